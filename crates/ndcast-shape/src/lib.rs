@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod axis;
+mod error;
+mod layout;
+mod order;
+mod parse;
+mod partial;
+mod positions;
+mod print;
+mod shape;
+mod slice;
+mod tree;
+
+pub use error::{Error, ErrorKind};
+pub use layout::Layout;
+pub use order::Order;
+pub use partial::PartialShape;
+pub use positions::Positions;
+pub use shape::Shape;
+pub use slice::Slice;
+pub use tree::ShapeTree;
