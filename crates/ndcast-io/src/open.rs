@@ -1,0 +1,75 @@
+//! Opening a file, a folder of shards or a byte slice.
+
+use std::path::Path;
+
+use ndcast_dtype::DType;
+
+use crate::checkpoint::Checkpoint;
+use crate::error::Result;
+use crate::format::Format;
+use crate::limits::Limit;
+use crate::source::Source;
+
+/// What some files need to be told before they can be read.
+///
+/// [`Checkpoint::open`] and [`Checkpoint::from_bytes`] use the defaults.
+///
+/// ```no_run
+/// use ndcast_dtype::DType;
+/// use ndcast_io::OpenOptions;
+///
+/// let checkpoint = OpenOptions::new().assume(DType::BF16).open("weights.npy")?;
+/// # Ok::<(), ndcast_io::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    pub(crate) assumed: Vec<DType>,
+}
+
+impl OpenOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Says what the opaque arrays of this dtype's width hold.
+    ///
+    /// NumPy has no name for `bf16` or the 8- and 4-bit types, and saves them as `<V2`, `<V1` or
+    /// `<f1`. Call this once for each width; of two dtypes that take as many bytes, the later counts.
+    #[must_use]
+    pub fn assume(mut self, dtype: DType) -> Self {
+        self.assumed.push(dtype);
+        self
+    }
+
+    /// Reads the headers of a file, or of a sharded checkpoint given by its index or its folder.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is in no known format, breaks its format's rules or is past a
+    /// limit.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Checkpoint<'static>> {
+        let path = path.as_ref();
+        #[cfg(feature = "safetensors")]
+        let path = &*crate::formats::find_in_folder(path)?;
+        self.index(Source::open(path)?)
+            .map_err(|error| error.in_file(path))
+    }
+
+    /// Reads the headers of a file that is already in memory.
+    ///
+    /// # Errors
+    /// If the bytes are in no known format, break their format's rules or are past a limit.
+    pub fn open_bytes<'a>(&self, bytes: &'a [u8]) -> Result<Checkpoint<'a>> {
+        self.index(Source::Bytes(bytes))
+    }
+
+    fn index<'a>(&self, source: Source<'a>) -> Result<Checkpoint<'a>> {
+        let format = Format::detect(&source)?;
+        let index = format.reader().read(&source, self)?;
+        let shard_lens = index.shards.iter().map(|shard| shard.source.len());
+        let stored = shard_lens.fold(source.len(), u64::saturating_add);
+        let checkpoint = Checkpoint::new(Some(format), vec![source], index);
+        Limit::expansion(stored).check(checkpoint.storage_len())?;
+        Ok(checkpoint)
+    }
+}
