@@ -68,6 +68,14 @@ table! {
     Npy if "numpy" => ("npy", ["npy"], formats::Npy, Some(&formats::Npy)),
     /// A zip archive of NumPy arrays.
     Npz if "numpy" => ("npz", ["npz"], formats::Npz, Some(&formats::Npz)),
+    /// MXNet's list of NDArrays.
+    Mxnet if "mxnet" => ("mxnet", ["params", "nd"], formats::Mxnet, Some(&formats::Mxnet)),
+    /// DJL's NDList, or one of its arrays alone.
+    Djl if "djl" => ("djl", ["ndlist"], formats::NdList, Some(&formats::NdList)),
+    /// The parameters of a DJL model, found by a scan. It is only read.
+    DjlParams if "djl" => ("djl-params", [], formats::Params, None),
+    /// A MindSpore checkpoint.
+    MindSpore if "mindspore" => ("mindspore", ["ckpt"], formats::MindSpore, Some(&formats::MindSpore)),
 }
 
 impl Format {

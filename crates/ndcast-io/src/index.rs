@@ -59,6 +59,13 @@ impl Index {
         self.warnings.push(Warning::new(message));
     }
 
+    /// Warns of the bytes, if any, that a file has after its last array.
+    pub(crate) fn warn_of_rest(&mut self, len: u64) {
+        if len > 0 {
+            self.warn(format_args!("{len} bytes after the last array are ignored"));
+        }
+    }
+
     /// Gives a key to each entry whose name is absent or a repeat.
     pub(crate) fn assign_keys(&mut self) {
         let mut taken = HashSet::new();

@@ -1,10 +1,24 @@
 //! The formats, a module each. They know nothing of each other, nor of casting.
 
+#[cfg(feature = "djl")]
+mod djl;
+#[cfg(feature = "djl")]
+mod java;
+#[cfg(feature = "mindspore")]
+mod mindspore;
+#[cfg(feature = "mxnet")]
+mod mxnet;
 #[cfg(feature = "numpy")]
 mod numpy;
 #[cfg(feature = "safetensors")]
 mod safetensors;
 
+#[cfg(feature = "djl")]
+pub(crate) use djl::{NdList, Params};
+#[cfg(feature = "mindspore")]
+pub(crate) use mindspore::MindSpore;
+#[cfg(feature = "mxnet")]
+pub(crate) use mxnet::Mxnet;
 #[cfg(feature = "numpy")]
 pub(crate) use numpy::{Npy, Npz};
 #[cfg(feature = "safetensors")]

@@ -1,3 +1,11 @@
 //! The crate's behaviour, through its public API.
 
 mod corpus;
+#[cfg(feature = "djl")]
+mod djl;
+#[cfg(any(feature = "djl", feature = "mindspore", feature = "mxnet"))]
+mod layouts;
+#[cfg(feature = "mindspore")]
+mod mindspore;
+#[cfg(feature = "mxnet")]
+mod mxnet;

@@ -46,7 +46,8 @@ struct Text<'j>(#[serde(borrow)] Cow<'j, str>);
 
 impl Reader for ShardIndex {
     fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
-        without_bom(head).trim_ascii_start().starts_with(b"{") && !head.contains(&0)
+        let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+        without_bom(head).trim_ascii_start().starts_with(b"{") && head.iter().all(is_text)
     }
 
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {

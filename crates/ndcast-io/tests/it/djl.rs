@@ -1,0 +1,178 @@
+//! DJL's NDList and `.params`.
+
+use ndcast_io::{Checkpoint, ErrorKind};
+
+use crate::layouts::{assert_refused, bytes, listing, readable_cuts, warnings};
+
+fn int(value: usize) -> [u8; 4] {
+    (value as i32).to_be_bytes()
+}
+
+fn utf(text: impl AsRef<[u8]>) -> Vec<u8> {
+    bytes![(text.as_ref().len() as u16).to_be_bytes(), text]
+}
+
+fn shape(extents: &[i64]) -> Vec<u8> {
+    let (rank, letters) = (int(extents.len()), b"\0?".repeat(extents.len()));
+    let extents: Vec<u8> = extents
+        .iter()
+        .flat_map(|extent| extent.to_be_bytes())
+        .collect();
+    bytes![rank, extents, rank, letters]
+}
+
+fn start(version: usize, name: Option<&[u8]>, dtype: &str, extents: &[i64]) -> Vec<u8> {
+    let name = match name {
+        _ if version == 1 => vec![],
+        Some(name) => bytes![[1], utf(name)],
+        None => vec![0],
+    };
+    bytes![
+        utf("NDAR"),
+        int(version),
+        name,
+        utf("DENSE"),
+        utf(dtype),
+        shape(extents)
+    ]
+}
+
+fn array(name: Option<&[u8]>, dtype: &str, extents: &[i64], data: &[u8]) -> Vec<u8> {
+    bytes![start(3, name, dtype, extents), "<", int(data.len()), data]
+}
+
+/// NUL, é and U+1F600 in Java's modified UTF-8.
+const ODD_NAME: &[u8] = b"\xc0\x80\xc3\xa9\xed\xa0\xbd\xed\xb8\x80";
+
+fn every_kind() -> Vec<u8> {
+    bytes![
+        int(6),
+        bytes![start(1, None, "INT16", &[1]), int(2), [1, 2]],
+        bytes![start(2, Some(b"w"), "UINT8", &[]), int(1), [3]],
+        bytes![
+            start(3, Some(b"w"), "INT16", &[2]),
+            ">",
+            int(4),
+            [1, 2, 3, 4]
+        ],
+        bytes![
+            start(3, Some(b"text"), "STRING", &[2]),
+            int(2),
+            utf("a"),
+            utf("bc")
+        ],
+        array(Some(b"new"), "FLOAT3", &[1], &[9]),
+        array(Some(ODD_NAME), "FLOAT32", &[0, 2], &[]),
+    ]
+}
+
+fn model(parameters: &[u8]) -> Vec<u8> {
+    let inputs = bytes![int(1), utf("data"), shape(&[-1, 3])];
+    let properties = bytes![int(1), utf("Epoch"), utf("7")];
+    bytes![
+        "DJL@",
+        int(1),
+        utf("mlp"),
+        utf("FLOAT32"),
+        inputs,
+        properties,
+        parameters
+    ]
+}
+
+fn parameter(name: &str, data: &[u8]) -> Vec<u8> {
+    bytes![
+        b"\0P\x01",
+        utf(name),
+        array(None, "UINT8", &[data.len() as i64], data)
+    ]
+}
+
+#[test]
+fn every_version_and_byte_order_is_read() {
+    let expected = [
+        "arr_0 i16 [1] [1, 2]",
+        "w u8 [] [3]",
+        "w_1 i16 [2] [2, 1, 4, 3]",
+        "text [2]: it holds text",
+        "new [1]: its type is not one that is known",
+        "\0é😀 f32 [0, 2] []",
+    ];
+    assert_eq!(listing(&every_kind()), expected);
+    assert_eq!(
+        listing(&array(Some(b"lone"), "INT8", &[1], &[5])),
+        ["lone i8 [1] [5]"]
+    );
+}
+
+#[test]
+fn a_file_cut_at_any_length_is_refused() {
+    assert_eq!(readable_cuts(&every_kind()), [0; 0]);
+    assert_eq!(readable_cuts(&model(&parameter("weight", &[1, 2]))), [0; 0]);
+}
+
+#[test]
+fn a_header_is_not_believed() {
+    let one = |extents: &[i64]| array(Some(b"w"), "FLOAT32", extents, &[0; 8]);
+    assert_refused(
+        &one(&[500, 500]),
+        ErrorKind::Malformed,
+        "1000000 bytes of data, but has 8",
+    );
+    assert_refused(&one(&[-1]), ErrorKind::Malformed, "tensor \"w\"");
+    assert_refused(&one(&[1; 65]), ErrorKind::Limit, "65 axes");
+    assert_refused(
+        &bytes![int(1 << 30), one(&[2])],
+        ErrorKind::Limit,
+        "tensors",
+    );
+    assert_refused(
+        &start(4, None, "INT8", &[]),
+        ErrorKind::Unsupported,
+        "version 4",
+    );
+    assert_refused(
+        &array(Some(b"\xed\xa0\xbd"), "INT8", &[], &[0]),
+        ErrorKind::Malformed,
+        "UTF-8",
+    );
+    let texts = bytes![start(3, None, "STRING", &[1]), int(1 << 30)];
+    assert_refused(&texts, ErrorKind::Malformed, "cut short");
+}
+
+#[test]
+fn a_scan_finds_the_parameters_wherever_they_lie_and_says_that_it_is_one() {
+    for gap in (0..3).chain(4080..4100) {
+        let decoy = b"\0P\x01\0\x01xNDAR";
+        let file = model(&bytes![
+            decoy,
+            parameter("weight", &[1]),
+            vec![0; gap],
+            parameter("weight", &[2])
+        ]);
+        assert_eq!(listing(&file), ["weight u8 [1] [1]", "weight_1 u8 [1] [2]"]);
+        assert!(warnings(&file).contains("scan"));
+    }
+    assert_refused(
+        &model(b"\x01\0N"),
+        ErrorKind::Unsupported,
+        "found no parameters",
+    );
+}
+
+#[test]
+fn a_scan_does_not_look_inside_an_array() {
+    let file = model(&parameter("outer", &parameter("inner", &[1])));
+    let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+    assert_eq!(checkpoint.entries().len(), 1);
+    assert_eq!(
+        format!("{:?}", checkpoint.metadata()),
+        r#"{"Epoch": "7", "model_name": "mlp"}"#
+    );
+}
+
+#[test]
+#[ignore = "needs NDCAST_SHARED"]
+fn djls_own_files_give_their_manifests_values() {
+    crate::corpus::check_folder("djl");
+}
