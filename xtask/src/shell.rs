@@ -1,7 +1,7 @@
 //! Running other programs from the workspace's root.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +10,11 @@ use anyhow::{Context, Result, ensure};
 pub(crate) fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().expect("the xtask is inside the workspace")
+}
+
+/// Where cargo puts what it builds.
+pub(crate) fn target_dir() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// A command that starts in the workspace's root.
@@ -33,6 +38,36 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot start `{line}`"))?;
     ensure!(status.success(), "`{line}` failed: {status}");
     Ok(())
+}
+
+/// Runs a command quietly, and gives its standard output.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let line = describe(command);
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start `{line}`"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "`{line}` failed: {}",
+        complaint.trim()
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Fails, and says what to install, unless `program --version` works.
+pub(crate) fn require(program: impl AsRef<OsStr>, install: &str) -> Result<()> {
+    let name = program.as_ref().display();
+    output(command(&program).arg("--version"))
+        .with_context(|| format!("`{name}` is missing: install {install}"))?;
+    Ok(())
+}
+
+/// The target triple of this machine.
+pub(crate) fn host() -> Result<String> {
+    Ok(output(command("rustc").args(["--print", "host-tuple"]))?
+        .trim()
+        .into())
 }
 
 fn describe(command: &Command) -> String {

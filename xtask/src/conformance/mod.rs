@@ -1,0 +1,72 @@
+//! `cargo xtask conformance`: ndcast against the real frameworks.
+//!
+//! A suite is a module here and a line in `SUITES`; its scripts and drivers are in `conformance/`.
+
+mod numpy_shapes;
+mod python;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell;
+
+/// A suite's name, what it checks, and how to run it.
+type Suite = (&'static str, &'static str, fn() -> Result<()>);
+
+#[rustfmt::skip]
+const SUITES: &[Suite] = &[
+    ("numpy-shapes", "broadcasting, reshaping and slicing, against NumPy", numpy_shapes::run),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Conformance {
+    /// The suites to run. Without any, all run.
+    #[arg(value_name = "SUITE", value_parser = Vec::from_iter(SUITES.iter().map(|suite| suite.0)))]
+    suites: Vec<String>,
+    /// List the suites.
+    #[arg(long, exclusive = true)]
+    list: bool,
+}
+
+impl Conformance {
+    pub(crate) fn run(self) -> Result<()> {
+        if self.list {
+            SUITES
+                .iter()
+                .for_each(|(name, about, _)| println!("{name:<14} {about}"));
+            return Ok(());
+        }
+        let (mut report, mut failures) = (String::new(), 0);
+        for &(name, _, run) in SUITES {
+            if self.suites.is_empty() || self.suites.iter().any(|chosen| chosen == name) {
+                let start = Instant::now();
+                let outcome = run();
+                failures += usize::from(outcome.is_err());
+                report += &match outcome {
+                    Ok(()) => format!("{name}: ok in {} s\n", start.elapsed().as_secs()),
+                    Err(error) => format!("{name}: FAILED: {error:#}\n"),
+                };
+            }
+        }
+        print!("{report}");
+        ensure!(failures == 0, "{failures} of the suites failed");
+        Ok(())
+    }
+}
+
+/// Where environments, downloads and the suites' files are kept.
+fn folder() -> Result<PathBuf> {
+    let folder = shell::target_dir().join("conformance");
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    Ok(folder)
+}
+
+/// Builds a binary of the workspace, and gives its path.
+fn binary(package: &str, name: &str) -> Result<PathBuf> {
+    shell::run(shell::cargo().args(["build", "--quiet", "--package", package, "--bin", name]))?;
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    Ok(shell::target_dir().join("debug").join(file))
+}

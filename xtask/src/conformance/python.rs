@@ -1,0 +1,62 @@
+//! Python virtual environments, made on first use under `target/conformance`.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::shell;
+
+/// An interpreter that has the packages a suite needs.
+pub(super) struct Python(PathBuf);
+
+impl Python {
+    /// The environment called `name`, into which pip has installed `requirements`.
+    ///
+    /// It is made from the interpreter that `PYTHON` names, or else the usual one. If
+    /// `NDCAST_PYTHON_<NAME>` is set, that interpreter is used as it is.
+    pub(super) fn environment(name: &str, requirements: &[&str]) -> Result<Self> {
+        let variable = format!("NDCAST_PYTHON_{}", name.to_uppercase().replace('-', "_"));
+        if let Some(python) = env::var_os(&variable) {
+            return Ok(Self(python.into()));
+        }
+        let folder = super::folder()?.join(format!("venv-{name}"));
+        let python = folder.join(if cfg!(windows) {
+            "Scripts/python.exe"
+        } else {
+            "bin/python"
+        });
+        let (receipt, wanted) = (folder.join("installed.txt"), requirements.join("\n"));
+        if !python.is_file() || fs::read_to_string(&receipt).ok().as_ref() != Some(&wanted) {
+            let usual = if cfg!(windows) { "python" } else { "python3" };
+            let base = env::var_os("PYTHON").unwrap_or_else(|| usual.into());
+            shell::require(&base, "Python 3.11, or name it in PYTHON")?;
+            shell::run(
+                shell::command(&base)
+                    .args(["-m", "venv", "--clear"])
+                    .arg(&folder),
+            )
+            .context("install Python's venv module (`apt install python3-venv`)")?;
+            let pip = [
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+            ];
+            shell::run(shell::command(&python).args(pip).args(requirements)).with_context(|| {
+                format!("name another Python in PYTHON, or one that has these packages in {variable}")
+            })?;
+            fs::write(receipt, wanted)?;
+        }
+        Ok(Self(python))
+    }
+
+    /// A command that runs a script of the `conformance` folder.
+    pub(super) fn script(&self, file: &str) -> Command {
+        let mut command = shell::command(&self.0);
+        command.arg(format!("conformance/{file}"));
+        command
+    }
+}
