@@ -1,6 +1,7 @@
 //! `cargo xtask conformance`: ndcast against the real frameworks.
 //!
-//! A suite is a module here and a line in `SUITES`; its scripts and drivers are in `conformance/`.
+//! A suite is a module here and a line in `SUITES`; its scripts and drivers are in
+//! `xtask/conformance/`.
 
 mod numpy_shapes;
 mod python;

@@ -53,10 +53,10 @@ impl Python {
         Ok(Self(python))
     }
 
-    /// A command that runs a script of the `conformance` folder.
+    /// A command that runs a script of `xtask/conformance`.
     pub(super) fn script(&self, file: &str) -> Command {
         let mut command = shell::command(&self.0);
-        command.arg(format!("conformance/{file}"));
+        command.arg(format!("xtask/conformance/{file}"));
         command
     }
 }
