@@ -1,0 +1,376 @@
+//! The public casts.
+
+#[cfg(feature = "alloc")]
+use alloc::vec::Vec;
+
+use ndcast_dtype::{DType, Element, Kind};
+
+use crate::error::{Cause, Side, check_length};
+use crate::plan::{Job, Plan};
+use crate::raw::{self, Output};
+use crate::{Backend, Error, Losses, Overflow, Rounding, Value, exact};
+
+/// Casts one slice into another of the same length, under the default rules.
+///
+/// ```
+/// let mut bytes = [0_u8; 4];
+/// ndcast_kernels::cast(&[-3.7_f32, 300.0, f32::NAN, 7.9], &mut bytes)?;
+/// assert_eq!(bytes, [0, 255, 0, 7]);
+/// # Ok::<(), ndcast_kernels::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the lengths differ, or only one of the types is complex.
+#[inline]
+pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Error> {
+    if const { !S::DTYPE.casts_to(D::DTYPE) } {
+        return Err(Error(Cause::NoCast {
+            from: S::DTYPE,
+            to: D::DTYPE,
+        }));
+    }
+    check_counts(src.len(), dst.len())?;
+    let plan = const { &Plan::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
+    // SAFETY: a cast to `D` writes only values of `D`; a `bool` comes out as 0 or 1.
+    let dst = unsafe { raw::element_output(dst) };
+    plan.run(
+        Backend::best(),
+        bytemuck::cast_slice(src),
+        dst,
+        src.len() * const { parts(S::DTYPE) },
+    );
+    Ok(())
+}
+
+/// A cast from one dtype to another, with its options.
+///
+/// Its calls take bytes at any alignment, in the machine's byte order, and a count of elements.
+/// Each buffer must be exactly the [storage length](DType::storage_len) of that count, which is
+/// checked before anything is written. No call allocates, except to grow a `Vec` that it is given.
+///
+/// When a value is refused, every element before it has been written, and the rest of the target
+/// is unspecified.
+///
+/// ```
+/// use ndcast_dtype::DType;
+/// use ndcast_kernels::{Caster, Overflow};
+///
+/// let caster = Caster::new(DType::I8, DType::I4)?.overflow(Overflow::Saturate);
+/// let mut packed = [0; 2];
+/// caster.run(&[1, 100, 3], &mut packed, 3)?;
+/// assert_eq!(packed, [0x71, 0x03]);
+/// # Ok::<(), ndcast_kernels::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Caster {
+    from: DType,
+    to: DType,
+    overflow: Overflow,
+    nearest: bool,
+    backend: Backend,
+}
+
+impl Caster {
+    /// A cast under the default rules, on the best back end.
+    ///
+    /// # Errors
+    ///
+    /// If only one of the dtypes is complex.
+    #[inline]
+    pub fn new(from: DType, to: DType) -> Result<Self, Error> {
+        if !from.casts_to(to) {
+            return Err(Error(Cause::NoCast { from, to }));
+        }
+        Ok(Self {
+            from,
+            to,
+            overflow: Overflow::Native,
+            nearest: false,
+            backend: Backend::best(),
+        })
+    }
+
+    /// Sets what becomes of values that are out of range.
+    #[inline]
+    pub const fn overflow(self, overflow: Overflow) -> Self {
+        Self { overflow, ..self }
+    }
+
+    /// Sets how values are rounded. A cast that never rounds takes any mode.
+    ///
+    /// ```
+    /// use ndcast_dtype::DType;
+    /// use ndcast_kernels::{Caster, Rounding};
+    ///
+    /// let mut whole = [0_i32; 3];
+    /// let caster = Caster::new(DType::F32, DType::I32)?.rounding(Rounding::NearestEven)?;
+    /// caster.run_slice(&[0.5_f32, 1.5, -2.7], &mut whole)?;
+    /// assert_eq!(whole, [0, 2, -3]);
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If this pair of dtypes lacks the mode.
+    pub fn rounding(self, rounding: Rounding) -> Result<Self, Error> {
+        let Self { from, to, .. } = self;
+        let nearest = rounding == Rounding::NearestEven;
+        match to.component().float_format() {
+            None => Ok(Self { nearest, ..self }),
+            Some(format) if (nearest && format.is_signed()) || from.casts_exactly_to(to) => {
+                Ok(self)
+            }
+            Some(_) => Err(Error(Cause::NoRounding { from, to, rounding })),
+        }
+    }
+
+    /// Sets the instruction set, which changes the speed and nothing else.
+    #[inline]
+    pub const fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The dtype that is read.
+    pub const fn source(&self) -> DType {
+        self.from
+    }
+
+    /// The dtype that is written.
+    pub const fn target(&self) -> DType {
+        self.to
+    }
+
+    /// Casts `count` elements.
+    ///
+    /// # Errors
+    ///
+    /// If a length is wrong, or a value is out of range under [`Overflow::Error`].
+    pub fn run(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
+        self.write(src, raw::output(dst), count, false).map(drop)
+    }
+
+    /// Casts `count` elements, and counts those that overflow or become zero.
+    ///
+    /// ```
+    /// use ndcast_dtype::DType;
+    /// use ndcast_kernels::Caster;
+    ///
+    /// let src = [30000.0_f32, -1e30, 1e-9].map(f32::to_ne_bytes);
+    /// let caster = Caster::new(DType::F32, DType::F16)?;
+    /// let losses = caster.run_counting(src.as_flattened(), &mut [0; 6], 3)?;
+    /// assert_eq!((losses.overflowed(), losses.vanished()), (1, 1));
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    pub fn run_counting(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<Losses, Error> {
+        self.write(src, raw::output(dst), count, true)
+    }
+
+    /// Casts `count` elements, none of which may change, whatever the overflow policy.
+    ///
+    /// A NaN may become any NaN, and −0 may become 0.
+    ///
+    /// ```
+    /// use ndcast_dtype::DType;
+    /// use ndcast_kernels::Caster;
+    ///
+    /// let caster = Caster::new(DType::U8, DType::F8E4M3Fn)?;
+    /// let error = caster.run_exact(&[15, 16, 17], &mut [0; 3], 3).unwrap_err();
+    /// assert_eq!(error.to_string(), "17 (u8) at index 2 is not exact in f8e4m3fn");
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a length is wrong, or at the first value that is out of range or would be rounded.
+    pub fn run_exact(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
+        if self.from.casts_exactly_to(self.to) {
+            return self.overflow(Overflow::Native).run(src, dst, count);
+        }
+        let count = self.check_lengths(src.len(), dst.len(), count)?;
+        let plan = &self.overflow(Overflow::Error).plan(false);
+        let job = Job {
+            plan,
+            backend: self.backend,
+            src,
+            dst: raw::output(dst),
+            count,
+        };
+        match exact::run_until_change(job) {
+            Some(part) => Err(self.refusal(plan, src, part + 1)),
+            None => Ok(()),
+        }
+    }
+
+    /// Casts one slice into another of the same length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), or if the slices' types are not this cast's dtypes.
+    pub fn run_slice<S: Element, D: Element>(&self, src: &[S], dst: &mut [D]) -> Result<(), Error> {
+        self.check_types(S::DTYPE, D::DTYPE)?;
+        check_counts(src.len(), dst.len())?;
+        // SAFETY: the target is `D`, and a cast to it writes only its values, even if it fails.
+        let dst = unsafe { raw::element_output(dst) };
+        self.write(bytemuck::cast_slice(src), dst, src.len(), false)
+            .map(drop)
+    }
+
+    /// Casts `count` elements onto the end of `dst`, without zeroing the room first. Four-bit
+    /// elements start in a new byte.
+    ///
+    /// ```
+    /// use ndcast_dtype::DType;
+    /// use ndcast_kernels::Caster;
+    ///
+    /// let mut bytes = vec![7];
+    /// Caster::new(DType::Bool, DType::F8E5M2)?.append(&[0, 1], &mut bytes, 2)?;
+    /// assert_eq!(bytes, [7, 0x00, 0x3c]);
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run). The contents of `dst` are then as they were.
+    #[cfg(feature = "alloc")]
+    pub fn append(&self, src: &[u8], dst: &mut Vec<u8>, count: usize) -> Result<(), Error> {
+        check_length(Side::Source, self.from, count, src.len())?;
+        let len = self.to.storage_len(count).unwrap_or(usize::MAX);
+        // SAFETY: any byte is a `u8`.
+        unsafe { self.extend(src, dst, count, len) }
+    }
+
+    /// Casts a slice onto the end of `dst`, without zeroing the room first.
+    ///
+    /// ```
+    /// use ndcast_dtype::{DType, bf16};
+    /// use ndcast_kernels::Caster;
+    ///
+    /// let mut weights = Vec::<f32>::new();
+    /// Caster::new(DType::BF16, DType::F32)?.append_slice(&[bf16::ONE], &mut weights)?;
+    /// assert_eq!(weights, [1.0]);
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`run_slice`](Self::run_slice). The contents of `dst` are then as they were.
+    #[cfg(feature = "alloc")]
+    pub fn append_slice<S: Element, D: Element>(
+        &self,
+        src: &[S],
+        dst: &mut Vec<D>,
+    ) -> Result<(), Error> {
+        self.check_types(S::DTYPE, D::DTYPE)?;
+        // SAFETY: the target is `D`, and a cast to it writes only its values.
+        unsafe { self.extend(bytemuck::cast_slice(src), dst, src.len(), src.len()) }
+    }
+
+    /// Casts into `len` new items of `dst`.
+    ///
+    /// # Safety
+    ///
+    /// What this cast writes must be valid values of `T`.
+    #[cfg(feature = "alloc")]
+    unsafe fn extend<T>(
+        &self,
+        src: &[u8],
+        dst: &mut Vec<T>,
+        count: usize,
+        len: usize,
+    ) -> Result<(), Error> {
+        dst.reserve(len);
+        self.write(
+            src,
+            raw::spare_output(&mut dst.spare_capacity_mut()[..len]),
+            count,
+            false,
+        )?;
+        // SAFETY: the cast wrote all of the `len` items, and the caller vouches for their values.
+        unsafe { dst.set_len(dst.len() + len) };
+        Ok(())
+    }
+
+    #[inline]
+    fn plan(&self, counting: bool) -> Plan {
+        Plan::new(self.from, self.to, self.overflow, self.nearest, counting)
+    }
+
+    /// Writes all of `dst`, unless a length is wrong.
+    #[inline]
+    fn write(
+        &self,
+        src: &[u8],
+        dst: &mut Output,
+        count: usize,
+        counting: bool,
+    ) -> Result<Losses, Error> {
+        let count = self.check_lengths(src.len(), dst.len(), count)?;
+        let plan = self.plan(counting);
+        let losses = plan.run(self.backend, src, dst, count);
+        if self.overflow == Overflow::Error && losses.overflowed > 0 {
+            return Err(self.refusal(&plan, src, count));
+        }
+        Ok(losses)
+    }
+
+    /// The error for the first of `count` real parts that is out of range, or else for the last.
+    #[cold]
+    fn refusal(&self, plan: &Plan, src: &[u8], count: usize) -> Error {
+        let overflow = exact::first_overflow(plan, self.backend, src, count);
+        let index = overflow.unwrap_or(count - 1) / parts(self.from);
+        let (value, index, to) = (Value::read(self.from, src, index), index as u64, self.to);
+        Error(match overflow {
+            Some(_) => Cause::OutOfRange { index, value, to },
+            None => Cause::Inexact { index, value, to },
+        })
+    }
+
+    /// Gives the number of real parts.
+    #[inline]
+    fn check_lengths(&self, src: usize, dst: usize, count: usize) -> Result<usize, Error> {
+        check_length(Side::Source, self.from, count, src)?;
+        check_length(Side::Target, self.to, count, dst)?;
+        Ok(count * parts(self.from))
+    }
+
+    #[inline]
+    fn check_types(&self, src: DType, dst: DType) -> Result<(), Error> {
+        for (side, expected, actual) in
+            [(Side::Source, self.from, src), (Side::Target, self.to, dst)]
+        {
+            if expected != actual {
+                return Err(Error(Cause::DTypeMismatch {
+                    side,
+                    expected,
+                    actual,
+                }));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn check_counts(src: usize, dst: usize) -> Result<(), Error> {
+    if src == dst {
+        Ok(())
+    } else {
+        Err(Error(Cause::Counts { src, dst }))
+    }
+}
+
+/// The real numbers in one element.
+#[inline]
+const fn parts(dtype: DType) -> usize {
+    if matches!(dtype.kind(), Kind::Complex) {
+        2
+    } else {
+        1
+    }
+}

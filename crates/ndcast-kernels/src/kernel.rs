@@ -1,0 +1,208 @@
+//! The one loop, and the list of the runs of steps that get a copy of it.
+
+use crate::Losses;
+use crate::backend::{Compiled, Routine};
+use crate::raw::{self, Output};
+use crate::simd::{Simd, Vector, indices};
+use crate::steps::{Context, Params, Step, apply};
+
+/// A loop that takes each batch through some steps, in registers.
+pub(crate) struct Kernel {
+    pub(crate) steps: &'static [Step],
+    /// The bytes that it writes for each element.
+    pub(crate) output_size: usize,
+    /// Writes all of its output, which must be the size that suits its input.
+    pub(crate) code: Compiled<Params, Losses>,
+}
+
+/// Makes a [`Kernel`] of the named steps.
+macro_rules! kernel {
+    ($($step:ident)+) => {{
+        struct Steps;
+
+        impl Routine for Steps {
+            type Params = Params;
+            type Result = Losses;
+
+            #[inline(always)]
+            fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Params) -> Losses {
+                let mut cx = Context { params: *params, losses: Losses::default(), padding: 0 };
+                each_batch(
+                    simd,
+                    src,
+                    dst,
+                    #[inline(always)]
+                    |batch, padding| {
+                        cx.padding = padding;
+                        $(let batch = apply::$step(&mut cx, batch);)+
+                        batch
+                    },
+                );
+                cx.losses
+            }
+        }
+
+        let steps = &[$(Step::$step),+];
+        Kernel { steps, output_size: steps[steps.len() - 1].output_size(), code: Compiled::new::<Steps>() }
+    }};
+}
+
+macro_rules! kernels {
+    ($($($step:ident)+,)*) => {
+        /// Every kernel. A route takes the longest that fits its next steps, so a line here is all
+        /// that it takes to fuse a pair.
+        pub(crate) static KERNELS: &[Kernel] = &[$(kernel!($($step)+)),*];
+    };
+}
+
+kernels! {
+    UnpackU4,
+    UnpackI4,
+    PackNibbles,
+
+    // From and to `bool`.
+    NonZero8,
+    NonZero8 U8ToU32,
+    NonZero8 U8ToU32 I32ToF32,
+    NonZero16 Wrap16To8,
+    NonZero32 ClampToU8,
+    NonZero64 Wrap64To32 ClampToU8,
+
+    // Integers to integers.
+    U8ToU16,
+    I8ToI16,
+    U8ToU32,
+    I8ToI32,
+    U16ToU32,
+    I16ToI32,
+    U32ToU64,
+    I32ToI64,
+    Wrap16To8,
+    Wrap32To16,
+    Wrap32To16 Wrap16To8,
+    Wrap64To32,
+    CheckU8,
+    CheckI8,
+    CheckU16,
+    CheckI16,
+    CheckU32,
+    CheckI32,
+    CheckU64,
+    CheckI64,
+    CheckI64 Wrap64To32,
+
+    // Integers to floats.
+    U8ToU32 I32ToF32,
+    I8ToI32 I32ToF32,
+    U16ToU32 I32ToF32,
+    I16ToI32 I32ToF32,
+    I32ToF32,
+    U32ToF32,
+    I32ToF64,
+    U32ToF64,
+    I64ToF64,
+    U64ToF64,
+    OddI64 I64ToF64,
+    OddU64 U64ToF64,
+
+    // Floats to wider floats.
+    MiniToBF16,
+    MiniToBF16 BF16ToF32,
+    E8M0ToBF16,
+    BF16ToF32,
+    F16ToF32,
+    F32ToF64,
+
+    // Floats to narrower floats.
+    CheckF32,
+    CheckF64,
+    F64ToF32,
+    CheckF64 F64ToF32,
+    OddF64 F64ToF32,
+    OddF64 F64ToF32 F32ToF16,
+    CheckF64 OddF64 F64ToF32 F32ToF16,
+    F32ToF16,
+    CheckF32 F32ToF16,
+    BF16ToF32 F32ToF16,
+    BF16ToF32 CheckF32 F32ToF16,
+    F32ToBF16,
+    CheckF32 F32ToBF16,
+    F16ToF32 F32ToBF16,
+    F32ToMini,
+    CheckF32 F32ToMini,
+    BF16ToF32 F32ToMini,
+    BF16ToF32 CheckF32 F32ToMini,
+    F32ToE8M0,
+    KeepPositive,
+
+    // Floats to integers.
+    F32ToI32,
+    CheckF32 F32ToI32,
+    F32ToI32 ClampToI16,
+    CheckF32 F32ToI32 ClampToI16,
+    F32ToI32 ClampToI8,
+    CheckF32 F32ToI32 ClampToI8,
+    F32ToI32 ClampToU8,
+    CheckF32 F32ToI32 ClampToU8,
+    F32ToI32 ClampI32 Wrap32To16,
+    CheckF32 F32ToI32 ClampI32 Wrap32To16,
+    F32ToI64,
+    CheckF32 F32ToI64,
+    F64To32Bits,
+    F64ToI64,
+    F64ToU64,
+}
+
+/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. The last batch
+/// is filled with zeros, and goes through the same arithmetic as the others; `convert` is told how many.
+#[inline(always)]
+pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
+    simd: S,
+    src: &[u8],
+    dst: &mut Output,
+    mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
+) {
+    let batches = (src.len() / (I * S::BYTES)).min(dst.len() / (O * S::BYTES));
+    let (src, src_rest) = src.split_at(batches * I * S::BYTES);
+    let (dst, dst_rest) = dst.split_at_mut(batches * O * S::BYTES);
+
+    for (src, dst) in src
+        .chunks_exact(I * S::BYTES)
+        .zip(dst.chunks_exact_mut(O * S::BYTES))
+    {
+        let batch = map!(const { indices() }, |i| Vector::new(
+            simd,
+            raw::read(&src[i * S::BYTES..])
+        ));
+        let batch = convert(batch, 0);
+        map!(const { indices::<O>() }, |i| raw::write(
+            batch[i].register,
+            &mut dst[i * S::BYTES..]
+        ));
+    }
+
+    if dst_rest.is_empty() {
+        return;
+    }
+    assert!(
+        dst_rest.len() <= O * S::BYTES,
+        "the output is too long for the input"
+    );
+    let batch = map!(const { indices() }, |i| {
+        let register = match src_rest.get(i * S::BYTES..) {
+            None | Some([]) => simd.splat(0_u8),
+            Some(src) if src.len() >= S::BYTES => raw::read(src),
+            Some(src) => simd.load_partial(src),
+        };
+        Vector::new(simd, register)
+    });
+    let batch = convert(batch, S::BYTES - src_rest.len() / I);
+    map!(
+        const { indices::<O>() },
+        |i| match dst_rest.get_mut(i * S::BYTES..) {
+            None | Some([]) => {}
+            Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
+            Some(dst) => simd.store_partial(batch[i].register, dst),
+        }
+    );
+}

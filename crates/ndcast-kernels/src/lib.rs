@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+
+// A cast is built in layers, each knowing only those below it:
+//
+//   caster, exact   the public calls: lengths, policies and errors
+//   plan, bulk      run a route over a buffer, in blocks that suit the caches
+//   route           which kernels take one dtype to another
+//   kernel          one loop over one or more steps, compiled for each back end
+//   steps, limits   the arithmetic, on one batch of vectors; and its constants
+//   simd            each instruction set's primitives
+
+#[cfg(target_endian = "big")]
+compile_error!("ndcast-kernels supports only little-endian targets");
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[macro_use]
+mod simd;
+
+mod backend;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod bulk;
+mod caster;
+mod error;
+mod exact;
+mod kernel;
+mod limits;
+mod losses;
+mod plan;
+mod policy;
+mod raw;
+mod route;
+mod steps;
+mod swap;
+mod transpose;
+mod value;
+
+pub use backend::Backend;
+pub use caster::{Caster, cast};
+pub use error::{Error, ErrorKind};
+pub use losses::Losses;
+pub use policy::{Overflow, Rounding};
+pub use swap::{swap_bytes, swap_bytes_into};
+pub use transpose::transpose;
+pub use value::Value;

@@ -1,0 +1,198 @@
+//! Running a route over a buffer.
+
+use ndcast_dtype::DType;
+
+use crate::limits::Limits;
+use crate::raw::{self, Output, Scratch};
+use crate::route::{Duty, Route};
+use crate::steps::Params;
+use crate::{Backend, Losses, Overflow};
+
+/// The elements that go from kernel to kernel at a time, so that they stay in the first cache.
+pub(crate) const BLOCK: usize = 512;
+
+/// Room for a block of the widest real dtype.
+pub(crate) type Block = Scratch<{ 8 * BLOCK }>;
+
+/// From this many elements on, it pays to bring a buffer to the start of a cache line first.
+const WORTH_ALIGNING: usize = 1024;
+
+/// A cast between two real dtypes, ready to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub(crate) from: DType,
+    pub(crate) to: DType,
+    route: Route,
+    params: Params,
+}
+
+impl Plan {
+    /// A complex dtype stands for its component.
+    #[inline]
+    pub(crate) const fn new(
+        from: DType,
+        to: DType,
+        overflow: Overflow,
+        nearest: bool,
+        counting: bool,
+    ) -> Self {
+        let duty = match overflow {
+            _ if counting => Duty::Count,
+            Overflow::Native => Duty::Nothing,
+            Overflow::Saturate => Duty::Saturate,
+            Overflow::Error => Duty::Count,
+        };
+        let params = Params {
+            from: Limits::of(from),
+            to: Limits::of(to),
+            saturate: matches!(overflow, Overflow::Saturate),
+            nearest,
+            count_vanished: counting,
+        };
+        Self {
+            from: from.component(),
+            to: to.component(),
+            route: Route::of(from, to, duty),
+            params,
+        }
+    }
+
+    /// Writes all of `dst`. Both buffers must be the storage length of `count`.
+    ///
+    /// The losses are complete only if the plan was made to count them.
+    #[inline]
+    pub(crate) fn run(
+        &self,
+        backend: Backend,
+        src: &[u8],
+        dst: &mut Output,
+        count: usize,
+    ) -> Losses {
+        let job = Job {
+            plan: self,
+            backend,
+            src,
+            dst,
+            count,
+        };
+        if count < WORTH_ALIGNING {
+            job.run_in_cache()
+        } else {
+            job.run_long()
+        }
+    }
+}
+
+/// A plan with the elements to run it on.
+pub(crate) struct Job<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) backend: Backend,
+    pub(crate) src: &'a [u8],
+    pub(crate) dst: &'a mut Output,
+    pub(crate) count: usize,
+}
+
+/// The bytes that `count` elements take, where that is known to fit.
+#[inline]
+pub(crate) fn bytes_of(dtype: DType, count: usize) -> usize {
+    match dtype.bits() {
+        4 => count.div_ceil(2),
+        bits => count * (bits as usize / 8),
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Splits off the first `count` elements, or all if there are fewer. If either dtype has four
+    /// bits, `count` must be even.
+    #[inline]
+    pub(crate) fn take(&mut self, count: usize) -> Job<'a> {
+        let count = count.min(self.count);
+        let (src, src_rest) = self.src.split_at(bytes_of(self.plan.from, count));
+        let (dst, dst_rest) =
+            core::mem::take(&mut self.dst).split_at_mut(bytes_of(self.plan.to, count));
+        (self.src, self.dst, self.count) = (src_rest, dst_rest, self.count - count);
+        Job {
+            src,
+            dst,
+            count,
+            ..*self
+        }
+    }
+
+    /// How many elements of `dtype` lie between `start` and the next cache line, if the job can be
+    /// split there.
+    pub(crate) fn elements_to_line(&self, dtype: DType, start: usize) -> Option<usize> {
+        let (bits, width) = (start.wrapping_neg() % 64 * 8, dtype.bits() as usize);
+        let narrowest = self.plan.from.bits().min(self.plan.to.bits()) as usize;
+        (bits % width == 0 && (bits / width * narrowest).is_multiple_of(8)).then_some(bits / width)
+    }
+
+    fn run_long(mut self) -> Losses {
+        if self.plan.route.kernels().len() == 0 {
+            return self.run_in_cache();
+        }
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if crate::bulk::suits(&self) {
+            return crate::bulk::run(self);
+        }
+        // An access that straddles two cache lines costs double, and the wider side makes the most.
+        let head = if self.src.len() > self.dst.len() {
+            self.elements_to_line(self.plan.from, self.src.as_ptr().addr())
+        } else {
+            self.elements_to_line(self.plan.to, self.dst.as_ptr().addr())
+        };
+        match head {
+            None | Some(0) => self.run_in_cache(),
+            Some(head) => self.take(head).run_in_cache() + self.run_in_cache(),
+        }
+    }
+
+    /// Runs the job from start to end with ordinary loads and stores.
+    #[inline]
+    pub(crate) fn run_in_cache(self) -> Losses {
+        let mut kernels = self.plan.route.kernels();
+        match (kernels.next(), kernels.len()) {
+            (None, _) => {
+                raw::copy(self.src, self.dst);
+                Losses::default()
+            }
+            (Some(kernel), 0) => {
+                kernel
+                    .code
+                    .run(self.backend, self.src, self.dst, &self.plan.params)
+            }
+            (Some(_), _) => self.run_in_stages(),
+        }
+    }
+
+    fn run_in_stages(mut self) -> Losses {
+        let (mut even, mut odd) = (Block::new(), Block::new());
+        let (mut input, mut output) = (&mut even.0[..], &mut odd.0[..]);
+        let mut losses = Losses::default();
+        while self.count > 0 {
+            let Job {
+                plan,
+                backend,
+                src,
+                dst,
+                count,
+            } = self.take(BLOCK);
+            let kernels = plan.route.kernels();
+            let last = kernels.len() - 1;
+            let mut filled = None;
+            for (stage, kernel) in kernels.enumerate() {
+                // SAFETY: the previous kernel wrote all of its output, which is now the input.
+                let src = filled.map_or(src, |len| unsafe { raw::written(&input[..len]) });
+                let dst = if stage == last {
+                    &mut *dst
+                } else {
+                    &mut output[..count * kernel.output_size]
+                };
+                losses += kernel.code.run(backend, src, dst, &plan.params);
+                filled = Some(dst.len());
+                (input, output) = (output, input);
+            }
+        }
+        losses
+    }
+}

@@ -1,0 +1,354 @@
+//! AVX-512 F, BW, DQ and VL: Skylake-SP, Zen 4 and later.
+
+use core::arch::x86_64::*;
+
+use bytemuck::cast;
+use ndcast_dtype::DType::*;
+
+use super::{Lane, Simd};
+use crate::raw::Output;
+
+cpufeatures::new!(
+    cpu, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "f16c", "fma", "popcnt"
+);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
+
+impl Avx512 {
+    #[inline]
+    pub(crate) fn is_available() -> bool {
+        cpu::get()
+    }
+
+    /// Only code that is compiled for these features can call this without `unsafe`.
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt")]
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+}
+
+/// The lower and upper halves of a register.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn halves(a: __m512i) -> [__m256i; 2] {
+    [_mm512_castsi512_si256(a), _mm512_extracti64x4_epi64::<1>(a)]
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn concat(lower: __m256i, upper: __m256i) -> __m512i {
+    _mm512_inserti64x4::<1>(_mm512_castsi256_si512(lower), upper)
+}
+
+/// Applies an intrinsic on `f32` or `f64` to integer registers.
+macro_rules! ps {
+    ($op:expr, $a:expr, $b:expr) => {
+        $op(_mm512_castsi512_ps($a), _mm512_castsi512_ps($b))
+    };
+}
+
+macro_rules! pd {
+    ($op:expr, $a:expr, $b:expr) => {
+        $op(_mm512_castsi512_pd($a), _mm512_castsi512_pd($b))
+    };
+}
+
+impl Simd for Avx512 {
+    type Register = __m512i;
+    type Mask = u64;
+
+    #[inline(always)]
+    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> __m512i {
+        let [a, b, c, d] = [cast(row(0)), cast(row(1)), cast(row(2)), cast(row(3))];
+        // SAFETY: `self` proves that the CPU has AVX-512.
+        unsafe { concat(_mm256_setr_m128i(a, b), _mm256_setr_m128i(c, d)) }
+    }
+
+    #[inline(always)]
+    fn load_partial(self, src: &[u8]) -> __m512i {
+        // SAFETY: `self` proves that the CPU has AVX-512, and the mask selects no byte past `src`.
+        unsafe { _mm512_maskz_loadu_epi8((1 << (src.len() % 64)) - 1, src.as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn store_partial(self, a: __m512i, dst: &mut Output) {
+        // SAFETY: `self` proves that the CPU has AVX-512, and the mask selects no byte past `dst`.
+        unsafe { _mm512_mask_storeu_epi8(dst.as_mut_ptr().cast(), (1 << (dst.len() % 64)) - 1, a) }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, a: __m512i, dst: *mut __m512i) {
+        // SAFETY: `self` proves that the CPU has AVX-512, and the caller vouches for `dst`.
+        unsafe { _mm512_stream_si512(dst, a) }
+    }
+
+    #[inline(always)]
+    fn mask_and(self, a: u64, b: u64) -> u64 {
+        a & b
+    }
+
+    #[inline(always)]
+    fn mask_or(self, a: u64, b: u64) -> u64 {
+        a | b
+    }
+
+    #[inline(always)]
+    fn mask_not<T: Lane>(self, a: u64) -> u64 {
+        a ^ (u64::MAX >> (64 - 64 / size_of::<T>()))
+    }
+
+    #[inline(always)]
+    fn any(self, mask: u64) -> bool {
+        mask != 0
+    }
+
+    #[inline(always)]
+    fn count<T: Lane>(self, mask: u64) -> u32 {
+        mask.count_ones()
+    }
+
+    intrinsics! {
+        fn splat<T>(self, value: T) -> __m512i {
+            match size_of::<T>() {
+                1 => _mm512_set1_epi8(cast(value)),
+                2 => _mm512_set1_epi16(cast(value)),
+                4 => _mm512_set1_epi32(cast(value)),
+                _ => _mm512_set1_epi64(cast(value)),
+            }
+        }
+
+        fn and(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_and_si512(a, b)
+        }
+
+        fn or(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_or_si512(a, b)
+        }
+
+        fn xor(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_xor_si512(a, b)
+        }
+
+        fn add<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                U8 | I8 => _mm512_add_epi8(a, b),
+                U16 | I16 => _mm512_add_epi16(a, b),
+                U32 | I32 => _mm512_add_epi32(a, b),
+                U64 | I64 => _mm512_add_epi64(a, b),
+                F32 => _mm512_castps_si512(ps!(_mm512_add_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_add_pd, a, b)),
+            }
+        }
+
+        fn sub<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                U8 | I8 => _mm512_sub_epi8(a, b),
+                U16 | I16 => _mm512_sub_epi16(a, b),
+                U32 | I32 => _mm512_sub_epi32(a, b),
+                U64 | I64 => _mm512_sub_epi64(a, b),
+                F32 => _mm512_castps_si512(ps!(_mm512_sub_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_sub_pd, a, b)),
+            }
+        }
+
+        fn min<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                U8 => _mm512_min_epu8(a, b),
+                I8 => _mm512_min_epi8(a, b),
+                U16 => _mm512_min_epu16(a, b),
+                I16 => _mm512_min_epi16(a, b),
+                U32 => _mm512_min_epu32(a, b),
+                I32 => _mm512_min_epi32(a, b),
+                U64 => _mm512_min_epu64(a, b),
+                I64 => _mm512_min_epi64(a, b),
+                F32 => _mm512_castps_si512(ps!(_mm512_min_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_min_pd, a, b)),
+            }
+        }
+
+        fn max<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                U8 => _mm512_max_epu8(a, b),
+                I8 => _mm512_max_epi8(a, b),
+                U16 => _mm512_max_epu16(a, b),
+                I16 => _mm512_max_epi16(a, b),
+                U32 => _mm512_max_epu32(a, b),
+                I32 => _mm512_max_epi32(a, b),
+                U64 => _mm512_max_epu64(a, b),
+                I64 => _mm512_max_epi64(a, b),
+                F32 => _mm512_castps_si512(ps!(_mm512_max_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_max_pd, a, b)),
+            }
+        }
+
+        fn shl<T>(self, a: __m512i, count: u32) -> __m512i {
+            match size_of::<T>() {
+                2 => _mm512_sllv_epi16(a, self.splat(count as u16)),
+                4 => _mm512_sllv_epi32(a, self.splat(count)),
+                _ => _mm512_sllv_epi64(a, self.splat(u64::from(count))),
+            }
+        }
+
+        fn shr<T>(self, a: __m512i, count: u32) -> __m512i {
+            match size_of::<T>() {
+                2 => _mm512_srlv_epi16(a, self.splat(count as u16)),
+                4 => _mm512_srlv_epi32(a, self.splat(count)),
+                _ => _mm512_srlv_epi64(a, self.splat(u64::from(count))),
+            }
+        }
+
+        fn dot(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_madd_epi16(a, b)
+        }
+
+        fn eq<T>(self, a: __m512i, b: __m512i) -> u64 {
+            match T::DTYPE {
+                U8 | I8 => _mm512_cmpeq_epi8_mask(a, b),
+                U16 | I16 => _mm512_cmpeq_epi16_mask(a, b).into(),
+                U32 | I32 => _mm512_cmpeq_epi32_mask(a, b).into(),
+                U64 | I64 => _mm512_cmpeq_epi64_mask(a, b).into(),
+                F32 => ps!(_mm512_cmp_ps_mask::<_CMP_EQ_OQ>, a, b).into(),
+                _ => pd!(_mm512_cmp_pd_mask::<_CMP_EQ_OQ>, a, b).into(),
+            }
+        }
+
+        fn lt<T>(self, a: __m512i, b: __m512i) -> u64 {
+            match T::DTYPE {
+                U8 => _mm512_cmplt_epu8_mask(a, b),
+                I8 => _mm512_cmplt_epi8_mask(a, b),
+                U16 => _mm512_cmplt_epu16_mask(a, b).into(),
+                I16 => _mm512_cmplt_epi16_mask(a, b).into(),
+                U32 => _mm512_cmplt_epu32_mask(a, b).into(),
+                I32 => _mm512_cmplt_epi32_mask(a, b).into(),
+                U64 => _mm512_cmplt_epu64_mask(a, b).into(),
+                I64 => _mm512_cmplt_epi64_mask(a, b).into(),
+                F32 => ps!(_mm512_cmp_ps_mask::<_CMP_LT_OQ>, a, b).into(),
+                _ => pd!(_mm512_cmp_pd_mask::<_CMP_LT_OQ>, a, b).into(),
+            }
+        }
+
+        fn le<T>(self, a: __m512i, b: __m512i) -> u64 {
+            match T::DTYPE {
+                F32 => ps!(_mm512_cmp_ps_mask::<_CMP_LE_OQ>, a, b).into(),
+                _ => pd!(_mm512_cmp_pd_mask::<_CMP_LE_OQ>, a, b).into(),
+            }
+        }
+
+        fn unordered<T>(self, a: __m512i, b: __m512i) -> u64 {
+            match T::DTYPE {
+                F32 => ps!(_mm512_cmp_ps_mask::<_CMP_UNORD_Q>, a, b).into(),
+                _ => pd!(_mm512_cmp_pd_mask::<_CMP_UNORD_Q>, a, b).into(),
+            }
+        }
+
+        fn select<T>(self, mask: u64, yes: __m512i, no: __m512i) -> __m512i {
+            match size_of::<T>() {
+                1 => _mm512_mask_blend_epi8(mask, no, yes),
+                2 => _mm512_mask_blend_epi16(mask as u32, no, yes),
+                4 => _mm512_mask_blend_epi32(mask as u16, no, yes),
+                _ => _mm512_mask_blend_epi64(mask as u8, no, yes),
+            }
+        }
+
+        fn shuffle(self, table: __m512i, indices: __m512i) -> __m512i {
+            _mm512_shuffle_epi8(table, indices)
+        }
+
+        fn zip_rows<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
+            match size_of::<T>() {
+                1 => [_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)],
+                2 => [_mm512_unpacklo_epi16(a, b), _mm512_unpackhi_epi16(a, b)],
+                4 => [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)],
+                _ => [_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b)],
+            }
+        }
+
+        fn zip<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
+            let order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
+            self.zip_rows::<T>(_mm512_permutexvar_epi64(order, a), _mm512_permutexvar_epi64(order, b))
+        }
+
+        fn unzip<T>(self, pair: [__m512i; 2]) -> [__m512i; 2] {
+            let [a, b] = map!(pair, |a| self.shuffle(a, self.join_rows(|_| super::evens_first::<T>())));
+            [
+                _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b),
+                _mm512_permutex2var_epi64(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b),
+            ]
+        }
+
+        fn widen<T>(self, a: __m512i) -> [__m512i; 2] {
+            map!(halves(a), |half| match T::DTYPE {
+                U8 => _mm512_cvtepu8_epi16(half),
+                I8 => _mm512_cvtepi8_epi16(half),
+                U16 => _mm512_cvtepu16_epi32(half),
+                I16 => _mm512_cvtepi16_epi32(half),
+                U32 => _mm512_cvtepu32_epi64(half),
+                _ => _mm512_cvtepi32_epi64(half),
+            })
+        }
+
+        fn widen_bytes<T>(self, a: __m512i) -> [__m512i; 4] {
+            map!(cast::<_, [__m128i; 4]>(a), |row| match T::DTYPE {
+                U8 => _mm512_cvtepu8_epi32(row),
+                _ => _mm512_cvtepi8_epi32(row),
+            })
+        }
+
+        fn pack_i16(self, [a, b]: [__m512i; 2]) -> __m512i {
+            _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi32(a, b))
+        }
+
+        fn pack_bytes<T>(self, [a, b, c, d]: [__m512i; 4]) -> __m512i {
+            let (ab, cd) = (_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
+            let bytes = match T::DTYPE {
+                U8 => _mm512_packus_epi16(ab, cd),
+                _ => _mm512_packs_epi16(ab, cd),
+            };
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            _mm512_permutexvar_epi32(order, bytes)
+        }
+
+        fn i32_to_f32(self, a: __m512i) -> __m512i {
+            _mm512_castps_si512(_mm512_cvtepi32_ps(a))
+        }
+
+        fn f32_to_i32(self, a: __m512i) -> __m512i {
+            _mm512_cvttps_epi32(_mm512_castsi512_ps(a))
+        }
+
+        fn f64_to_int<T>(self, a: __m512i) -> __m512i {
+            let x = _mm512_castsi512_pd(a);
+            if T::DTYPE == U64 {
+                // Too large already gives the maximum.
+                return _mm512_maskz_cvttpd_epu64(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(x, _mm512_setzero_pd()), x);
+            }
+            let whole = _mm512_maskz_cvttpd_epi64(_mm512_cmp_pd_mask::<_CMP_ORD_Q>(x, x), x);
+            self.select::<T>(self.le::<f64>(self.splat(i64::MAX as f64), a), self.splat(i64::MAX), whole)
+        }
+
+        fn trunc_f64(self, a: __m512i) -> __m512i {
+            const MODE: i32 = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
+            _mm512_castpd_si512(_mm512_roundscale_pd::<MODE>(_mm512_castsi512_pd(a)))
+        }
+
+        fn f32_to_f64(self, a: __m512i) -> [__m512i; 2] {
+            map!(halves(a), |half| _mm512_castpd_si512(_mm512_cvtps_pd(_mm256_castsi256_ps(half))))
+        }
+
+        fn f64_to_f32(self, pair: [__m512i; 2]) -> __m512i {
+            let [a, b] = map!(pair, |a| _mm256_castps_si256(_mm512_cvtpd_ps(_mm512_castsi512_pd(a))));
+            concat(a, b)
+        }
+
+        fn f16_to_f32(self, a: __m512i) -> [__m512i; 2] {
+            map!(halves(a), |half| _mm512_castps_si512(_mm512_cvtph_ps(half)))
+        }
+
+        fn f32_to_f16(self, pair: [__m512i; 2]) -> __m512i {
+            let [a, b] = map!(pair, |a| _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm512_castsi512_ps(a)));
+            concat(a, b)
+        }
+    }
+}

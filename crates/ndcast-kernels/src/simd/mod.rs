@@ -1,0 +1,236 @@
+//! The primitives that each instruction set supplies, and typed vectors over them.
+//!
+//! Everything here must inline into the one function that enables the instruction set; a call left
+//! over would go without it. Hence `#[inline(always)]` throughout, on closures too.
+
+/// `[T; N]::map`, sure to inline.
+macro_rules! map {
+    ($array:expr, |$item:pat_param| $body:expr) => {
+        $crate::simd::map(
+            $array,
+            #[inline(always)]
+            |$item| $body,
+        )
+    };
+}
+
+/// Implements methods of [`Simd`] whose bodies apply intrinsics to values, never to pointers.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+macro_rules! intrinsics {
+    ($(fn $name:ident $(<$T:ident>)? ($self:ident $(, $arg:tt: $type:ty)*) -> $out:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name $(<$T: Lane>)? ($self $(, $arg: $type)*) -> $out {
+            // SAFETY: `self` exists only on a CPU that has the back end's instructions, which is
+            // all that an intrinsic without pointers asks.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+pub(crate) mod avx2;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+pub(crate) mod avx512;
+pub(crate) mod portable;
+mod soft_f16;
+mod vector;
+
+use core::mem::MaybeUninit;
+
+use bytemuck::{Pod, Zeroable};
+use ndcast_dtype::{DType, Element};
+
+use crate::raw::{self, Output};
+pub(crate) use vector::{Mask, Vector};
+
+#[inline(always)]
+pub(crate) fn map<T: Copy, U: Copy, const N: usize>(
+    array: [T; N],
+    mut f: impl FnMut(T) -> U,
+) -> [U; N] {
+    let mut results = [MaybeUninit::uninit(); N];
+    let mut i = 0;
+    while i < N {
+        results[i] = MaybeUninit::new(f(array[i]));
+        i += 1;
+    }
+    // SAFETY: the loop wrote every item, and `MaybeUninit<U>` has the layout of `U`.
+    unsafe { results.as_ptr().cast::<[U; N]>().read() }
+}
+
+/// `[0, 1, ..., N - 1]`, to map over.
+pub(crate) const fn indices<const N: usize>() -> [usize; N] {
+    let mut indices = [0; N];
+    let mut i = 0;
+    while i < N {
+        indices[i] = i;
+        i += 1;
+    }
+    indices
+}
+
+/// A primitive number that vectors hold.
+pub(crate) trait Lane: Element + Pod {
+    /// The unsigned integer of the same size.
+    type Unsigned: Lane;
+
+    /// The same as `value as Self`.
+    fn from_int(value: u64) -> Self;
+
+    /// The same as `value as Self`.
+    fn from_float(value: f64) -> Self;
+}
+
+macro_rules! lanes {
+    ($($type:ty: $bits:ty),*) => {$(
+        impl Lane for $type {
+            type Unsigned = $bits;
+
+            #[inline(always)]
+            fn from_int(value: u64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn from_float(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+lanes!(u8: u8, i8: u8, u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u64, f32: u32, f64: u64);
+
+/// An instruction set. A value is proof that the CPU has it.
+///
+/// A method's `T` is the type of the lanes. A *row* is 16 bytes of a register.
+pub(crate) trait Simd: Copy {
+    type Register: Pod;
+    type Mask: Copy;
+
+    const BYTES: usize = size_of::<Self::Register>();
+
+    fn splat<T: Lane>(self, value: T) -> Self::Register;
+    /// Row `i` of the result is `row(i)`.
+    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> Self::Register;
+
+    /// Loads fewer than [`Self::BYTES`] bytes, and zeros after them.
+    #[inline(always)]
+    fn load_partial(self, src: &[u8]) -> Self::Register {
+        let mut register = Self::Register::zeroed();
+        bytemuck::bytes_of_mut(&mut register)[..src.len()].copy_from_slice(src);
+        register
+    }
+
+    /// Stores fewer than [`Self::BYTES`] bytes.
+    #[inline(always)]
+    fn store_partial(self, a: Self::Register, dst: &mut Output) {
+        raw::copy(&bytemuck::bytes_of(&a)[..dst.len()], dst);
+    }
+
+    /// Stores past the caches.
+    ///
+    /// # Safety
+    ///
+    /// `dst` is aligned and writable, and a store fence comes before any other access to it.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register);
+
+    fn and(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    fn or(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    fn xor(self, a: Self::Register, b: Self::Register) -> Self::Register;
+
+    /// Integers wrap.
+    fn add<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// Integers wrap.
+    fn sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// A lane with a NaN gives any value.
+    fn min<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// A lane with a NaN gives any value.
+    fn max<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// For unsigned lanes of 16 bits or more.
+    fn shl<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
+    /// For unsigned lanes of 16 bits or more.
+    fn shr<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
+    /// Multiplies `i16` lanes, and adds each pair of products into an `i32`.
+    fn dot(self, a: Self::Register, b: Self::Register) -> Self::Register;
+
+    fn eq<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Mask;
+    fn lt<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Mask;
+    /// For floats.
+    fn le<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Mask;
+    /// For floats: whether either is NaN.
+    fn unordered<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Mask;
+    fn select<T: Lane>(
+        self,
+        mask: Self::Mask,
+        yes: Self::Register,
+        no: Self::Register,
+    ) -> Self::Register;
+    fn mask_and(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn mask_or(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn mask_not<T: Lane>(self, a: Self::Mask) -> Self::Mask;
+    fn any(self, mask: Self::Mask) -> bool;
+    fn count<T: Lane>(self, mask: Self::Mask) -> u32;
+
+    /// Picks bytes from the same row of `table`. An index is below 16, or from 128 up for zero.
+    fn shuffle(self, table: Self::Register, indices: Self::Register) -> Self::Register;
+    /// Interleaves the lanes of each row: the rows' lower halves, then their upper halves.
+    fn zip_rows<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
+    /// Interleaves whole registers: `a[0], b[0], a[1], b[1], ...`.
+    fn zip<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
+    /// The even lanes, then the odd ones. It undoes [`zip`](Self::zip).
+    fn unzip<T: Lane>(self, pair: [Self::Register; 2]) -> [Self::Register; 2];
+
+    /// Extends integers to twice their size.
+    #[inline(always)]
+    fn widen<T: Lane>(self, a: Self::Register) -> [Self::Register; 2] {
+        let zero = self.splat(0_u8);
+        let upper = match T::DTYPE {
+            DType::I8 | DType::I16 | DType::I32 => {
+                self.select::<T>(self.lt::<T>(a, zero), self.splat(-1_i8), zero)
+            }
+            _ => zero,
+        };
+        self.zip::<T>(a, upper)
+    }
+
+    /// Extends 8-bit integers to 32 bits.
+    #[inline(always)]
+    fn widen_bytes<T: Lane>(self, a: Self::Register) -> [Self::Register; 4] {
+        let [[a, b], [c, d]] = map!(self.widen::<T>(a), |half| match T::DTYPE {
+            DType::I8 => self.widen::<i16>(half),
+            _ => self.widen::<u16>(half),
+        });
+        [a, b, c, d]
+    }
+
+    /// Narrows `i32` to `i16`, clamping.
+    fn pack_i16(self, pair: [Self::Register; 2]) -> Self::Register;
+    /// Narrows `i32` to `T`, which is `i8` or `u8`, clamping.
+    fn pack_bytes<T: Lane>(self, four: [Self::Register; 4]) -> Self::Register;
+
+    fn i32_to_f32(self, a: Self::Register) -> Self::Register;
+    /// Truncates. NaN and whatever is out of range give `i32::MIN`.
+    fn f32_to_i32(self, a: Self::Register) -> Self::Register;
+    /// Truncates to `T`, which is `i64` or `u64`, as Rust's `as` does.
+    fn f64_to_int<T: Lane>(self, a: Self::Register) -> Self::Register;
+    fn trunc_f64(self, a: Self::Register) -> Self::Register;
+    fn f32_to_f64(self, a: Self::Register) -> [Self::Register; 2];
+    fn f64_to_f32(self, pair: [Self::Register; 2]) -> Self::Register;
+    /// A NaN keeps its payload, and becomes quiet.
+    fn f16_to_f32(self, a: Self::Register) -> [Self::Register; 2];
+    /// A NaN keeps its leading bits, and becomes quiet.
+    fn f32_to_f16(self, pair: [Self::Register; 2]) -> Self::Register;
+}
+
+/// The [`Simd::shuffle`] that puts a row's even lanes in its lower half.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+const fn evens_first<T>() -> [u8; 16] {
+    match size_of::<T>() {
+        1 => [0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15],
+        2 => [0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15],
+        _ => [0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15],
+    }
+}

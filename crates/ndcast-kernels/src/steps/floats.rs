@@ -1,0 +1,164 @@
+//! To `f16`, `bf16`, `f32` and `f64`, from integers and from each other.
+
+use ndcast_dtype::Kind;
+
+use super::{Context, narrowing, rarely, widening};
+use crate::simd::{Lane, Mask, Simd, Vector};
+
+/// 2ⁿ. Put an integer in the low bits of 2²³ as an `f32`, or of 2⁵² as an `f64`, and the float is
+/// the sum of the two.
+const fn two_to(exponent: u32) -> f64 {
+    (1_u128 << exponent) as f64
+}
+
+/// What makes a lane of `T` unsigned if it is added: half of its range, or nothing.
+#[inline(always)]
+fn sign_offset<T: Lane>() -> u64 {
+    u64::from(const { matches!(T::DTYPE.kind(), Kind::Signed) }) << (8 * size_of::<T>() - 1)
+}
+
+#[inline(always)]
+pub(super) fn from_i32<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, i32>; 4],
+) -> [Vector<S, f32>; 4] {
+    map!(batch, |x| x.with(x.simd.i32_to_f32(x.register)))
+}
+
+/// Converts each half exactly, so that only their sum rounds.
+#[inline(always)]
+pub(super) fn from_u32<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, u32>; 4],
+) -> [Vector<S, f32>; 4] {
+    let (lower_base, upper_base) = (two_to(23) as f32, two_to(23 + 16) as f32);
+    map!(batch, |x| {
+        let lower = (x & 0xffff).bitcast::<f32>() | lower_base;
+        let upper = (x >> 16).bitcast::<f32>() | upper_base;
+        (upper - (upper_base + lower_base)) + lower
+    })
+}
+
+#[inline(always)]
+pub(super) fn from_32_bits<S: Simd, T: Lane>(
+    _: &mut Context,
+    batch: [Vector<S, T>; 4],
+) -> [Vector<S, f64>; 8] {
+    let (base, offset) = (two_to(52), sign_offset::<T>());
+    widening!(batch, |x| {
+        let based = (x.bitcast::<u32>() ^ offset as u32).join::<f64>((base.to_bits() >> 32) as u32);
+        map!(based, |x| x - (base + offset as f64))
+    })
+}
+
+/// Converts each half exactly, so that only their sum rounds.
+#[inline(always)]
+pub(super) fn from_64_bits<S: Simd, T: Lane>(
+    _: &mut Context,
+    batch: [Vector<S, T>; 8],
+) -> [Vector<S, f64>; 8] {
+    let (lower_base, upper_base, offset) = (two_to(52), two_to(52 + 32), sign_offset::<T>());
+    map!(batch, |x| {
+        let x = x.bitcast::<u64>();
+        let lower = (x & 0xffff_ffff).bitcast::<f64>() | lower_base;
+        let upper = ((x ^ offset) >> 32).bitcast::<f64>() | upper_base;
+        (upper - (upper_base + offset as f64 + lower_base)) + lower
+    })
+}
+
+/// Clears the lowest `count` bits, and sets the next one if any of them was set.
+///
+/// This is rounding to odd. It never lands on a tie of a format that has at least two bits fewer,
+/// so rounding again to that format gives what rounding once would have.
+#[inline(always)]
+fn fold_low_bits<S: Simd>(x: Vector<S, u64>, count: u32) -> Vector<S, u64> {
+    let low = (1 << count) - 1;
+    (x | ((x & low) + low)) & !low
+}
+
+/// Rounds an integer that an `f64` might not hold to one that it does.
+#[inline(always)]
+pub(super) fn round_integer_to_odd<S: Simd, T: Lane>(
+    _: &mut Context,
+    batch: [Vector<S, T>; 8],
+) -> [Vector<S, T>; 8] {
+    map!(batch, |x| {
+        let x = x.bitcast::<u64>();
+        let fits = ((x + (sign_offset::<T>() >> 11)) >> 53).eq(0);
+        fold_low_bits(x, 11).replace(fits, x).bitcast()
+    })
+}
+
+/// Rounds to 14 bits: enough for any float of 16 bits or fewer, and few enough that even a
+/// subnormal `f32` holds them wherever `bf16` is not zero.
+#[inline(always)]
+pub(super) fn round_to_odd<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, f64>; 8],
+) -> [Vector<S, f64>; 8] {
+    map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast())
+}
+
+#[inline(always)]
+pub(super) fn widen_bf16<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, f32>; 4] {
+    widening!(batch, |x| x.splat(0_u16).join(x))
+}
+
+#[inline(always)]
+pub(super) fn widen_f16<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, f32>; 4] {
+    widening!(batch, |x| map!(x.simd.f16_to_f32(x.register), |half| x
+        .with(half)))
+}
+
+#[inline(always)]
+pub(super) fn widen_f32<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, f32>; 4],
+) -> [Vector<S, f64>; 8] {
+    widening!(batch, |x| map!(x.simd.f32_to_f64(x.register), |half| x
+        .with(half)))
+}
+
+#[inline(always)]
+pub(super) fn narrow_to_f32<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, f64>; 8],
+) -> [Vector<S, f32>; 4] {
+    narrowing!(batch, |[a, b]| a
+        .with(a.simd.f64_to_f32([a.register, b.register])))
+}
+
+#[inline(always)]
+pub(super) fn narrow_to_f16<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, f32>; 4],
+) -> [Vector<S, u16>; 2] {
+    narrowing!(batch, |[a, b]| a
+        .with(a.simd.f32_to_f16([a.register, b.register])))
+}
+
+#[inline(always)]
+pub(super) fn narrow_to_bf16<S: Simd>(
+    _: &mut Context,
+    mut batch: [Vector<S, f32>; 4],
+) -> [Vector<S, u16>; 2] {
+    let [a, b, c, d] = batch;
+    if Mask::any([a.unordered(b), c.unordered(d)]) {
+        rarely();
+        // Rounding must neither carry out of a NaN nor leave it without a payload.
+        batch = map!(batch, |x| x.replace(
+            x.is_nan(),
+            ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()
+        ));
+    }
+    narrowing!(batch, |pair| {
+        let [rest, kept] = Vector::<S, u16>::split(pair);
+        kept.replace((rest | (kept & 1)).gt(0x8000), kept + 1)
+    })
+}

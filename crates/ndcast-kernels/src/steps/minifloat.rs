@@ -1,0 +1,208 @@
+//! The 8- and 4-bit floats. One decoder and one encoder, driven by constants, serve all that have a
+//! sign; a 4-bit one travels in a byte, as an `i4` does.
+
+use ndcast_dtype::{DType, FloatFormat, bf16};
+
+use super::{Context, integers};
+use crate::simd::{Simd, Vector};
+
+const fn signed_minifloat(dtype: DType) -> Option<FloatFormat> {
+    match dtype.float_format() {
+        Some(format) if dtype.bits() <= 8 && format.is_signed() => Some(format),
+        _ => None,
+    }
+}
+
+/// The constants for [`decode`].
+///
+/// A normal number becomes a `bf16` by a shift and a new bias. Every other code is among the first
+/// 16 or the last 16 magnitudes, and tables hold the bits in which those differ from that rule.
+pub(crate) struct Decoder {
+    mantissa_bits: u32,
+    /// What is added to the code before the shift, and to the upper byte after it.
+    rebias: [u8; 2],
+    /// The lower and upper bytes to flip for magnitudes 15 down to 0.
+    first: [[u8; 16]; 2],
+    /// The lower and upper bytes to flip for magnitudes 0x70 up to 0x7f.
+    last: [[u8; 16]; 2],
+    /// The byte that is NaN although its magnitude is not.
+    lone_nan: Option<u8>,
+}
+
+impl Decoder {
+    pub(crate) const fn new(dtype: DType) -> Self {
+        let mut decoder = Self {
+            mantissa_bits: 0,
+            rebias: [0; 2],
+            first: [[0; 16]; 2],
+            last: [[0; 16]; 2],
+            lone_nan: None,
+        };
+        let Some(format) = signed_minifloat(dtype) else {
+            return decoder;
+        };
+        let rebias = (127 - format.bias()) as u8;
+        decoder.mantissa_bits = format.mantissa_bits();
+        decoder.rebias = [(rebias % 2) << format.mantissa_bits(), rebias / 2];
+        decoder.lone_nan = if format.has_negative_zero() {
+            None
+        } else {
+            Some(0x80)
+        };
+        let mut i = 0;
+        while i < 16 {
+            [decoder.first[0][i], decoder.first[1][i]] = Self::difference(format, 15 - i as u16);
+            [decoder.last[0][i], decoder.last[1][i]] = Self::difference(format, 0x70 + i as u16);
+            i += 1;
+        }
+        decoder
+    }
+
+    const fn difference(format: FloatFormat, code: u16) -> [u8; 2] {
+        let by_rule =
+            (code << (7 - format.mantissa_bits())) + (((127 - format.bias()) as u16) << 7);
+        let value = bf16::from_f64_const(format.decode(code as u64).abs());
+        (value.to_bits() ^ by_rule).to_le_bytes()
+    }
+}
+
+/// Widens to `bf16`, which holds every value, a byte of the result at a time.
+#[inline(always)]
+pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vector<S, u16>; 2] {
+    let format = &cx.params.from.decoder;
+    let magnitude = x & 0x7f;
+    let rebiased = magnitude + format.rebias[0];
+    let lower = rebiased << (7 - format.mantissa_bits);
+    let upper = (rebiased >> (format.mantissa_bits + 1)) + format.rebias[1];
+
+    // Outside its table, each index is negative.
+    let (first, last) = (x.splat(15_u8) - magnitude, magnitude - 0x70);
+    let mut lower = lower ^ first.look_up(format.first[0]) ^ last.look_up(format.last[0]);
+    let mut upper = upper ^ first.look_up(format.first[1]) ^ last.look_up(format.last[1]);
+    if let Some(nan) = format.lone_nan {
+        lower = lower.replace(x.eq(nan), 0xc0);
+        upper = upper.replace(x.eq(nan), 0x7f);
+    }
+    lower.join(upper | (x & 0x80))
+}
+
+/// The constants for [`encode`].
+pub(crate) struct Encoder {
+    mantissa_bits: u32,
+    min_normal: f32,
+    /// The magnitude that stands in for every larger one: without saturation, and with it.
+    ceiling: [f32; 2],
+    /// The magnitude that stands in for NaN.
+    nan: f32,
+    /// Turns a leading bit into the addend that rounds.
+    addend: u32,
+    sign: u8,
+    /// The code, if any, that takes no sign.
+    unsigned: u8,
+}
+
+impl Encoder {
+    pub(crate) const fn new(dtype: DType) -> Self {
+        let Some(format) = signed_minifloat(dtype) else {
+            return Self {
+                mantissa_bits: 0,
+                min_normal: 0.0,
+                ceiling: [0.0; 2],
+                nan: 0.0,
+                addend: 0,
+                sign: 0,
+                unsigned: 0,
+            };
+        };
+        let (mantissa_bits, max) = (format.mantissa_bits(), format.max_bits());
+        let (beyond, nan, unsigned) = match format.nan_bits() {
+            Some(nan) if format.has_negative_zero() => (max + 1, nan, 0xff),
+            Some(nan) => (max + 1, nan, 0),
+            // Only the low four bits are stored, so this code is +0.
+            None => (max, 0x10, 0x10),
+        };
+        let lowest_field = 128 - format.bias() as u32 + 23 - mantissa_bits;
+        Self {
+            mantissa_bits,
+            min_normal: Self::as_if_normal(format, 1 << mantissa_bits),
+            ceiling: [
+                Self::as_if_normal(format, beyond),
+                Self::as_if_normal(format, max),
+            ],
+            nan: Self::as_if_normal(format, nan),
+            addend: (23 - mantissa_bits) << 23 | (0x1_0000 - (lowest_field << mantissa_bits)),
+            sign: 1 << (dtype.bits() - 1),
+            unsigned,
+        }
+    }
+
+    /// The number that would have this code if the normal numbers went on for ever.
+    const fn as_if_normal(format: FloatFormat, code: u64) -> f32 {
+        f32::from_bits(
+            ((code as u32) << (23 - format.mantissa_bits())) + ((127 - format.bias() as u32) << 23),
+        )
+    }
+}
+
+/// Narrows from `f32`.
+///
+/// One float addition does the rounding, subnormals included: the addend's last place is the
+/// target's last place at that magnitude. The sum's upper half then holds the exponent, and its
+/// lower half the significand, less a constant in the addend that cancels the bias. A dot product
+/// lines the two up and adds them.
+#[inline(always)]
+pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [Vector<S, u8>; 1] {
+    let format = &cx.params.to.encoder;
+    let ceiling = format.ceiling[usize::from(cx.params.saturate)];
+    let gap = 7 - format.mantissa_bits;
+    let codes = map!(batch, |x| {
+        let magnitude = x.abs().min(ceiling).replace(x.is_nan(), format.nan);
+        let leading = magnitude.max(format.min_normal).to_bits() & 0x7f80_0000;
+        let sum = magnitude + (leading + format.addend).bitcast();
+        let weights = x.splat(1_u32 << 16 | 1 << gap);
+        (x.with::<u32>(x.simd.dot(sum.register, weights.register)) >> gap).bitcast()
+    });
+    let [codes] = integers::clamp_to_byte::<S, u8>(cx, codes);
+    let [signs] = integers::clamp_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));
+    [codes.replace(
+        signs.lt(0) & !codes.eq(format.unsigned),
+        codes | format.sign,
+    )]
+}
+
+#[inline(always)]
+pub(super) fn decode_e8m0<S: Simd>(
+    _: &mut Context,
+    [x]: [Vector<S, u8>; 1],
+) -> [Vector<S, u16>; 2] {
+    // The leading mantissa bit makes the lowest code 2⁻¹²⁷ and the highest a NaN.
+    let lower = x << 7;
+    lower
+        .replace(x.eq(0) | x.eq(0xff), lower | 0x40)
+        .join(x >> 1)
+}
+
+#[inline(always)]
+pub(super) fn encode_e8m0<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, f32>; 4],
+) -> [Vector<S, u8>; 1] {
+    let codes = map!(batch, |x| {
+        // Half of the leading bit carries into the exponent; among subnormals it is one bit lower.
+        let code = (x.to_bits() + 0x40_0000) >> 23;
+        code.replace(x.bitcast::<i32>().lt(0x60_0000), 0)
+            .replace(!x.gt(0.0), 0xff)
+            .bitcast()
+    });
+    integers::clamp_to_byte(cx, codes)
+}
+
+/// Keeps a positive value from becoming zero as an `f32`, which `f8e8m0` would take for NaN.
+#[inline(always)]
+pub(super) fn keep_positive<S: Simd>(
+    _: &mut Context,
+    batch: [Vector<S, f64>; 8],
+) -> [Vector<S, f64>; 8] {
+    map!(batch, |x| x
+        .replace(x.gt(0.0), x.max(const { DType::F8E8M0.min() })))
+}

@@ -1,0 +1,166 @@
+//! The arithmetic. A step turns one batch into another, and is written once for all back ends.
+//!
+//! A batch is as many elements as a register has bytes: one register of `u8`, four of `f32`.
+
+mod check;
+mod floats;
+mod integers;
+pub(crate) mod minifloat;
+mod to_integer;
+
+use crate::Losses;
+use crate::limits::Limits;
+use crate::simd::{Simd, Vector};
+
+/// What a cast's steps are told.
+#[derive(Clone, Copy)]
+pub(crate) struct Params {
+    pub(crate) from: &'static Limits,
+    pub(crate) to: &'static Limits,
+    pub(crate) saturate: bool,
+    /// Floats go to the nearest integer, not toward zero.
+    pub(crate) nearest: bool,
+    pub(crate) count_vanished: bool,
+}
+
+/// The state of one run of a kernel.
+pub(crate) struct Context {
+    pub(crate) params: Params,
+    pub(crate) losses: Losses,
+    /// How many of this batch's elements are zeros that only fill it.
+    pub(crate) padding: usize,
+}
+
+/// Marks the branch that calls it as rare.
+#[cold]
+#[inline(always)]
+fn rarely() {}
+
+macro_rules! steps {
+    ($($name:ident: $from:ty => $to:ty = $body:expr;)*) => {
+        /// The name of a step, for routes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Step {
+            $($name,)*
+        }
+
+        /// Each step as a function of the same name.
+        #[allow(non_snake_case)]
+        pub(crate) mod apply {
+            use super::*;
+
+            $(
+                #[inline(always)]
+                pub(crate) fn $name<S: Simd>(
+                    cx: &mut Context,
+                    batch: [Vector<S, u8>; size_of::<$from>()],
+                ) -> [Vector<S, u8>; size_of::<$to>()] {
+                    let batch = map!(batch, |x| x.bitcast::<$from>());
+                    let batch: [Vector<S, $to>; size_of::<$to>()] = $body(cx, batch);
+                    map!(batch, |x| x.bitcast())
+                }
+            )*
+        }
+
+        impl Step {
+            /// The bytes that the step writes for each element.
+            pub(crate) const fn output_size(self) -> usize {
+                match self {
+                    // These see a pair of elements as one lane.
+                    Self::UnpackU4 | Self::UnpackI4 => 1,
+                    _ => [$(size_of::<$to>()),*][self as usize],
+                }
+            }
+        }
+    };
+}
+
+steps! {
+    UnpackU4: u8 => u16 = integers::unpack_nibbles::<S, 0>;
+    UnpackI4: u8 => u16 = integers::unpack_nibbles::<S, 8>;
+    PackNibbles: u16 => u8 = integers::pack_nibbles;
+
+    NonZero8: u8 => u8 = integers::non_zero;
+    NonZero16: u16 => u16 = integers::non_zero;
+    NonZero32: u32 => u32 = integers::non_zero;
+    NonZero64: u64 => u64 = integers::non_zero;
+
+    U8ToU16: u8 => u16 = integers::widen;
+    I8ToI16: i8 => i16 = integers::widen;
+    U8ToU32: u8 => u32 = integers::widen_bytes;
+    I8ToI32: i8 => i32 = integers::widen_bytes;
+    U16ToU32: u16 => u32 = integers::widen;
+    I16ToI32: i16 => i32 = integers::widen;
+    U32ToU64: u32 => u64 = integers::widen;
+    I32ToI64: i32 => i64 = integers::widen;
+
+    Wrap16To8: u16 => u8 = integers::wrap;
+    Wrap32To16: u32 => u16 = integers::wrap;
+    Wrap64To32: u64 => u32 = integers::wrap;
+
+    ClampI32: i32 => i32 = integers::clamp;
+    ClampToI16: i32 => i16 = integers::clamp_to_i16;
+    ClampToI8: i32 => i8 = integers::clamp_to_byte;
+    ClampToU8: i32 => u8 = integers::clamp_to_byte;
+
+    CheckU8: u8 => u8 = check::integers;
+    CheckI8: i8 => i8 = check::integers;
+    CheckU16: u16 => u16 = check::integers;
+    CheckI16: i16 => i16 = check::integers;
+    CheckU32: u32 => u32 = check::integers;
+    CheckI32: i32 => i32 = check::integers;
+    CheckU64: u64 => u64 = check::integers;
+    CheckI64: i64 => i64 = check::integers;
+    CheckF32: f32 => f32 = check::floats;
+    CheckF64: f64 => f64 = check::floats;
+
+    I32ToF32: i32 => f32 = floats::from_i32;
+    U32ToF32: u32 => f32 = floats::from_u32;
+    I32ToF64: i32 => f64 = floats::from_32_bits;
+    U32ToF64: u32 => f64 = floats::from_32_bits;
+    I64ToF64: i64 => f64 = floats::from_64_bits;
+    U64ToF64: u64 => f64 = floats::from_64_bits;
+    OddI64: i64 => i64 = floats::round_integer_to_odd;
+    OddU64: u64 => u64 = floats::round_integer_to_odd;
+    OddF64: f64 => f64 = floats::round_to_odd;
+
+    MiniToBF16: u8 => u16 = minifloat::decode;
+    E8M0ToBF16: u8 => u16 = minifloat::decode_e8m0;
+    BF16ToF32: u16 => f32 = floats::widen_bf16;
+    F16ToF32: u16 => f32 = floats::widen_f16;
+    F32ToF64: f32 => f64 = floats::widen_f32;
+
+    F64ToF32: f64 => f32 = floats::narrow_to_f32;
+    F32ToF16: f32 => u16 = floats::narrow_to_f16;
+    F32ToBF16: f32 => u16 = floats::narrow_to_bf16;
+    F32ToMini: f32 => u8 = minifloat::encode;
+    F32ToE8M0: f32 => u8 = minifloat::encode_e8m0;
+    KeepPositive: f64 => f64 = minifloat::keep_positive;
+
+    F32ToI32: f32 => i32 = to_integer::f32_to_i32;
+    F32ToI64: f32 => i64 = to_integer::f32_to_i64;
+    F64To32Bits: f64 => u32 = to_integer::f64_to_32_bits;
+    F64ToI64: f64 => i64 = to_integer::f64_to_64_bits;
+    F64ToU64: f64 => u64 = to_integer::f64_to_64_bits;
+}
+
+/// Joins each pair of registers into one.
+macro_rules! narrowing {
+    ($batch:expr, |$pair:pat_param| $body:expr) => {{
+        let batch = $batch;
+        map!(const { $crate::simd::indices() }, |i| {
+            let $pair = [batch[2 * i], batch[2 * i + 1]];
+            $body
+        })
+    }};
+}
+
+/// Turns each register into a pair.
+macro_rules! widening {
+    ($batch:expr, |$x:pat_param| $body:expr) => {{
+        let pairs = map!($batch, |$x| $body);
+        map!(const { $crate::simd::indices() }, |i| pairs[i / 2][i % 2])
+    }};
+}
+
+use {narrowing, widening};
