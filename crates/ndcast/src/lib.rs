@@ -1,0 +1,46 @@
+#![cfg_attr(feature = "kernels", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "kernels"), doc = "ndcast's layers, a feature each.")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "dtype")]
+#[doc(no_inline)]
+pub use dtype::{DType, Element, bf16, f16};
+#[cfg(feature = "kernels")]
+#[doc(no_inline)]
+pub use kernels::{Backend, Caster, Overflow, Rounding, cast};
+
+/// What an element is, and what each framework calls it.
+#[cfg(feature = "dtype")]
+pub mod dtype {
+    pub use ndcast_dtype::{
+        ByteOrder, Code, DType, Element, Error, ErrorKind, F8E3M4, F8E4M3Fn, F8E4M3Fnuz, F8E5M2,
+        F8E5M2Fnuz, F8E8M0, FloatFormat, Kind, System, bf16, f16,
+    };
+}
+
+/// Shapes, shape trees and strided layouts.
+#[cfg(feature = "shape")]
+pub mod shape {
+    pub use ndcast_shape::{
+        Error, ErrorKind, Layout, Order, PartialShape, Positions, Shape, ShapeTree, Slice,
+    };
+}
+
+/// ND4J's shape-info buffer, both ways.
+#[cfg(feature = "shape-info")]
+pub mod shape_info {
+    pub use ndcast_shape_info::{
+        Builder, Error, ErrorKind, Explanation, Flags, Generation, OrderCode, ShapeInfo,
+        ShapeInfoBuf, Words,
+    };
+}
+
+/// SIMD casts between runs of elements.
+#[cfg(feature = "kernels")]
+pub mod kernels {
+    pub use ndcast_kernels::{
+        Backend, Caster, Error, ErrorKind, Losses, Overflow, Rounding, Value, cast, swap_bytes,
+        swap_bytes_into, transpose,
+    };
+}
