@@ -61,7 +61,13 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn whole(mut self) -> Result<ShapeTree, Error> {
         if self.at_node() {
-            return ShapeTree::from_list(self.members("", 0)?);
+            let first = self.node(0)?;
+            self.eat(",");
+            if self.rest.is_empty() {
+                return Ok(first);
+            }
+            // Shapes side by side, as DJL and BigDL's summaries list them.
+            return ShapeTree::multi([first].into_iter().chain(self.members("", 0)?));
         }
         if self.rest.is_empty() {
             return self.fail("a shape, such as `(2, 3)`,");

@@ -215,3 +215,18 @@ fn a_layout_follows_the_strides_and_not_the_order() {
         (Layout, 3)
     );
 }
+
+#[test]
+fn decoding_allocates_nothing() {
+    let words = [&[32][..], &[1; 64], &[8192, 1, 99]].concat();
+    let decode = || {
+        let info = info(&words);
+        assert_eq!(
+            (info.shape().iter().sum::<i64>(), info.computed_ews()),
+            (32, 1)
+        );
+        assert_eq!(info.dtype(), Some(DType::F32));
+        assert!(ShapeInfo::new(&words[1..]).is_err());
+    };
+    assert_eq!(allocation_counter::measure(decode).count_total, 0);
+}

@@ -1,5 +1,5 @@
 use ndcast_shape::ErrorKind::{Index, Invalid, Mismatch, NeedsCopy, OutOfBounds, Overflow};
-use ndcast_shape::{Layout, Order, Slice};
+use ndcast_shape::{Layout, Order, Shape, Slice};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -171,4 +171,20 @@ proptest! {
             Err(error) => prop_assert!(error.kind() == NeedsCopy && !possible),
         }
     }
+}
+
+#[test]
+fn nothing_allocates_up_to_rank_six() {
+    let allocations = |text: &str| {
+        let work = || {
+            let shape: Shape = text.parse().unwrap();
+            let shape = shape.broadcast(&shape).unwrap().matmul(&shape).unwrap();
+            let layout = Layout::contiguous(shape.clone(), Order::Fortran).transpose();
+            let view = layout.reshape(&shape, Order::C).unwrap().flip(0).unwrap();
+            assert_eq!(view.merge_axes().positions().count(), 24);
+        };
+        allocation_counter::measure(work).count_total
+    };
+    assert_eq!(allocations("(2, 3, 1, 1, 2, 2)"), 0);
+    assert_ne!(allocations("(2, 3, 1, 1, 1, 2, 2)"), 0);
 }
