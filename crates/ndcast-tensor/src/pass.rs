@@ -1,0 +1,95 @@
+//! One pass over a source, on one thread, by tiles or by runs.
+
+use ndcast_dtype::DType;
+use ndcast_kernels::{Caster, Error, Losses};
+use ndcast_shape::Layout;
+
+use crate::TensorView;
+use crate::runs::{BLOCK, Runs};
+use crate::source::{Source, byte_range};
+use crate::tiles::Tiles;
+use crate::view::is_packed;
+
+/// Which of the caster's calls to make.
+#[derive(Clone, Copy)]
+pub(crate) enum Mode {
+    Plain,
+    Counting,
+    Exact,
+}
+
+/// A source and a cast, whose lengths and dtypes have been checked.
+///
+/// A *walk* is a layout with merged axes whose C order is the order of the target.
+pub(crate) struct Pass<'a> {
+    pub(crate) source: Source<'a>,
+    caster: Caster,
+    mode: Mode,
+}
+
+impl<'a> Pass<'a> {
+    pub(crate) fn new(caster: Caster, mode: Mode, view: &TensorView<'a>) -> Self {
+        Self {
+            source: Source::new(view),
+            caster,
+            mode,
+        }
+    }
+
+    pub(crate) fn target(&self) -> DType {
+        self.caster.target()
+    }
+
+    /// Casts the elements of a walk. An error may be for any bad element, with any index.
+    pub(crate) fn run(&self, walk: &Layout, dst: &mut [u8]) -> Result<Losses, Error> {
+        let mut losses = Losses::default();
+        if let Some(tiles) = Tiles::of(walk, self) {
+            return tiles.run(dst);
+        }
+        Runs::new(self.source, walk).for_each(
+            usize::MAX,
+            is_packed(self.target()),
+            |src, first, count| {
+                losses += self.cast(src, dst, first, count)?;
+                Ok(())
+            },
+        )?;
+        Ok(losses)
+    }
+
+    /// The error for the first bad element of a layout in C order, with its index.
+    #[cold]
+    pub(crate) fn first_refusal(&self, layout: &Layout) -> Option<Error> {
+        let mut sink = vec![0; byte_range(self.target(), 0, BLOCK).end];
+        let found = Runs::new(self.source, &layout.merge_axes()).for_each(
+            BLOCK,
+            false,
+            |src, first, count| {
+                self.cast(src, &mut sink, 0, count)
+                    .map(drop)
+                    .map_err(|error| match error.index() {
+                        Some(index) => error.with_index(first as u64 + index),
+                        None => error,
+                    })
+            },
+        );
+        found.err()
+    }
+
+    /// Casts `count` adjacent elements in native byte order to their place in `dst`.
+    pub(crate) fn cast(
+        &self,
+        src: &[u8],
+        dst: &mut [u8],
+        first: usize,
+        count: usize,
+    ) -> Result<Losses, Error> {
+        let dst = &mut dst[byte_range(self.target(), first, count)];
+        match self.mode {
+            Mode::Plain => self.caster.run(src, dst, count)?,
+            Mode::Exact => self.caster.run_exact(src, dst, count)?,
+            Mode::Counting => return self.caster.run_counting(src, dst, count),
+        }
+        Ok(Losses::default())
+    }
+}

@@ -1,0 +1,16 @@
+//! The tests of `ndcast-tensor`.
+
+#[cfg(feature = "ndarray_0_17")]
+mod arrays;
+mod casts;
+mod tensors;
+
+use ndcast_tensor::{Layout, Order, Shape};
+
+fn shape(extents: &[usize]) -> Shape {
+    Shape::new(extents).unwrap()
+}
+
+fn dense(extents: &[usize]) -> Layout {
+    Layout::contiguous(shape(extents), Order::C)
+}
