@@ -1,0 +1,260 @@
+//! A payload to elements.
+
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read, Take};
+
+use ndcast_dtype::ByteOrder;
+use ndcast_kernels::Overflow;
+
+use crate::builtin::{self, Cast};
+use crate::codec::BLOCK;
+use crate::descriptor::check_len;
+use crate::error::{Error, Fault};
+use crate::{Algorithm, Decode, Descriptor, Registry};
+
+/// Restores arrays, up to a limit of size.
+///
+/// ```
+/// use ndcast_compression::{Algorithm, Compressor, DType, Decompressor, ErrorKind};
+///
+/// let (descriptor, payload) = Compressor::new(Algorithm::Gzip)?.compress(DType::U8, &[7; 500], 500)?;
+///
+/// let mut elements = [0; 500];
+/// Decompressor::new(500).decompress_into(&descriptor, &payload, &mut elements)?;
+/// assert_eq!(elements, [7; 500]);
+///
+/// let refused = Decompressor::new(499).decompress(&descriptor, &payload);
+/// assert_eq!(refused.unwrap_err().kind(), ErrorKind::Limit);
+/// # Ok::<(), ndcast_compression::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Decompressor {
+    limit: u64,
+    registry: Option<Registry>,
+}
+
+impl Decompressor {
+    /// A decompressor that refuses an array of more than `limit` bytes once restored.
+    pub fn new(limit: u64) -> Self {
+        Self {
+            limit,
+            registry: None,
+        }
+    }
+
+    /// Sets where to find custom codecs.
+    pub fn registry(mut self, registry: Registry) -> Self {
+        self.registry = Some(registry);
+        self
+    }
+
+    /// Restores the elements to a new buffer, which grows only as the payload bears out its
+    /// descriptor.
+    ///
+    /// # Errors
+    ///
+    /// If the array is over the limit, its codec is not registered, or the payload is damaged or
+    /// disagrees with the descriptor.
+    pub fn decompress(&self, descriptor: &Descriptor, payload: &[u8]) -> Result<Vec<u8>, Error> {
+        check_payload(descriptor, payload)?;
+        let mut decoder = self.decoder(descriptor, payload)?;
+        // No cast grows more than eightfold.
+        let borne_out = descriptor
+            .original_len()
+            .min((payload.len() as u64).saturating_mul(8));
+        let mut elements = Vec::with_capacity(borne_out as usize);
+        while decoder.remaining > 0 {
+            let start = elements.len();
+            elements.resize(start + decoder.remaining.min(BLOCK as u64) as usize, 0);
+            decoder.read_exact(&mut elements[start..])?;
+        }
+        Ok(elements)
+    }
+
+    /// Restores the elements to `dst`. The lossy algorithms and NOOP do so in one pass, without
+    /// allocating.
+    ///
+    /// # Errors
+    ///
+    /// As for [`decompress`](Self::decompress), and if `dst` is not exactly the elements' size.
+    pub fn decompress_into(
+        &self,
+        descriptor: &Descriptor,
+        payload: &[u8],
+        dst: &mut [u8],
+    ) -> Result<(), Error> {
+        self.check_limit(descriptor)?;
+        check_payload(descriptor, payload)?;
+        check_len(descriptor.original_len(), dst.len() as u64)?;
+        match descriptor.algorithm() {
+            Algorithm::Gzip | Algorithm::Custom => {}
+            _ if ByteOrder::NATIVE == ByteOrder::Big => {}
+            cast => {
+                return Cast::new(cast, descriptor.dtype(), Overflow::Native).unpack(payload, dst);
+            }
+        }
+        Ok(self.decoder(descriptor, payload)?.read_exact(dst)?)
+    }
+
+    /// Starts restoring the elements from a reader, in fixed memory. No more than the descriptor's
+    /// [`compressed_len`](Descriptor::compressed_len) is read.
+    ///
+    /// # Errors
+    ///
+    /// If the array is over the limit, or its codec is not registered or refuses it.
+    pub fn decoder<R: Read>(
+        &self,
+        descriptor: &Descriptor,
+        payload: R,
+    ) -> Result<Decoder<R>, Error> {
+        self.check_limit(descriptor)?;
+        let state = match descriptor.algorithm() {
+            Algorithm::Custom => {
+                let registry = self.registry.clone().unwrap_or_default();
+                registry
+                    .get(descriptor.name())?
+                    .decoder(descriptor)
+                    .map_err(classify)?
+            }
+            _ => builtin::decoder(descriptor),
+        };
+        let mut decoder = Decoder {
+            state,
+            payload: BufReader::with_capacity(32 << 10, payload.take(descriptor.compressed_len())),
+            remaining: descriptor.original_len(),
+            spill: [0; UNIT],
+            spilled: 0..0,
+            failed: false,
+        };
+        // Nobody need read an empty array, so its payload is checked now.
+        if decoder.remaining == 0 {
+            decoder.finish().map_err(classify)?;
+        }
+        Ok(decoder)
+    }
+
+    fn check_limit(&self, descriptor: &Descriptor) -> Result<(), Error> {
+        let (len, limit) = (descriptor.original_len(), self.limit);
+        if len > limit {
+            Err(Fault::Limit { len, limit }.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn check_payload(descriptor: &Descriptor, payload: &[u8]) -> Result<(), Error> {
+    let (stated, len) = (descriptor.compressed_len(), payload.len() as u64);
+    if stated == len {
+        return Ok(());
+    }
+    Err(Error::malformed(format_args!(
+        "the payload has {len} bytes, but its descriptor says {stated}"
+    )))
+}
+
+/// Tells a codec's complaint about the payload from a failure of the reader.
+fn classify(error: io::Error) -> Error {
+    match error.downcast::<Error>() {
+        Ok(error) => error,
+        Err(error) => match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                Error::malformed("the payload ends before its last element")
+            }
+            io::ErrorKind::InvalidData => Error::malformed(error),
+            _ => error.into(),
+        },
+    }
+}
+
+/// A number of bytes that is whole elements of any dtype.
+const UNIT: usize = 16;
+
+/// A reader of restored elements. The read that gives the last of them has also checked the end of
+/// the payload, GZIP's checksum included.
+///
+/// ```
+/// use std::io::Read;
+/// use ndcast_compression::{Algorithm, DType, Decompressor, Descriptor};
+///
+/// let descriptor = Descriptor::new(Algorithm::UInt8, DType::F32, 2, 2)?;
+/// let mut decoder = Decompressor::new(u64::MAX).decoder(&descriptor, &[3, 200][..])?;
+///
+/// let mut first = [0; 4];
+/// decoder.read_exact(&mut first)?;
+/// assert_eq!(f32::from_ne_bytes(first), 3.0);
+/// # Ok::<(), ndcast_compression::Error>(())
+/// ```
+pub struct Decoder<R> {
+    state: Box<dyn Decode>,
+    payload: BufReader<Take<R>>,
+    /// The bytes of elements that are still to be decoded.
+    remaining: u64,
+    /// Elements decoded for a read too short to take them.
+    spill: [u8; UNIT],
+    spilled: std::ops::Range<usize>,
+    failed: bool,
+}
+
+impl<R: Read> Decoder<R> {
+    /// The reader of the payload. Once all elements are read, it is at the payload's end.
+    pub fn get_mut(&mut self) -> &mut R {
+        self.payload.get_mut().get_mut()
+    }
+
+    /// Decodes as many whole elements as fit `dst`, up to a block.
+    fn decode(&mut self, dst: &mut [u8]) -> Result<usize, Error> {
+        let len = self
+            .remaining
+            .min((dst.len().min(BLOCK) / UNIT * UNIT) as u64) as usize;
+        self.failed = true;
+        self.state
+            .decode(&mut self.payload, &mut dst[..len])
+            .map_err(classify)?;
+        self.remaining -= len as u64;
+        if self.remaining == 0 {
+            self.finish().map_err(classify)?;
+        }
+        self.failed = false;
+        Ok(len)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.state.finish(&mut self.payload)?;
+        let unread = self.payload.fill_buf()?.len() as u64 + self.payload.get_ref().limit();
+        if unread > 0 {
+            let message =
+                format_args!("the payload ends {unread} bytes before its descriptor says");
+            return Err(Error::malformed(message).into());
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for Decoder<R> {
+    fn read(&mut self, dst: &mut [u8]) -> io::Result<usize> {
+        if self.failed {
+            return Err(Error::from(Fault::Failed).into());
+        }
+        if self.spilled.is_empty() && self.remaining > 0 {
+            if dst.len() >= UNIT {
+                return Ok(self.decode(dst)?);
+            }
+            let mut spill = [0; UNIT];
+            self.spilled = 0..self.decode(&mut spill)?;
+            self.spill = spill;
+        }
+        let len = (&self.spill[self.spilled.clone()]).read(dst)?;
+        self.spilled.start += len;
+        Ok(len)
+    }
+}
+
+impl<R> fmt::Debug for Decoder<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder")
+            .field("remaining", &self.remaining)
+            .finish_non_exhaustive()
+    }
+}
