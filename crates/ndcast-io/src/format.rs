@@ -76,6 +76,16 @@ table! {
     DjlParams if "djl" => ("djl-params", [], formats::Params, None),
     /// A MindSpore checkpoint.
     MindSpore if "mindspore" => ("mindspore", ["ckpt"], formats::MindSpore, Some(&formats::MindSpore)),
+    /// What `Nd4j.write` and `Nd4j.saveBinary` write.
+    Nd4j if "nd4j" => ("nd4j", ["nd4j"], formats::Stream, Some(&formats::Stream)),
+    /// A saved ND4J `DataSet`. It is only read.
+    Nd4jDataSet if "nd4j" => ("nd4j-dataset", [], formats::DataSet, None),
+    /// A saved ND4J normalizer. It is only read.
+    Nd4jNormalizer if "nd4j" => ("nd4j-normalizer", [], formats::Normalizer, None),
+    /// A Deeplearning4j model zip. It is only read.
+    Dl4j if "nd4j" => ("dl4j", [], formats::ModelZip, None),
+    /// One ND4J array in BinarySerde.
+    Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], formats::BinarySerde, Some(&formats::BinarySerde)),
 }
 
 impl Format {

@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-#[cfg(feature = "numpy")]
+#[cfg(any(feature = "nd4j", feature = "numpy"))]
 mod archive;
 mod checkpoint;
 mod cursor;

@@ -24,6 +24,8 @@ use crate::source::Source;
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
     pub(crate) assumed: Vec<DType>,
+    #[cfg(feature = "nd4j")]
+    pub(crate) registry: ndcast_compression::Registry,
 }
 
 impl OpenOptions {
@@ -39,6 +41,15 @@ impl OpenOptions {
     #[must_use]
     pub fn assume(mut self, dtype: DType) -> Self {
         self.assumed.push(dtype);
+        self
+    }
+
+    /// Sets where to find the custom codecs that ND4J streams name. An array whose codec is not
+    /// there is listed, but cannot be read.
+    #[cfg(feature = "nd4j")]
+    #[must_use]
+    pub fn registry(mut self, registry: ndcast_compression::Registry) -> Self {
+        self.registry = registry;
         self
     }
 

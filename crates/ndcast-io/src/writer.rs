@@ -63,10 +63,20 @@ pub(crate) enum Names {
 
 /// The options that only some formats take.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct WriteOptions {}
+pub(crate) struct WriteOptions {
+    #[cfg(feature = "nd4j")]
+    pub(crate) compressor: Option<ndcast_compression::Compressor>,
+    #[cfg(feature = "nd4j")]
+    pub(crate) generation: Option<ndcast_shape_info::Generation>,
+}
 
 impl WriteOptions {
     fn refuse_any(&self) -> Result<()> {
+        #[cfg(feature = "nd4j")]
+        if self.compressor.is_some() || self.generation.is_some() {
+            let message = "only the nd4j and nd4j-serde formats take a compression or a generation";
+            return Err(Error::options(message));
+        }
         Ok(())
     }
 }

@@ -2,12 +2,14 @@
 
 #[cfg(feature = "djl")]
 mod djl;
-#[cfg(feature = "djl")]
+#[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
 #[cfg(feature = "mindspore")]
 mod mindspore;
 #[cfg(feature = "mxnet")]
 mod mxnet;
+#[cfg(feature = "nd4j")]
+mod nd4j;
 #[cfg(feature = "numpy")]
 mod numpy;
 #[cfg(feature = "safetensors")]
@@ -19,6 +21,8 @@ pub(crate) use djl::{NdList, Params};
 pub(crate) use mindspore::MindSpore;
 #[cfg(feature = "mxnet")]
 pub(crate) use mxnet::Mxnet;
+#[cfg(feature = "nd4j")]
+pub(crate) use nd4j::{BinarySerde, DataSet, ModelZip, Normalizer, Stream};
 #[cfg(feature = "numpy")]
 pub(crate) use numpy::{Npy, Npz};
 #[cfg(feature = "safetensors")]
