@@ -44,3 +44,14 @@ pub mod kernels {
         swap_bytes_into, transpose,
     };
 }
+
+/// ND4J's compression algorithms and, with the `codecs` feature, their codecs.
+#[cfg(feature = "compression")]
+pub mod compression {
+    pub use ndcast_compression::{Algorithm, Error, ErrorKind};
+    #[cfg(feature = "codecs")]
+    pub use ndcast_compression::{
+        Codec, Compressor, Decode, Decoder, Decompressor, Descriptor, Encode, Encoder,
+        RecordHeader, RecordMode, Registry,
+    };
+}
