@@ -55,3 +55,9 @@ pub mod compression {
         RecordHeader, RecordMode, Registry,
     };
 }
+
+/// A dtype, a layout and bytes; strided and threaded casts.
+#[cfg(feature = "tensor")]
+pub mod tensor {
+    pub use ndcast_tensor::{Error, ErrorKind, Tensor, TensorCaster, TensorView};
+}
