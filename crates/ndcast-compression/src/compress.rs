@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ndcast_dtype::DType;
 use ndcast_kernels::Overflow;
 
-use crate::builtin::{self, Cast};
+use crate::builtin;
 use crate::codec::BLOCK;
 use crate::descriptor::{check_len, storage_len};
 use crate::error::{Error, Fault};
@@ -148,7 +148,7 @@ impl Compressor {
         };
         let descriptor = self.describe(dtype, count as u64, len)?;
         let payload = dst.get_mut(..len as usize).ok_or(no_room)?;
-        Cast::new(self.algorithm, dtype, self.overflow).pack(src, payload)?;
+        builtin::pack(self.algorithm, dtype, self.overflow, src, payload)?;
         Ok(descriptor)
     }
 

@@ -3,10 +3,7 @@
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Take};
 
-use ndcast_dtype::ByteOrder;
-use ndcast_kernels::Overflow;
-
-use crate::builtin::{self, Cast};
+use crate::builtin;
 use crate::codec::BLOCK;
 use crate::descriptor::check_len;
 use crate::error::{Error, Fault};
@@ -88,13 +85,11 @@ impl Decompressor {
         check_payload(descriptor, payload)?;
         check_len(descriptor.original_len(), dst.len() as u64)?;
         match descriptor.algorithm() {
-            Algorithm::Gzip | Algorithm::Custom => {}
-            _ if ByteOrder::NATIVE == ByteOrder::Big => {}
-            cast => {
-                return Cast::new(cast, descriptor.dtype(), Overflow::Native).unpack(payload, dst);
+            Algorithm::Gzip | Algorithm::Custom => {
+                Ok(self.decoder(descriptor, payload)?.read_exact(dst)?)
             }
+            algorithm => builtin::unpack(algorithm, descriptor.dtype(), payload, dst),
         }
-        Ok(self.decoder(descriptor, payload)?.read_exact(dst)?)
     }
 
     /// Starts restoring the elements from a reader, in fixed memory. No more than the descriptor's
@@ -117,7 +112,7 @@ impl Decompressor {
                     .decoder(descriptor)
                     .map_err(classify)?
             }
-            _ => builtin::decoder(descriptor),
+            _ => builtin::decoder(descriptor)?,
         };
         let mut decoder = Decoder {
             state,

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use flate2::write::GzEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};
-use ndcast_dtype::{ByteOrder, DType, System};
+use ndcast_dtype::{DType, System};
 use ndcast_kernels::swap_bytes;
 
 use crate::error::{Error, Fault};
@@ -12,10 +12,7 @@ use crate::{Decode, Descriptor, Encode, RecordHeader, RecordMode};
 
 /// Changes elements between native order and a record's, which is big-endian.
 fn reorder(dtype: DType, elements: &mut [u8]) -> Result<(), Error> {
-    if ByteOrder::NATIVE == ByteOrder::Little {
-        swap_bytes(dtype, elements).map_err(Fault::Cast)?;
-    }
-    Ok(())
+    Ok(swap_bytes(dtype, elements).map_err(Fault::Cast)?)
 }
 
 fn type_name(dtype: DType) -> &'static str {

@@ -6,11 +6,17 @@ mod gzip;
 use ndcast_dtype::{DType, System};
 use ndcast_kernels::Overflow;
 
-pub(crate) use cast::Cast;
+pub(crate) use cast::{pack, unpack};
 pub(crate) use gzip::read_header as gzip_header;
 
+use self::cast::{Cast, Noop};
 use crate::error::{Error, Fault};
 use crate::{Algorithm, Decode, Descriptor, Encode, RecordMode};
+
+const _: () = assert!(
+    cfg!(target_endian = "little"),
+    "payloads and records assume a little-endian host"
+);
 
 /// Checks that `algorithm` has a codec here, and that it takes `dtype`.
 pub(crate) fn check(algorithm: Algorithm, dtype: DType) -> Result<(), Error> {
@@ -47,15 +53,18 @@ pub(crate) fn encoder(
     mode: RecordMode,
 ) -> Result<Box<dyn Encode>, Error> {
     check(algorithm, dtype)?;
-    Ok(match algorithm {
-        Algorithm::Gzip => Box::new(gzip::Deflate::new(dtype, count, mode)?),
-        _ => Box::new(Cast::new(algorithm, dtype, overflow)),
+    Ok(match (algorithm, algorithm.stored_dtype()) {
+        (_, Some(stored)) => Box::new(Cast::new(dtype, stored, overflow)?),
+        (Algorithm::Gzip, _) => Box::new(gzip::Deflate::new(dtype, count, mode)?),
+        _ => Box::new(Noop),
     })
 }
 
-pub(crate) fn decoder(descriptor: &Descriptor) -> Box<dyn Decode> {
-    match descriptor.algorithm() {
-        Algorithm::Gzip => Box::new(gzip::Inflate::new(descriptor)),
-        algorithm => Box::new(Cast::new(algorithm, descriptor.dtype(), Overflow::Native)),
-    }
+pub(crate) fn decoder(descriptor: &Descriptor) -> Result<Box<dyn Decode>, Error> {
+    let algorithm = descriptor.algorithm();
+    Ok(match (algorithm, algorithm.stored_dtype()) {
+        (_, Some(stored)) => Box::new(Cast::new(stored, descriptor.dtype(), Overflow::Native)?),
+        (Algorithm::Gzip, _) => Box::new(gzip::Inflate::new(descriptor)),
+        _ => Box::new(Noop),
+    })
 }
