@@ -27,6 +27,8 @@ pub struct Checkpoint<'a> {
     by_key: Vec<usize>,
     /// Whether the file holds one array and gives it no name.
     pub(crate) lone: bool,
+    /// The size of the sources and the shards.
+    pub(crate) stored_len: u64,
     verified: AtomicBool,
 }
 
@@ -58,6 +60,10 @@ impl<'a> Checkpoint<'a> {
         index.entries.shrink_to_fit();
         let mut by_key: Vec<usize> = (0..index.entries.len()).collect();
         by_key.sort_unstable_by_key(|&position| index.entries[position].key());
+        let all_sources = sources
+            .iter()
+            .chain(index.shards.iter().map(|shard| &shard.source));
+        let stored_len = all_sources.map(Source::len).fold(0, u64::saturating_add);
         let verified = AtomicBool::new(false);
         Self {
             format,
@@ -65,6 +71,7 @@ impl<'a> Checkpoint<'a> {
             index,
             by_key,
             lone,
+            stored_len,
             verified,
         }
     }
@@ -109,18 +116,11 @@ impl<'a> Checkpoint<'a> {
         (self.entries().iter().filter_map(Entry::storage_len)).fold(0, u64::saturating_add)
     }
 
-    /// A tensor's elements, in C order and little-endian.
-    ///
-    /// # Errors
-    /// If there is no such tensor, or it cannot be read.
-    pub fn read_bytes(&self, key: &str) -> Result<Vec<u8>> {
-        self.verify(&mut || Ok(()))?;
-        let mut elements = self.elements(self.find(key)?)?;
-        let (mut bytes, mut buffer) = (Vec::new(), Vec::new());
-        while let Some(block) = elements.claim(BLOCK_LEN, &mut buffer)? {
-            bytes.extend(block.load(ndcast_dtype::ByteOrder::Little, &mut buffer)?);
-        }
-        Ok(bytes)
+    /// How much room to reserve for `len` bytes made from this checkpoint. Compressed data has only
+    /// its header's word for its size, so the figure is held to what the stored bytes could give.
+    pub(crate) fn capacity_for(&self, len: u64) -> usize {
+        let trusted = len.min(self.stored_len.saturating_mul(4));
+        usize::try_from(trusted).unwrap_or(0)
     }
 
     pub(crate) fn position(&self, key: &str) -> Option<usize> {
@@ -149,6 +149,11 @@ impl<'a> Checkpoint<'a> {
             None => &self.sources[shard],
         };
         Elements::new(entry, source)
+    }
+
+    pub(crate) fn verified_elements<'s>(&'s self, entry: &'s Entry) -> Result<Elements<'s>> {
+        self.verify(&mut || Ok(()))?;
+        self.elements(entry)
     }
 
     /// Checks the file's own checksum, if it has one, the first time that this is called.

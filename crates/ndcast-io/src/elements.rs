@@ -87,13 +87,17 @@ impl<'s> Elements<'s> {
         self.origin.dense.dtype
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.origin.entry.shape().element_count()
+    }
+
     /// Takes the next block, of at most `max` elements.
     ///
     /// This does only the work that must be done in order. [`Block::load`] does the rest, with the
     /// same `buffer`.
     pub(crate) fn claim(&mut self, max: usize, buffer: &mut Vec<u8>) -> Result<Option<Block<'s>>> {
         let (origin, first) = (self.origin, self.claimed);
-        let count = max.min(origin.entry.shape().element_count() - first);
+        let count = max.min(self.count() - first);
         if count == 0 {
             return Ok(None);
         }
@@ -167,8 +171,7 @@ impl<'s> Block<'s> {
         }
         let bytes = &mut buffer[..len];
         if swap {
-            let width = dense.dtype.component().bits() as usize / 8;
-            bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+            ndcast_kernels::swap_bytes(dense.dtype, bytes).map_err(Error::casting)?;
         }
         Ok(bytes)
     }

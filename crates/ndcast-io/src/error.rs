@@ -26,8 +26,7 @@ pub enum ErrorKind {
     UnknownFormat,
     /// The file breaks its format's rules, or is cut short.
     Malformed,
-    /// The file or the request is valid, but cannot be handled: a GGUF file, say, or two tensors
-    /// for a format that holds one.
+    /// The file or the request is valid, but cannot be handled: a GGUF file, say.
     Unsupported,
     /// The input is past one of the stated limits.
     Limit,
@@ -42,6 +41,8 @@ pub enum ErrorKind {
     Options,
     /// The output format lacks a tensor's dtype. See [`Error::suggested_dtype`].
     MissingDType,
+    /// The output format holds exactly one tensor, and was given more or none.
+    TensorCount,
     /// The conversion would part a quantised weight from its scale.
     Scale,
     /// A value does not fit in the dtype that it is cast to.
@@ -168,6 +169,18 @@ impl Error {
         Self::io("write", error)
     }
 
+    /// A kernel's refusal, whose own message says all that there is to say.
+    pub(crate) fn casting(error: ndcast_kernels::Error) -> Self {
+        let kind = match error.kind() {
+            ndcast_kernels::ErrorKind::OutOfRange => ErrorKind::OutOfRange,
+            ndcast_kernels::ErrorKind::Inexact => ErrorKind::Inexact,
+            _ => ErrorKind::Unsupported,
+        };
+        let mut ours = Self::new(kind, &error);
+        ours.0.place.index = error.index();
+        ours
+    }
+
     pub(crate) fn caused_by(
         mut self,
         source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
@@ -185,11 +198,6 @@ impl Error {
 
     pub(crate) fn at(mut self, offset: u64) -> Self {
         self.0.place.offset.get_or_insert(offset);
-        self
-    }
-
-    pub(crate) fn at_element(mut self, index: Option<u64>) -> Self {
-        self.0.place.index = self.0.place.index.or(index);
         self
     }
 

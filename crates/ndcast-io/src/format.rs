@@ -114,6 +114,50 @@ impl Format {
         (Self::ALL.iter().copied()).find(|format| format.row().extensions.iter().any(ends_with))
     }
 
+    /// The format to write to `path`: the `named` one, or else the one that its extension asks for.
+    ///
+    /// safetensors is sharded if `path` is a folder, ends in a separator or names an `.index.json`.
+    ///
+    /// # Errors
+    /// If no format is named and the extension is unknown, or the format cannot go in a folder.
+    pub fn for_output(path: impl AsRef<Path>, named: Option<Self>) -> Result<Self> {
+        let path = path.as_ref();
+        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        let by_extension = Self::from_path(path);
+        #[cfg(feature = "safetensors")]
+        if matches!(
+            named,
+            None | Some(Self::Safetensors | Self::SafetensorsShards)
+        ) && (is_folder || by_extension == Some(Self::SafetensorsShards))
+        {
+            return Ok(Self::SafetensorsShards);
+        }
+        if is_folder {
+            return Err(
+                Error::options("only safetensors shards can be written to a folder").in_file(path),
+            );
+        }
+        named.or(by_extension).ok_or_else(|| {
+            let known: Vec<_> = Self::ALL
+                .iter()
+                .flat_map(|format| format.row().extensions)
+                .copied()
+                .collect();
+            let message = format!(
+                "the extension names no format; those that do are .{}",
+                known.join(", .")
+            );
+            Error::new(ErrorKind::UnknownFormat, message).in_file(path)
+        })
+    }
+
+    pub(crate) fn is_sharded(self) -> bool {
+        #[cfg(feature = "safetensors")]
+        return self == Self::SafetensorsShards;
+        #[cfg(not(feature = "safetensors"))]
+        false
+    }
+
     pub(crate) fn reader(self) -> &'static dyn Reader {
         self.row().reader
     }

@@ -1,16 +1,15 @@
 //! What a reader makes of a file: its entries in order, and what else the header says.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::data::Data;
 use crate::entry::{self, Entry};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::source::Source;
 use crate::warning::Warning;
+use crate::{limits, names};
 
 pub(crate) type Metadata = BTreeMap<String, String>;
 
@@ -68,21 +67,8 @@ impl Index {
 
     /// Gives a key to each entry whose name is absent or a repeat.
     pub(crate) fn assign_keys(&mut self) {
-        let mut taken = HashSet::new();
-        let keyless: Vec<&mut Entry> = (self.entries.iter_mut())
-            .filter(|entry| entry.name.clone().is_none_or(|name| !taken.insert(name)))
-            .collect();
-        let mut next = HashMap::new();
-        for entry in keyless {
-            let (stem, first) = entry.name().map_or(("arr", 0), |name| (name, 1));
-            let number: &mut u64 = next.entry(entry.name.clone()).or_insert(first);
-            entry.key = loop {
-                let key = Arc::<str>::from(format!("{stem}_{number}"));
-                *number += 1;
-                if taken.insert(key.clone()) {
-                    break Some(key);
-                }
-            };
+        for (position, key) in names::replacements(self.entries.iter().map(Entry::name)) {
+            self.entries[position].key = Some(key);
         }
     }
 }

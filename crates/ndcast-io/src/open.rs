@@ -22,6 +22,7 @@ use crate::source::Source;
 /// # Ok::<(), ndcast_io::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct OpenOptions {
     pub(crate) assumed: Vec<DType>,
     #[cfg(feature = "nd4j")]
@@ -38,7 +39,6 @@ impl OpenOptions {
     ///
     /// NumPy has no name for `bf16` or the 8- and 4-bit types, and saves them as `<V2`, `<V1` or
     /// `<f1`. Call this once for each width; of two dtypes that take as many bytes, the later counts.
-    #[must_use]
     pub fn assume(mut self, dtype: DType) -> Self {
         self.assumed.push(dtype);
         self
@@ -77,10 +77,8 @@ impl OpenOptions {
     fn index<'a>(&self, source: Source<'a>) -> Result<Checkpoint<'a>> {
         let format = Format::detect(&source)?;
         let index = format.reader().read(&source, self)?;
-        let shard_lens = index.shards.iter().map(|shard| shard.source.len());
-        let stored = shard_lens.fold(source.len(), u64::saturating_add);
         let checkpoint = Checkpoint::new(Some(format), vec![source], index);
-        Limit::expansion(stored).check(checkpoint.storage_len())?;
+        Limit::expansion(checkpoint.stored_len).check(checkpoint.storage_len())?;
         Ok(checkpoint)
     }
 }

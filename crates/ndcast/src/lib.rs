@@ -61,3 +61,13 @@ pub mod compression {
 pub mod tensor {
     pub use ndcast_tensor::{Error, ErrorKind, Tensor, TensorCaster, TensorView};
 }
+
+/// Tensor files, and conversion between them.
+#[cfg(feature = "io")]
+pub mod io {
+    pub use ndcast_io::{
+        Checkpoint, CompareOptions, ComparedTensor, Comparison, ConvertOptions, Entry, Error,
+        ErrorKind, Format, OpenOptions, Plan, PlannedTensor, Progress, Report, Stats, Verdict,
+        Warning, save,
+    };
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ndcast_io::{Checkpoint, Entry};
+use ndcast_io::{Checkpoint, ConvertOptions, Entry, Format};
 use sha2::{Digest, Sha256};
 
 /// One line of a manifest, by the names of its columns.
@@ -47,7 +47,7 @@ pub(crate) fn check_entry(
     sha256: &str,
 ) {
     let key = entry.key();
-    let bytes = checkpoint.read_bytes(key);
+    let bytes = crate::layouts::elements(checkpoint, key);
     if dtype == "refuse" {
         assert!(
             entry.dtype().is_none() && entry.unconvertible().is_some(),
@@ -115,14 +115,39 @@ pub(crate) fn check_folder(name: &str) {
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
-#[cfg(feature = "safetensors")]
 fn safetensors_files_give_their_manifests_values() {
     check_folder("safetensors");
 }
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
-#[cfg(feature = "numpy")]
 fn numpy_files_give_their_manifests_values() {
     check_folder("npy");
+}
+
+#[test]
+#[ignore = "needs NDCAST_SHARED"]
+fn an_npy_comes_out_byte_for_byte_as_numpy_wrote_it() {
+    let mut checked = 0;
+    for_each_file("npy", |path, rows| {
+        let name = &rows[0]["file"];
+        let unusual = ["be_", "fortran_", "version_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        if name.ends_with(".npy")
+            && !unusual
+            && rows[0]["source"] == "written by NumPy 2.4.6"
+            && rows[0]["dtype"] != "refuse"
+        {
+            let checkpoint = Checkpoint::open(path).unwrap();
+            let (bytes, _) = ConvertOptions::new()
+                .plan(&checkpoint, Format::Npy)
+                .unwrap()
+                .to_vec()
+                .unwrap();
+            assert_eq!(bytes, fs::read(path).unwrap());
+            checked += 1;
+        }
+    });
+    assert!(checked > 15);
 }

@@ -10,7 +10,7 @@ pub(crate) use bytes;
 
 /// An entry's elements, little-endian and in C order.
 pub(crate) fn elements(checkpoint: &Checkpoint<'_>, key: &str) -> Result<Vec<u8>, Error> {
-    checkpoint.read_bytes(key)
+    Ok(checkpoint.read(key)?.into_bytes())
 }
 
 /// A line for each entry: its key, dtype and extents, then its bytes or why it has none.

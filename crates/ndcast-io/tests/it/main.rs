@@ -1,18 +1,16 @@
 //! The crate's behaviour, through its public API.
 
 mod corpus;
-#[cfg(feature = "djl")]
+mod detection;
 mod djl;
-#[cfg(any(
-    feature = "djl",
-    feature = "mindspore",
-    feature = "mxnet",
-    feature = "nd4j"
-))]
 mod layouts;
-#[cfg(feature = "mindspore")]
 mod mindspore;
-#[cfg(feature = "mxnet")]
 mod mxnet;
-#[cfg(feature = "nd4j")]
 mod nd4j;
+mod numpy;
+mod planning;
+mod running;
+mod safetensors;
+mod shards;
+mod support;
+mod values;

@@ -71,8 +71,7 @@ impl Reader for ShardIndex {
         }
         check_weight_map(&mut index, &document)?;
 
-        let mut metadata = document.metadata.unwrap_or_default();
-        metadata.remove(TOTAL_SIZE);
+        let metadata = document.metadata.unwrap_or_default();
         index.shard_metadata = metadata
             .into_iter()
             .map(|(key, value)| (key, value.to_string()))

@@ -1,0 +1,152 @@
+//! What a conversion is asked to do.
+
+use ndcast_dtype::DType;
+use ndcast_kernels::{Overflow, Rounding};
+
+use super::plan::Plan;
+use super::planner;
+use crate::cast::Rules;
+use crate::checkpoint::Checkpoint;
+use crate::error::Result;
+use crate::format::Format;
+use crate::index::Metadata;
+use crate::writer::WriteOptions;
+
+/// Which tensors a conversion writes, as what, and under which names.
+///
+/// The defaults write every tensor as it is. A glob must match the whole of an entry's
+/// [name](crate::Entry::name) or [key](crate::Entry::key), as the input has it: `*` is any run of
+/// characters, `.` and `/` among them, `?` is any one, and `[0-3]` is one of a set. A glob that
+/// matches nothing is an error. The options that take one can be given many times.
+///
+/// ```
+/// # #[cfg(feature = "safetensors")] {
+/// use ndcast_dtype::DType;
+/// use ndcast_io::{Checkpoint, ConvertOptions, Format};
+/// use ndcast_kernels::Overflow;
+/// use ndcast_shape::Shape;
+/// use ndcast_tensor::TensorView;
+///
+/// let checkpoint = Checkpoint::from_tensors([
+///     ("fc.weight", TensorView::from_slice(Shape::new([2])?, &[0.5_f32, 1e9])?),
+///     ("fc.bias", TensorView::from_slice(Shape::new([1])?, &[0.1_f32])?),
+/// ])?;
+/// let options = ConvertOptions::new().to(DType::F16).keep("*.bias").overflow(Overflow::Saturate);
+/// let (bytes, report) = options.plan(&checkpoint, Format::Safetensors)?.to_vec()?;
+///
+/// assert_eq!(report.total_losses().overflowed(), 1);
+/// let converted = Checkpoint::from_bytes(&bytes)?;
+/// assert_eq!(converted.entries()[0].dtype(), Some(DType::F16));
+/// assert_eq!(converted.entries()[1].dtype(), Some(DType::F32));
+/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ConvertOptions {
+    pub(super) to: Option<DType>,
+    pub(super) rules: Rules,
+    pub(super) only: Vec<String>,
+    pub(super) drop: Vec<String>,
+    pub(super) keep: Vec<String>,
+    pub(super) cast: Vec<String>,
+    pub(super) prefixes: Vec<String>,
+    pub(super) metadata: Metadata,
+    pub(super) threads: usize,
+    pub(super) overwrite: bool,
+    pub(crate) write: WriteOptions,
+}
+
+impl ConvertOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Casts the float tensors to `dtype`, or else those that [`cast`](Self::cast) names.
+    ///
+    /// Complex and `f8e8m0` tensors do not count as floats, and the scales of quantised weights
+    /// are never cast. The lone nameless array of a file is cast whatever its kind.
+    pub fn to(mut self, dtype: DType) -> Self {
+        self.to = Some(dtype);
+        self
+    }
+
+    /// What becomes of a value that its new dtype cannot hold. The default is [`Overflow::Native`],
+    /// and the [`Report`](crate::Report) counts such values.
+    pub fn overflow(mut self, overflow: Overflow) -> Self {
+        self.rules.overflow = overflow;
+        self
+    }
+
+    /// How values are rounded. It is an error if a tensor's cast lacks the mode.
+    pub fn rounding(mut self, rounding: Rounding) -> Self {
+        self.rules.rounding = Some(rounding);
+        self
+    }
+
+    /// Whether to fail on the first value that a cast would change.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.rules.exact = exact;
+        self
+    }
+
+    /// Writes only the tensors that match.
+    pub fn only(mut self, glob: impl Into<String>) -> Self {
+        self.only.push(glob.into());
+        self
+    }
+
+    /// Leaves out the tensors that match, even if [`only`](Self::only) names them.
+    pub fn drop(mut self, glob: impl Into<String>) -> Self {
+        self.drop.push(glob.into());
+        self
+    }
+
+    /// Keeps the dtype of the tensors that match, even if [`cast`](Self::cast) names them.
+    pub fn keep(mut self, glob: impl Into<String>) -> Self {
+        self.keep.push(glob.into());
+        self
+    }
+
+    /// Casts the tensors that match, whatever their kind, and no others. It needs [`to`](Self::to).
+    pub fn cast(mut self, glob: impl Into<String>) -> Self {
+        self.cast.push(glob.into());
+        self
+    }
+
+    /// Takes a prefix, such as MXNet's `arg:`, off the names that have it. Of several, the first
+    /// that fits is taken off.
+    pub fn strip_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefixes.push(prefix.into());
+        self
+    }
+
+    /// Sets a key of the output's metadata. The input's other keys are kept.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// The most threads to use. The default, 0, is one a core, up to four. The output is the same
+    /// on any number.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Whether [`Plan::save`] may replace files that exist.
+    pub fn overwrite(mut self, overwrite: bool) -> Self {
+        self.overwrite = overwrite;
+        self
+    }
+
+    /// Works out all that converting `checkpoint` to `format` will write, from its index alone.
+    ///
+    /// # Errors
+    /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
+    /// cannot hold a tensor; or a quantised weight would be parted from its scale.
+    pub fn plan<'a>(&self, checkpoint: &'a Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
+        planner::plan(self, checkpoint, format)
+    }
+}
