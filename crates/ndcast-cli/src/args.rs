@@ -1,0 +1,77 @@
+//! The arguments that several commands share, and how names are parsed.
+
+use std::error::Error;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValue, TypedValueParser};
+use ndcast::DType;
+use ndcast::io::{Checkpoint, OpenOptions};
+
+use crate::console::Console;
+
+/// How input files are opened.
+#[derive(clap::Args)]
+pub(crate) struct Opening {
+    /// What an npy's opaque `<V2`, `<V1` or `<f1` elements are; once for each width
+    #[arg(long, value_name = "DTYPE")]
+    assume: Vec<DType>,
+}
+
+impl Opening {
+    /// Opens a checkpoint, and passes its warnings on to the user.
+    pub(crate) fn open(
+        &self,
+        path: &Path,
+        console: &Console,
+    ) -> Result<Checkpoint<'static>, ndcast::io::Error> {
+        let options = self
+            .assume
+            .iter()
+            .copied()
+            .fold(OpenOptions::new(), OpenOptions::assume);
+        let checkpoint = options.open(path)?;
+        for warning in checkpoint.warnings() {
+            console.warn(format_args!("{}: {warning}", path.display()));
+        }
+        Ok(checkpoint)
+    }
+}
+
+/// Parses one of the library's named enums by its own rules, and lists the names in the help and
+/// the completions.
+#[derive(Clone)]
+pub(crate) struct Named<T> {
+    names: Vec<&'static str>,
+    parse: fn(&str) -> Result<T, String>,
+}
+
+impl<T: Copy + FromStr<Err: Error>> Named<T> {
+    pub(crate) fn new<'t>(all: impl IntoIterator<Item = &'t T>, name: fn(T) -> &'static str) -> Self
+    where
+        T: 't,
+    {
+        Self {
+            names: all.into_iter().copied().map(name).collect(),
+            parse: |text| text.parse().map_err(|error: T::Err| error.to_string()),
+        }
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Named<T> {
+    type Value = T;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<T, clap::Error> {
+        self.parse.parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.names.iter().map(PossibleValue::new)))
+    }
+}

@@ -1,0 +1,52 @@
+//! The flags that would get past an error.
+
+use ndcast::DType;
+use ndcast::dtype::Kind;
+use ndcast::io::{Checkpoint, Error, ErrorKind};
+
+use super::Args;
+use crate::text::quoted;
+
+pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args) -> Option<String> {
+    let name = error.tensor().map(quoted);
+    Some(match (error.kind(), name) {
+        (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
+        (ErrorKind::UnknownFormat, _) => {
+            "name the format with --format, or end a new folder's name with /".to_owned()
+        }
+        (ErrorKind::NotFound, _) => {
+            "a glob must match a whole name; `ndcast inspect` lists them".to_owned()
+        }
+        (ErrorKind::OutOfRange, Some(name)) if !args.exact => {
+            format!(
+                "--keep {name} leaves this tensor as it is; --overflow saturate clamps such values"
+            )
+        }
+        (ErrorKind::OutOfRange | ErrorKind::Inexact, Some(name)) => {
+            format!("--keep {name} leaves this tensor as it is; without --exact, values may change")
+        }
+        (ErrorKind::Unconvertible, Some(name)) => format!("--drop {name} leaves it out"),
+        (ErrorKind::Opaque, Some(name)) => {
+            format!(
+                "--assume DTYPE, with a dtype of that width, says what it holds; --drop {name} leaves it out"
+            )
+        }
+        (ErrorKind::Scale, Some(name)) => {
+            format!("write the weight as it is, with --keep {name} and its scale, or --drop both")
+        }
+        (ErrorKind::MissingDType, Some(name)) => {
+            let (from, to) = (
+                checkpoint.entry(error.tensor()?)?.dtype()?,
+                error.suggested_dtype()?,
+            );
+            let is_float = from.kind() == Kind::Float && from != DType::F8E8M0;
+            if is_float && args.cast.is_empty() {
+                format!("try --to {to}")
+            } else {
+                format!("try --to {to} --cast {name}")
+            }
+        }
+        (ErrorKind::TensorCount, _) => "--only NAME chooses the tensor".to_owned(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,191 @@
+//! `ndcast convert`.
+
+mod hint;
+mod summary;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use ndcast::io::{ConvertOptions, Error, Format, Progress};
+use ndcast::{DType, Overflow, Rounding};
+
+use self::summary::Summary;
+use crate::args::{Named, Opening};
+use crate::console::Console;
+use crate::failure::{Failure, Outcome};
+use crate::interrupt::Interrupt;
+use crate::text::counted;
+
+/// Write a checkpoint in another format or precision
+///
+/// A glob matches the whole of a name as the input has it, and `*` crosses `.` and `/`. Flags that
+/// take a glob can be repeated.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ndcast convert model.safetensors model-bf16.safetensors --to bf16 --keep '*norm*'
+  ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
+  ndcast convert llama/ llama-f16/ --to f16 --dry-run")]
+pub(crate) struct Args {
+    /// A file of any format, or a sharded checkpoint's index or folder
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+
+    /// The file to write; or, for shards, a folder or an .index.json
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    opening: Opening,
+
+    /// The most threads to use [default: one a core, up to four]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+
+    /// Show the plan and the output's size, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Replace the output if it exists
+    #[arg(long, short)]
+    force: bool,
+
+    /// Cast the float tensors, or those that --cast names, to this dtype
+    #[arg(long, value_name = "DTYPE", help_heading = "Casting")]
+    to: Option<DType>,
+
+    /// What becomes of a value that its new dtype cannot hold
+    #[arg(
+        long,
+        value_name = "POLICY",
+        default_value = "error",
+        help_heading = "Casting"
+    )]
+    #[arg(value_parser = Named::new(Overflow::ALL, Overflow::name))]
+    overflow: Overflow,
+
+    /// How a float is rounded to an integer [default: toward zero]
+    #[arg(long, value_name = "MODE", help_heading = "Casting")]
+    #[arg(value_parser = Named::new(Rounding::ALL, Rounding::name))]
+    rounding: Option<Rounding>,
+
+    /// Fail if a cast would change any value
+    #[arg(long, help_heading = "Casting")]
+    exact: bool,
+
+    /// Cast the tensors that match, whatever their kind, and no others
+    #[arg(long, value_name = "GLOB", requires = "to", help_heading = "Casting")]
+    cast: Vec<String>,
+
+    /// Keep the dtype of the tensors that match
+    #[arg(long, value_name = "GLOB", help_heading = "Casting")]
+    keep: Vec<String>,
+
+    /// Write only the tensors that match
+    #[arg(long, value_name = "GLOB", help_heading = "Output")]
+    only: Vec<String>,
+
+    /// Leave out the tensors that match
+    #[arg(long, value_name = "GLOB", help_heading = "Output")]
+    drop: Vec<String>,
+
+    /// Take this prefix off the names that have it
+    #[arg(long, value_name = "PREFIX", help_heading = "Output")]
+    strip_prefix: Vec<String>,
+
+    /// Set a key of the metadata
+    #[arg(long, value_name = "K=V", value_parser = key_and_value, help_heading = "Output")]
+    metadata: Vec<(String, String)>,
+
+    /// The output's format [default: by its extension]
+    #[arg(long, help_heading = "Output")]
+    #[arg(value_parser = Named::new(Format::ALL.iter().filter(|format| format.is_writable()), Format::name))]
+    format: Option<Format>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("expected a key, then =, then its value"),
+    }
+}
+
+impl Args {
+    pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
+        let started = Instant::now();
+        let checkpoint = self.opening.open(&self.input, console)?;
+        let failed = |error: Error| {
+            let hint = hint::for_error(&error, &checkpoint, self);
+            Failure::from(error).with_hint(hint)
+        };
+        let format = Format::for_output(&self.output, self.format).map_err(failed)?;
+        let plan = self.options().plan(&checkpoint, format).map_err(failed)?;
+        for warning in plan.warnings() {
+            console.warn(warning);
+        }
+        if self.dry_run {
+            return console.answer(&Summary::new(&self.output, &checkpoint, &plan, None));
+        }
+
+        let bar = progress_bar();
+        let plan = plan.on_progress(|progress: Progress<'_>| {
+            bar.set_length(progress.total());
+            bar.set_position(progress.done());
+            if interrupt.is_raised() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        interrupt.defer();
+        let report = plan.save(&self.output);
+        bar.finish_and_clear();
+        let report = report.map_err(failed)?;
+        for (key, losses) in report.losses() {
+            console.warn(format_args!(
+                "tensor {key:?}: {} overflowed, and {} became zero",
+                counted(losses.overflowed(), "value"),
+                counted(losses.vanished(), "non-zero value"),
+            ));
+        }
+        console.answer(&Summary::new(
+            &self.output,
+            &checkpoint,
+            &plan,
+            Some((&report, started.elapsed())),
+        ))
+    }
+
+    fn options(&self) -> ConvertOptions {
+        let mut options = ConvertOptions::new()
+            .overflow(self.overflow)
+            .exact(self.exact)
+            .threads(self.threads.unwrap_or(0))
+            .overwrite(self.force);
+        options = self.to.into_iter().fold(options, ConvertOptions::to);
+        options = self
+            .rounding
+            .into_iter()
+            .fold(options, ConvertOptions::rounding);
+        options = self.cast.iter().fold(options, ConvertOptions::cast);
+        options = self.keep.iter().fold(options, ConvertOptions::keep);
+        options = self.only.iter().fold(options, ConvertOptions::only);
+        options = self.drop.iter().fold(options, ConvertOptions::drop);
+        options = self
+            .strip_prefix
+            .iter()
+            .fold(options, ConvertOptions::strip_prefix);
+        self.metadata.iter().fold(options, |options, (key, value)| {
+            options.metadata(key, value)
+        })
+    }
+}
+
+/// A bar on standard error, which draws nothing unless that is a terminal.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template(
+        "{wide_bar} {binary_bytes}/{binary_total_bytes}  {binary_bytes_per_sec}  {eta}",
+    );
+    ProgressBar::no_length().with_style(style.expect("the template is valid"))
+}

@@ -1,0 +1,147 @@
+//! What `convert` prints: the plan of a dry run, or one line on what was done.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use ndcast::io::{Checkpoint, Entry, Plan, PlannedTensor, Report};
+use ndcast::kernels::Losses;
+use ndcast::{Backend, DType};
+use serde::Serialize;
+
+use crate::console::Answer;
+use crate::table;
+use crate::text::{counted, printable, size};
+
+#[derive(Serialize)]
+pub(super) struct Summary<'p> {
+    output: Cow<'p, str>,
+    format: &'static str,
+    dry_run: bool,
+    bytes: Option<u64>,
+    backend: &'static str,
+    warnings: Vec<String>,
+    dropped: Vec<&'p str>,
+    tensors: Vec<Tensor<'p>>,
+    #[serde(skip)]
+    elapsed: Duration,
+}
+
+#[derive(Serialize)]
+struct Tensor<'p> {
+    key: &'p str,
+    name: Option<&'p str>,
+    shape: &'p [usize],
+    from: Option<&'static str>,
+    to: &'static str,
+    cast: bool,
+    bytes: u64,
+    overflowed: Option<u64>,
+    vanished: Option<u64>,
+}
+
+impl<'p> Summary<'p> {
+    /// `run` is absent for a dry run.
+    pub(super) fn new(
+        output: &'p Path,
+        checkpoint: &Checkpoint<'_>,
+        plan: &'p Plan<'_>,
+        run: Option<(&Report, Duration)>,
+    ) -> Self {
+        let (report, elapsed) = run.unzip();
+        let losses: Option<HashMap<&str, Losses>> = report.map(|report| report.losses().collect());
+        let tensor = |planned: PlannedTensor<'p>| {
+            let source = planned.source();
+            let losses = losses
+                .as_ref()
+                .map(|losses| losses.get(source.key()).copied().unwrap_or_default());
+            Tensor {
+                key: source.key(),
+                name: planned.name(),
+                shape: source.shape().extents(),
+                from: source.dtype().map(DType::name),
+                to: planned.dtype().name(),
+                cast: planned.is_cast(),
+                bytes: planned.storage_len(),
+                overflowed: losses.map(|losses| losses.overflowed()),
+                vanished: losses.map(|losses| losses.vanished()),
+            }
+        };
+        Self {
+            output: output.to_string_lossy(),
+            format: plan.format().name(),
+            dry_run: report.is_none(),
+            bytes: report.map(Report::output_len).or(plan.output_len()),
+            backend: report.map_or_else(Backend::best, Report::backend).name(),
+            warnings: checkpoint
+                .warnings()
+                .iter()
+                .chain(plan.warnings())
+                .map(ToString::to_string)
+                .collect(),
+            dropped: plan.dropped().map(Entry::key).collect(),
+            tensors: plan.tensors().map(tensor).collect(),
+            elapsed: elapsed.unwrap_or_default(),
+        }
+    }
+}
+
+impl Tensor<'_> {
+    fn row(&self) -> [String; 5] {
+        let (from, to) = (self.from.unwrap_or_default(), self.to);
+        let action = match self.cast {
+            true if from == to => format!("compress {from}"),
+            true => format!("cast {from} to {to}"),
+            false => format!("keep {from}"),
+        };
+        let new_name = self
+            .name
+            .filter(|&name| name != self.key)
+            .unwrap_or_default();
+        [
+            self.key.to_owned(),
+            action,
+            format!("{:?}", self.shape),
+            size(self.bytes),
+            new_name.to_owned(),
+        ]
+    }
+}
+
+impl Answer for Summary<'_> {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self {
+            format, backend, ..
+        } = self;
+        let output = printable(&self.output);
+        let casts = self.tensors.iter().filter(|tensor| tensor.cast).count();
+        let mut tensors = format!("{} ({casts} cast", counted(self.tensors.len(), "tensor"));
+        if !self.dropped.is_empty() {
+            tensors += &format!(", {} dropped", self.dropped.len());
+        }
+        if !self.dry_run {
+            let (size, seconds) = (
+                size(self.bytes.unwrap_or_default()),
+                self.elapsed.as_secs_f64(),
+            );
+            return writeln!(
+                out,
+                "Wrote {output}: {format}, {tensors}), {size}, in {seconds:.2} s on {backend}"
+            );
+        }
+
+        let dropped = self
+            .dropped
+            .iter()
+            .map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
+        let rows = self.tensors.iter().map(Tensor::row).chain(dropped);
+        table::write(out, ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"], rows)?;
+        let size = match self.bytes {
+            Some(bytes) => format!("{} ({bytes} bytes)", size(bytes)),
+            None => "of a size that depends on how well it compresses".to_owned(),
+        };
+        writeln!(out, "\nWould write {output}: {format}, {tensors}), {size}")
+    }
+}

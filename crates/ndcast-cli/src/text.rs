@@ -1,0 +1,86 @@
+//! Names, sizes and numbers as people read them.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+use serde::{Serialize, Serializer};
+
+/// Whether a terminal would act on a character instead of showing it: the controls, the line
+/// separators and the marks that reorder text.
+pub(crate) fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a file, with its control characters spelt out.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    let mut spelt = String::new();
+    for character in text.chars() {
+        if is_control(character) {
+            spelt.extend(character.escape_default());
+        } else {
+            spelt.push(character);
+        }
+    }
+    spelt.into()
+}
+
+/// A word as it would be typed in a shell.
+pub(crate) fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+pub(crate) fn size(bytes: u64) -> String {
+    indicatif::BinaryBytes(bytes).to_string()
+}
+
+/// "1 tensor", "2 tensors".
+pub(crate) fn counted(count: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
+    let ending = if count.try_into().is_ok_and(|count| count == 1) {
+        ""
+    } else {
+        "s"
+    };
+    format!("{count} {noun}{ending}")
+}
+
+pub(crate) fn joined(words: impl IntoIterator<Item = impl Display>) -> String {
+    let words: Vec<_> = words.into_iter().map(|word| word.to_string()).collect();
+    words.join(", ")
+}
+
+/// A number for both forms of output. As text, a real has six significant digits.
+#[derive(Clone, Copy)]
+pub(crate) enum Number {
+    Integer(i128),
+    Real(f64),
+}
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Integer(value) => value.fmt(f),
+            Self::Real(value) => {
+                let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+                if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
+                    write!(f, "{rounded}")
+                } else {
+                    write!(f, "{rounded:e}")
+                }
+            }
+        }
+    }
+}
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Integer(value) => serializer.serialize_i128(value),
+            Self::Real(value) if value.is_finite() => serializer.serialize_f64(value),
+            // JSON has no infinity, and `null` would read as "no error at all".
+            Self::Real(value) => serializer.collect_str(&value),
+        }
+    }
+}
