@@ -2,7 +2,10 @@
 
 mod conformance;
 mod fuzz;
+mod platforms;
+mod release;
 mod shell;
+mod workspace;
 
 use std::process::ExitCode;
 
@@ -16,6 +19,16 @@ enum Task {
     Conformance(conformance::Conformance),
     /// Run the libFuzzer targets.
     Fuzz(fuzz::Fuzz),
+    #[command(flatten)]
+    Platform(platforms::Platform),
+    /// Package every published crate, install the command from the packages and from git, and use it.
+    Package,
+    /// Check that the public API still offers all that it did at a git revision.
+    Semver {
+        /// The revision to compare with, such as the last release's tag.
+        #[arg(value_name = "REV")]
+        revision: String,
+    },
     /// Run the tests that need only Rust.
     Test,
 }
@@ -34,6 +47,9 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Conformance(task) => task.run(),
         Task::Fuzz(task) => task.run(),
+        Task::Platform(task) => task.run(),
+        Task::Package => release::package(),
+        Task::Semver { revision } => release::semver(&revision),
         Task::Test => shell::run(shell::cargo().args(["test", "--workspace"])),
     }
 }

@@ -1,0 +1,53 @@
+//! What cargo knows of the workspace's packages.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::shell;
+
+/// A package, as `cargo metadata` describes it.
+pub(crate) struct Package(Value);
+
+/// The packages that may be published.
+pub(crate) fn published() -> Result<Vec<Package>> {
+    let text = shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let metadata: Value = serde_json::from_str(&text)?;
+    let packages = metadata["packages"]
+        .as_array()
+        .context("cargo listed no packages")?;
+    let published = packages
+        .iter()
+        .filter(|package| package["publish"].is_null());
+    Ok(published.cloned().map(Package).collect())
+}
+
+impl Package {
+    /// A field of the manifest, such as `description`.
+    pub(crate) fn field(&self, key: &str) -> &Value {
+        &self.0[key]
+    }
+
+    /// A field that is text; empty if it is not set.
+    pub(crate) fn text(&self, key: &str) -> &str {
+        self.field(key).as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.text("name")
+    }
+
+    /// Every feature but `default`.
+    pub(crate) fn features(&self) -> impl Iterator<Item = &str> {
+        let features = self.field("features").as_object().into_iter().flatten();
+        features
+            .map(|(name, _)| name.as_str())
+            .filter(|&name| name != "default")
+    }
+
+    /// The arguments that select each of these packages.
+    pub(crate) fn selection(packages: &[Self]) -> impl Iterator<Item = &str> {
+        packages
+            .iter()
+            .flat_map(|package| ["--package", package.name()])
+    }
+}
