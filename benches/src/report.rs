@@ -1,0 +1,105 @@
+//! Markdown tables, and their places in the manual.
+
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+use ndcast::Backend;
+
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the benchmarks are inside the project")
+}
+
+/// A number to about three digits.
+pub(crate) fn figure(x: f64) -> String {
+    format!("{x:.*}", if x < 9.995 { 2 } else { 1 })
+}
+
+/// A ratio, if there is one.
+pub(crate) fn times(ratio: Option<f64>) -> String {
+    ratio.map_or("–".into(), figure)
+}
+
+pub(crate) fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x.ln()));
+    (sum / count).exp()
+}
+
+pub(crate) struct Table<const N: usize> {
+    header: [&'static str; N],
+    rows: Vec<[String; N]>,
+    means: Option<[String; N]>,
+}
+
+impl<const N: usize> Table<N> {
+    pub(crate) fn new(header: [&'static str; N]) -> Self {
+        Self { header, rows: Vec::new(), means: None }
+    }
+
+    pub(crate) fn row(&mut self, row: [String; N]) {
+        self.rows.push(row);
+    }
+
+    /// Ends a column with the geometric mean of the ratios that it has.
+    pub(crate) fn mean(&mut self, column: usize, ratios: impl Iterator<Item = Option<f64>>) {
+        let means = self.means.get_or_insert([const { String::new() }; N]);
+        let mean = Some(geometric_mean(ratios.flatten())).filter(|mean| mean.is_finite());
+        (means[0], means[column]) = ("**Geometric mean**".into(), format!("**{}**", times(mean)));
+    }
+}
+
+impl<const N: usize> fmt::Display for Table<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "| {} |\n|---|{}", self.header.join(" | "), "--:|".repeat(N - 1))?;
+        self.rows.iter().chain(&self.means).try_for_each(|row| writeln!(f, "| {} |", row.join(" | ")))
+    }
+}
+
+pub(crate) struct Report {
+    write: bool,
+    machine: String,
+}
+
+impl Report {
+    pub(crate) fn new(write: bool, python: Option<&str>) -> Self {
+        let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let field = |key: &str| {
+            let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+            fields.find(|(name, _)| name.trim() == key).map_or("unknown", |(_, value)| value.trim())
+        };
+        let machine = format!(
+            "Measured on {} (family {}, model {}), back end `{}`, {} numkong, {}.\n",
+            field("model name"),
+            field("cpu family"),
+            field("model"),
+            Backend::best(),
+            if cfg!(feature = "numkong") { "with" } else { "without" },
+            python.map_or("without Python".into(), |versions| format!("with {versions}")),
+        );
+        println!("{machine}");
+        Self { write, machine }
+    }
+
+    /// Prints a table, and puts it between its two markers in the manual.
+    pub(crate) fn publish(&self, name: &str, table: &impl fmt::Display) -> Result<()> {
+        println!("{name}:\n{table}");
+        if !self.write {
+            return Ok(());
+        }
+        let mut page = fs::read_to_string(root().join("docs/performance.md"))?;
+        for (name, text) in [("machine", self.machine.clone()), (name, table.to_string())] {
+            let marker = format!("<!-- {name} -->\n");
+            let start = page.find(&marker).with_context(|| format!("the manual lacks {marker}"))? + marker.len();
+            let len = page[start..].find("<!-- end -->").context("the manual lacks an end marker")?;
+            page.replace_range(start..start + len, &format!("{text}\n"));
+        }
+        self.save("performance.md", &page)
+    }
+
+    pub(crate) fn save(&self, file: &str, contents: &str) -> Result<()> {
+        if self.write {
+            fs::write(root().join("docs").join(file), contents)?;
+        }
+        Ok(())
+    }
+}
