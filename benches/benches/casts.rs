@@ -20,9 +20,15 @@ fn pair<S: Element, D: Element>(criterion: &mut Criterion, half: impl Fn(&[S], &
 
         let mut group = criterion.benchmark_group(format!("{} to {}/{count}", S::DTYPE, D::DTYPE));
         group.throughput(Throughput::Elements(count as u64));
-        group.bench_function("ndcast", |b| b.iter(|| ndcast::cast(black_box(&src), black_box(&mut dst)).unwrap()));
-        group.bench_function("half", |b| b.iter(|| half(black_box(&src), black_box(&mut dst))));
-        group.bench_function("f32 copy", |b| b.iter(|| black_box(&mut copy).copy_from_slice(black_box(&weights))));
+        group.bench_function("ndcast", |b| {
+            b.iter(|| ndcast::cast(black_box(&src), black_box(&mut dst)).unwrap())
+        });
+        group.bench_function("half", |b| {
+            b.iter(|| half(black_box(&src), black_box(&mut dst)))
+        });
+        group.bench_function("f32 copy", |b| {
+            b.iter(|| black_box(&mut copy).copy_from_slice(black_box(&weights)))
+        });
         group.finish();
     }
 }

@@ -10,7 +10,9 @@ const PERIOD: usize = (128 << 10) + 2;
 
 /// The storage length of `count` elements.
 pub(crate) fn len(dtype: DType, count: usize) -> usize {
-    dtype.storage_len(count).expect("a benchmark's buffers fit in memory")
+    dtype
+        .storage_len(count)
+        .expect("a benchmark's buffers fit in memory")
 }
 
 pub(crate) struct Input {
@@ -37,19 +39,32 @@ impl Input {
             ((x ^ x >> 31) as f64 + 1.0) / u64::MAX as f64
         };
         let element = |i: usize| {
-            let normal = (-2.0 * uniform(2 * i).ln()).sqrt() * (std::f64::consts::TAU * uniform(2 * i + 1)).cos();
+            let normal = (-2.0 * uniform(2 * i).ln()).sqrt()
+                * (std::f64::consts::TAU * uniform(2 * i + 1)).cos();
             let value = match from {
                 U8 => 256.0 * uniform(i),
                 _ => deviation * normal,
             };
-            reference::cast(F64, from, Overflow::Saturate, Rounding::TowardZero, value.clamp(min, max).to_bits()).bits
+            reference::cast(
+                F64,
+                from,
+                Overflow::Saturate,
+                Rounding::TowardZero,
+                value.clamp(min, max).to_bits(),
+            )
+            .bits
         };
         let bits: Vec<u64> = (0..count.min(PERIOD)).map(element).collect();
         let period = reference::pack(from, bits.iter().copied());
         for chunk in src[..len(from, count)].chunks_mut(period.len()) {
             chunk.copy_from_slice(&period[..chunk.len()]);
         }
-        Self { from, to, count, bits }
+        Self {
+            from,
+            to,
+            count,
+            bits,
+        }
     }
 
     /// The bits of each element's cast, over one period.
@@ -60,9 +75,15 @@ impl Input {
 
     /// Checks that every element of `dst` is what the reference gives.
     pub(crate) fn check_exact(&self, dst: &[u8]) -> Result<()> {
-        let period = reference::pack(self.to, self.results(Overflow::Native, Rounding::TowardZero));
+        let period = reference::pack(
+            self.to,
+            self.results(Overflow::Native, Rounding::TowardZero),
+        );
         let mut chunks = dst[..len(self.to, self.count)].chunks(period.len());
-        ensure!(chunks.all(|chunk| period.starts_with(chunk)), "the result differs from the reference");
+        ensure!(
+            chunks.all(|chunk| period.starts_with(chunk)),
+            "the result differs from the reference"
+        );
         Ok(())
     }
 
@@ -71,9 +92,16 @@ impl Input {
         let found = reference::unpack(stored_as, dst, self.bits.len());
         let wrong = [Rounding::TowardZero, Rounding::NearestEven].map(|rounding| {
             let expected = self.results(Overflow::Saturate, rounding);
-            found.iter().zip(expected).filter(|&(&found, expected)| found != expected).count()
+            found
+                .iter()
+                .zip(expected)
+                .filter(|&(&found, expected)| found != expected)
+                .count()
         });
-        ensure!(wrong.iter().any(|&wrong| wrong <= found.len() / 1000), "{wrong:?} results are wrong");
+        ensure!(
+            wrong.iter().any(|&wrong| wrong <= found.len() / 1000),
+            "{wrong:?} results are wrong"
+        );
         Ok(())
     }
 }

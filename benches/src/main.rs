@@ -73,17 +73,30 @@ struct Bench {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    ensure!(args.model.is_some() || !args.parts.contains(&Part::Command), "the command part needs --model");
+    ensure!(
+        args.model.is_some() || !args.parts.contains(&Part::Command),
+        "the command part needs --model"
+    );
     #[cfg(feature = "numkong")]
     numkong::configure_thread();
 
     let arena = Arena::new(args.python.is_some())?;
-    let python = args.python.map(|python| Python::start(&python, &arena)).transpose()?;
+    let python = args
+        .python
+        .map(|python| Python::start(&python, &arena))
+        .transpose()?;
     let report = Report::new(args.write, python.as_ref().map(Python::versions));
-    let bench = &mut Bench { arena, python, report };
+    let bench = &mut Bench {
+        arena,
+        python,
+        report,
+    };
     let pairs = &casts::pairs(&args.pair);
 
-    for part in Part::value_variants().iter().filter(|part| args.parts.is_empty() || args.parts.contains(part)) {
+    for part in Part::value_variants()
+        .iter()
+        .filter(|part| args.parts.is_empty() || args.parts.contains(part))
+    {
         match (part, &args.model) {
             (Part::Small, _) => casts::small(bench, pairs)?,
             (Part::Medium, _) => casts::medium(bench, pairs)?,

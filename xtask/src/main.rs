@@ -1,8 +1,12 @@
 //! The project's automation, one module a command.
 
+mod bench;
 mod conformance;
+mod dtype_tables;
 mod fuzz;
+mod lint;
 mod platforms;
+mod python;
 mod release;
 mod shell;
 mod workspace;
@@ -15,10 +19,18 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time ndcast beside its rivals and a plain copy.
+    Bench(bench::Bench),
+    /// Run the lints, then the tests.
+    Ci,
     /// Check against the real frameworks, which it installs under `target/`.
     Conformance(conformance::Conformance),
+    /// Write the tables of docs/dtypes.md from the registry.
+    DtypeTables,
     /// Run the libFuzzer targets.
     Fuzz(fuzz::Fuzz),
+    /// Check formatting, Clippy and rustdoc, and the Python with ruff and mypy.
+    Lint,
     #[command(flatten)]
     Platform(platforms::Platform),
     /// Package every published crate, install the command from the packages and from git, and use it.
@@ -29,8 +41,8 @@ enum Task {
         #[arg(value_name = "REV")]
         revision: String,
     },
-    /// Run the tests that need only Rust.
-    Test,
+    /// Cast all 2^32 f32 values to each narrower dtype, and hold each to the reference.
+    Sweep,
 }
 
 fn main() -> ExitCode {
@@ -44,12 +56,17 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> anyhow::Result<()> {
+    let cargo = |args: &str| shell::run(shell::cargo().args(args.split(' ')));
     match task {
+        Task::Bench(task) => task.run(),
+        Task::Ci => lint::run().and_then(|()| cargo("test --workspace --all-features")),
+        Task::DtypeTables => dtype_tables::run(),
+        Task::Lint => lint::run(),
         Task::Conformance(task) => task.run(),
         Task::Fuzz(task) => task.run(),
         Task::Platform(task) => task.run(),
         Task::Package => release::package(),
         Task::Semver { revision } => release::semver(&revision),
-        Task::Test => shell::run(shell::cargo().args(["test", "--workspace"])),
+        Task::Sweep => cargo("run --release --package ndcast-conformance --bin sweep"),
     }
 }

@@ -4,7 +4,6 @@
 //! `xtask/conformance/`.
 
 mod numpy_shapes;
-mod python;
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell;
+use crate::{python, shell};
 
 /// A suite's name, what it checks, and how to run it.
 type Suite = (&'static str, &'static str, fn() -> Result<()>);

@@ -22,12 +22,25 @@ fn main() -> Result<()> {
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
     for &to in DType::ALL.iter().filter(|dtype| dtype.bits() < 32) {
         let (rules, start) = (rules_for(to)?, Instant::now());
-        let share = |first| (0..=u32::MAX / RUN).skip(first).step_by(threads).try_for_each(|run| check_run(&rules, run * RUN));
+        let share = |first| {
+            (0..=u32::MAX / RUN)
+                .skip(first)
+                .step_by(threads)
+                .try_for_each(|run| check_run(&rules, run * RUN))
+        };
         thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+            let workers: Vec<_> = (0..threads)
+                .map(|first| scope.spawn(move || share(first)))
+                .collect();
+            workers
+                .into_iter()
+                .try_for_each(|worker| worker.join().expect("a worker panicked"))
         })?;
-        println!("f32 to {to}: all 2^32 values agree under {} sets of rules ({} s)", rules.len(), start.elapsed().as_secs());
+        println!(
+            "f32 to {to}: all 2^32 values agree under {} sets of rules ({} s)",
+            rules.len(),
+            start.elapsed().as_secs()
+        );
     }
     Ok(())
 }
@@ -41,7 +54,10 @@ fn rules_for(to: DType) -> Result<Vec<Rules>> {
         Kind::Float => Some((caster.overflow(Overflow::Saturate), Saturate, TowardZero)),
         _ => Some((caster.rounding(Rounding::NearestEven)?, Native, NearestEven)),
     };
-    Ok([(caster, Native, TowardZero)].into_iter().chain(other).collect())
+    Ok([(caster, Native, TowardZero)]
+        .into_iter()
+        .chain(other)
+        .collect())
 }
 
 fn check_run(rules: &[Rules], first: u32) -> Result<()> {
@@ -49,25 +65,38 @@ fn check_run(rules: &[Rules], first: u32) -> Result<()> {
     let src: Vec<[u8; 4]> = (0..RUN).map(|i| (first + i).to_ne_bytes()).collect();
     for &(caster, overflow, rounding) in rules {
         let to = caster.target();
-        let mut expected = Expected { to, bytes: Vec::new(), count: 0, losses: (0, 0) };
+        let mut expected = Expected {
+            to,
+            bytes: Vec::new(),
+            count: 0,
+            losses: (0, 0),
+        };
         expected.extend(inputs.clone(), &|bits| {
             let outcome = reference::cast(DType::F32, to, overflow, rounding, bits.into());
             (outcome.bits, outcome.overflowed, outcome.vanished)
         });
 
-        let (mut plain, mut counted) = (vec![0; expected.bytes.len()], vec![0; expected.bytes.len()]);
+        let (mut plain, mut counted) =
+            (vec![0; expected.bytes.len()], vec![0; expected.bytes.len()]);
         for (i, backend) in Backend::available().enumerate() {
             let caster = caster.backend(backend);
             caster.run(src.as_flattened(), &mut plain, count)?;
             let losses = caster.run_counting(src.as_flattened(), &mut counted, count)?;
             if i == 0 && plain != expected.bytes {
                 // The reference leaves a NaN's payload open, but the back ends must share one.
-                let [found, wanted] = [&plain, &expected.bytes].map(|bytes| reference::unpack(to, bytes, count));
-                if found.into_iter().zip(wanted).all(|(found, wanted)| reference::agree(to, found, wanted)) {
+                let [found, wanted] =
+                    [&plain, &expected.bytes].map(|bytes| reference::unpack(to, bytes, count));
+                if found
+                    .into_iter()
+                    .zip(wanted)
+                    .all(|(found, wanted)| reference::agree(to, found, wanted))
+                {
                     expected.bytes.clone_from(&plain);
                 }
             }
-            let right = plain == expected.bytes && counted == plain && (losses.overflowed(), losses.vanished()) == expected.losses;
+            let right = plain == expected.bytes
+                && counted == plain
+                && (losses.overflowed(), losses.vanished()) == expected.losses;
             ensure!(right, "{caster:?} is wrong in {inputs:#x?}");
         }
     }
@@ -97,7 +126,8 @@ impl Expected {
         // Halving a run gives single inputs, or an even number that starts on a byte.
         let count = (last - first + 1) as usize;
         if count > 1 {
-            self.bytes.extend(reference::pack(self.to, [bits; 2]).repeat(count / 2));
+            self.bytes
+                .extend(reference::pack(self.to, [bits; 2]).repeat(count / 2));
         } else if self.to.bits() == 4 && self.count % 2 == 1 {
             self.bytes[self.count / 2] |= (bits as u8) << 4;
         } else {

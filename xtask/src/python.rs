@@ -1,6 +1,6 @@
-//! Python virtual environments, made on first use under `target/conformance`.
+//! Python virtual environments, made on first use under `target/python`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -9,19 +9,19 @@ use anyhow::{Context, Result};
 use crate::shell;
 
 /// An interpreter that has the packages a suite needs.
-pub(super) struct Python(PathBuf);
+pub(crate) struct Python(PathBuf);
 
 impl Python {
     /// The environment called `name`, into which pip has installed `requirements`.
     ///
     /// It is made from the interpreter that `PYTHON` names, or else the usual one. If
     /// `NDCAST_PYTHON_<NAME>` is set, that interpreter is used as it is.
-    pub(super) fn environment(name: &str, requirements: &[&str]) -> Result<Self> {
+    pub(crate) fn environment(name: &str, requirements: &[&str]) -> Result<Self> {
         let variable = format!("NDCAST_PYTHON_{}", name.to_uppercase().replace('-', "_"));
         if let Some(python) = env::var_os(&variable) {
             return Ok(Self(python.into()));
         }
-        let folder = super::folder()?.join(format!("venv-{name}"));
+        let folder = shell::target_dir().join("python").join(name);
         let python = folder.join(if cfg!(windows) {
             "Scripts/python.exe"
         } else {
@@ -53,8 +53,12 @@ impl Python {
         Ok(Self(python))
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// A command that runs a script of `xtask/conformance`.
-    pub(super) fn script(&self, file: &str) -> Command {
+    pub(crate) fn script(&self, file: &str) -> Command {
         let mut command = shell::command(&self.0);
         command.arg(format!("xtask/conformance/{file}"));
         command

@@ -1,0 +1,43 @@
+//! `cargo xtask bench`: builds and runs the benchmarks, which are a workspace of their own.
+
+use anyhow::Result;
+
+use crate::python::Python;
+use crate::shell;
+
+#[derive(clap::Args)]
+pub(crate) struct Bench {
+    /// Race numkong too. It takes minutes to compile.
+    #[arg(long)]
+    numkong: bool,
+    /// Race NumPy and PyTorch too. It installs them under `target/`.
+    #[arg(long)]
+    python: bool,
+    /// Run the criterion benchmarks instead.
+    #[arg(long, conflicts_with_all = ["numkong", "python"])]
+    criterion: bool,
+    /// Arguments for the benchmark itself; `-- --help` lists them.
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+impl Bench {
+    pub(crate) fn run(self) -> Result<()> {
+        let mut cargo = shell::cargo();
+        cargo.args(if self.criterion {
+            &["bench", "--bench", "casts"][..]
+        } else {
+            &["run", "--release"]
+        });
+        cargo.args(["--manifest-path", "benches/Cargo.toml"]);
+        if self.numkong {
+            cargo.args(["--features", "numkong"]);
+        }
+        cargo.arg("--").args(self.args);
+        if self.python {
+            let python = Python::environment("bench", &["numpy", "ml_dtypes", "torch"])?;
+            cargo.arg("--python").arg(python.path());
+        }
+        shell::run(&mut cargo)
+    }
+}
