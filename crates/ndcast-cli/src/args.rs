@@ -57,6 +57,11 @@ impl<T: Copy + FromStr<Err: Error>> Named<T> {
             parse: |text| text.parse().map_err(|error: T::Err| error.to_string()),
         }
     }
+
+    /// Uses `parse` in place of `FromStr`.
+    pub(crate) fn parsed_by(self, parse: fn(&str) -> Result<T, String>) -> Self {
+        Self { parse, ..self }
+    }
 }
 
 impl<T: Clone + Send + Sync + 'static> TypedValueParser for Named<T> {

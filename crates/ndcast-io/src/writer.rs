@@ -65,7 +65,7 @@ pub(crate) enum Names {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct WriteOptions {
     #[cfg(feature = "nd4j")]
-    pub(crate) compressor: Option<ndcast_compression::Compressor>,
+    pub(crate) compression: Option<crate::formats::Compression>,
     #[cfg(feature = "nd4j")]
     pub(crate) generation: Option<ndcast_shape_info::Generation>,
 }
@@ -73,7 +73,7 @@ pub(crate) struct WriteOptions {
 impl WriteOptions {
     fn refuse_any(&self) -> Result<()> {
         #[cfg(feature = "nd4j")]
-        if self.compressor.is_some() || self.generation.is_some() {
+        if self.compression.is_some() || self.generation.is_some() {
             let message = "only the nd4j and nd4j-serde formats take a compression or a generation";
             return Err(Error::options(message));
         }

@@ -3,5 +3,6 @@
 mod commands;
 mod convert;
 mod folder;
+mod nd4j;
 #[cfg(unix)]
 mod unix;

@@ -22,7 +22,7 @@ pub(crate) use mindspore::MindSpore;
 #[cfg(feature = "mxnet")]
 pub(crate) use mxnet::Mxnet;
 #[cfg(feature = "nd4j")]
-pub(crate) use nd4j::{BinarySerde, DataSet, ModelZip, Normalizer, Stream};
+pub(crate) use nd4j::{BinarySerde, Compression, DataSet, ModelZip, Normalizer, Stream};
 #[cfg(feature = "numpy")]
 pub(crate) use numpy::{Npy, Npz};
 #[cfg(feature = "safetensors")]

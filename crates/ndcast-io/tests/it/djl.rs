@@ -1,8 +1,10 @@
 //! DJL's NDList and `.params`.
 
-use ndcast_io::{Checkpoint, ErrorKind};
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 
-use crate::layouts::{assert_refused, bytes, listing, readable_cuts, warnings};
+use crate::layouts::{
+    assert_refused, bytes, listing, readable_cuts, rewrite, round_trip_dtypes, warnings,
+};
 
 fn int(value: usize) -> [u8; 4] {
     (value as i32).to_be_bytes()
@@ -168,6 +170,53 @@ fn a_scan_does_not_look_inside_an_array() {
     assert_eq!(
         format!("{:?}", checkpoint.metadata()),
         r#"{"Epoch": "7", "model_name": "mlp"}"#
+    );
+}
+
+#[test]
+fn every_dtype_of_djls_round_trips() {
+    let held = round_trip_dtypes(&ConvertOptions::new(), Format::Djl);
+    assert_eq!(
+        held,
+        "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64 c64"
+    );
+}
+
+#[test]
+fn version_3_is_written_with_names_as_they_were() {
+    let error = rewrite(&every_kind(), &ConvertOptions::new()).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.tensor()),
+        (ErrorKind::Unconvertible, Some("text"))
+    );
+
+    let expected = bytes![
+        int(4),
+        array(None, "INT16", &[1], &[1, 2]),
+        array(Some(b"w"), "UINT8", &[], &[3]),
+        array(Some(b"w"), "INT16", &[2], &[2, 1, 4, 3]),
+        array(Some(ODD_NAME), "FLOAT32", &[0, 2], &[]),
+    ];
+    let options = ConvertOptions::new().drop("text").drop("new");
+    assert_eq!(
+        rewrite(&every_kind(), &options).unwrap(),
+        (expected, String::new())
+    );
+}
+
+#[test]
+fn an_array_of_2_gib_is_refused_before_anything_is_written() {
+    use ndcast_tensor::{Layout, Shape, TensorView};
+
+    let layout = Layout::new(Shape::new([1 << 29]).unwrap(), &[0], 0).unwrap();
+    let view = TensorView::new(ndcast_dtype::DType::F32, layout, &[0; 4]).unwrap();
+    let checkpoint = Checkpoint::from_tensors([("big", view)]).unwrap();
+    let error = ConvertOptions::new()
+        .plan(&checkpoint, Format::Djl)
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.tensor()),
+        (ErrorKind::Unsupported, Some("big"))
     );
 }
 

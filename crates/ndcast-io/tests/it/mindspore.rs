@@ -1,8 +1,8 @@
 //! MindSpore's `.ckpt`.
 
-use ndcast_io::{Checkpoint, ErrorKind};
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 
-use crate::layouts::{assert_refused, bytes, listing, readable_cuts};
+use crate::layouts::{assert_refused, bytes, listing, readable_cuts, rewrite, round_trip_dtypes};
 
 /// A protobuf field of fewer than 128 bytes.
 fn field(key: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
@@ -128,6 +128,34 @@ fn a_header_is_not_believed() {
         ErrorKind::Unsupported,
         "encrypted",
     );
+}
+
+#[test]
+fn every_dtype_that_mindspore_loads_round_trips() {
+    let held = round_trip_dtypes(&ConvertOptions::new(), Format::MindSpore);
+    assert_eq!(held, "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64");
+}
+
+#[test]
+fn a_scalar_is_written_with_no_dims_and_small_slices_as_one() {
+    let half = tensor("b", &[2], "Int8", &[2]);
+    let old = bytes![tensor("a", &[0], "Int8", &[1]), half, half];
+    let new = bytes![
+        tensor("a", &[], "Int8", &[1]),
+        tensor("b", &[2], "Int8", &[2, 2])
+    ];
+    assert_eq!(rewrite(&old, &ConvertOptions::new()).unwrap().0, new);
+}
+
+#[test]
+fn what_mindspore_would_misread_is_not_written() {
+    let file = tensor("w", &[0], "Int8", &[]);
+    for options in [ConvertOptions::new(), ConvertOptions::new().drop("w")] {
+        assert_eq!(
+            rewrite(&file, &options).unwrap_err().kind(),
+            ErrorKind::Unsupported
+        );
+    }
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! MXNet's list of NDArrays.
 
-use ndcast_io::{Checkpoint, ErrorKind, Format};
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 
-use crate::layouts::{assert_refused, bytes, listing, readable_cuts, warnings};
+use crate::layouts::{
+    assert_refused, bytes, listing, readable_cuts, rewrite, round_trip_dtypes, warnings,
+};
 
 const V1: [u8; 4] = [0xc8, 0xfa, 0x93, 0xf9];
 const V2: [u8; 4] = [0xc9, 0xfa, 0x93, 0xf9];
@@ -141,6 +143,47 @@ fn a_safetensors_header_as_long_as_the_magic_number_is_not_taken_for_it() {
         Checkpoint::from_bytes(&file).unwrap().format(),
         Some(Format::Safetensors)
     );
+}
+
+#[test]
+fn every_dtype_of_mxnets_round_trips() {
+    let held = round_trip_dtypes(&ConvertOptions::new(), Format::Mxnet);
+    assert_eq!(held, "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64");
+}
+
+#[test]
+fn v2_is_written_unless_a_shape_needs_v3() {
+    let written = |file: &[u8]| rewrite(file, &ConvertOptions::new()).unwrap();
+    let pair = |version, extents: &[i64], names| {
+        list(
+            &[
+                dense(version, &[2], U8, &[1, 2]),
+                dense(version, extents, U8, &[3][..usize::from(extents != [0])]),
+            ],
+            names,
+        )
+    };
+    for names in [&[][..], &["a", "b"]] {
+        assert_eq!(
+            written(&pair(V3, &[1], names)),
+            (pair(V2, &[1], names), String::new())
+        );
+    }
+    for special in [pair(V3, &[], &[]), pair(V3, &[0], &[])] {
+        let (file, warnings) = written(&special);
+        assert_eq!(file, special);
+        assert!(warnings.contains("NumPy mode"), "{warnings}");
+    }
+}
+
+#[test]
+fn a_dtype_that_mxnet_1_lacks_earns_a_warning() {
+    let (_, warnings) = rewrite(
+        &list(&[dense(V2, &[1], 8, &[0, 0])], &[]),
+        &ConvertOptions::new(),
+    )
+    .unwrap();
+    assert!(warnings.contains("i16"), "{warnings}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 use ndcast_dtype::Element;
 use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format};
 
-use crate::layouts::bytes;
+use crate::layouts::{self, bytes};
 
 /// A tensor's name, safetensors type, extents and little-endian bytes.
 pub(crate) type Spec<'a> = (&'a str, &'a str, &'a [usize], Vec<u8>);
@@ -63,24 +63,13 @@ pub(crate) fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     )
 }
 
-/// The output, and the plan's warnings as one text. The planned size must be the real one.
+/// The output, and the plan's warnings as one text.
 pub(crate) fn try_convert(
     file: &[u8],
     options: ConvertOptions,
     format: Format,
 ) -> Result<(Vec<u8>, String), Error> {
-    let checkpoint = Checkpoint::from_bytes(file)?;
-    let plan = options.plan(&checkpoint, format)?;
-    let (output, report) = plan.to_vec()?;
-    assert_eq!(plan.output_len(), Some(output.len() as u64));
-    assert_eq!(report.output_len(), output.len() as u64);
-    Ok((
-        output,
-        plan.warnings()
-            .iter()
-            .map(|warning| format!("{warning}\n"))
-            .collect(),
-    ))
+    layouts::convert(&Checkpoint::from_bytes(file)?, &options, format)
 }
 
 /// Converts to safetensors.

@@ -9,6 +9,9 @@ use crate::text::quoted;
 
 pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args) -> Option<String> {
     let name = error.tensor().map(quoted);
+    let is_lossy = args
+        .compress
+        .is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
@@ -16,6 +19,14 @@ pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args)
         }
         (ErrorKind::NotFound, _) => {
             "a glob must match a whole name; `ndcast inspect` lists them".to_owned()
+        }
+        (ErrorKind::OutOfRange | ErrorKind::Inexact, _) if is_lossy => {
+            let way_on = if args.exact {
+                "without --exact, values may change"
+            } else {
+                "--overflow saturate clamps such values"
+            };
+            format!("--compress gzip keeps every value; {way_on}")
         }
         (ErrorKind::OutOfRange, Some(name)) if !args.exact => {
             format!(

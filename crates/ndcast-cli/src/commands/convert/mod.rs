@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use ndcast::compression::Algorithm;
 use ndcast::io::{ConvertOptions, Error, Format, Progress};
+use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
 use self::summary::Summary;
@@ -102,6 +104,17 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Output")]
     #[arg(value_parser = Named::new(Format::ALL.iter().filter(|format| format.is_writable()), Format::name))]
     format: Option<Format>,
+
+    /// Compress the array. The lossy algorithms are casts, with no scale
+    #[arg(long, value_name = "NAME", help_heading = "ND4J output")]
+    #[arg(value_parser = Named::new(Algorithm::ALL.iter().filter(|&&it| it != Algorithm::Custom), Algorithm::name)
+        .parsed_by(|text| Algorithm::parse_strict(text).map_err(|error| error.to_string())))]
+    compress: Option<Algorithm>,
+
+    /// Write for this generation of ND4J; only the older two read the lossy algorithms [default: typed]
+    #[arg(long, help_heading = "ND4J output")]
+    #[arg(value_parser = Named::new(Generation::ALL, Generation::name))]
+    generation: Option<Generation>,
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -168,6 +181,14 @@ impl Args {
             .rounding
             .into_iter()
             .fold(options, ConvertOptions::rounding);
+        options = self
+            .compress
+            .into_iter()
+            .fold(options, ConvertOptions::compression);
+        options = self
+            .generation
+            .into_iter()
+            .fold(options, ConvertOptions::generation);
         options = self.cast.iter().fold(options, ConvertOptions::cast);
         options = self.keep.iter().fold(options, ConvertOptions::keep);
         options = self.only.iter().fold(options, ConvertOptions::only);

@@ -5,6 +5,7 @@ mod binary_serde;
 mod dataset;
 mod model_zip;
 mod normalizer;
+mod options;
 mod ordinal;
 mod readers;
 mod stream;
@@ -14,6 +15,7 @@ pub(crate) use binary_serde::BinarySerde;
 pub(crate) use dataset::DataSet;
 pub(crate) use model_zip::ModelZip;
 pub(crate) use normalizer::Normalizer;
+pub(crate) use options::Compression;
 pub(crate) use stream::Stream;
 
 /// The type's name that stands in for the dtype of a compressed array.

@@ -9,7 +9,7 @@ use ndcast_dtype::{ByteOrder, DType, System};
 use ndcast_shape_info::{Builder, Generation, ShapeInfoBuf};
 
 use super::readers::Case;
-use super::{BinarySerde, COMPRESSED, Stream, ordinal};
+use super::{BinarySerde, COMPRESSED, Compression, Stream, ordinal};
 use crate::error::{Error, Result};
 use crate::formats::java::put_utf;
 use crate::writer::{Feed, Item, Names, Output, Sink, WriteOptions, Writer};
@@ -216,9 +216,12 @@ impl<'o> Array<'o> {
             .expect("the planner asked whether ND4J holds the dtype");
         let compressor = output
             .options
-            .compressor
-            .clone()
-            .map(|c| c.record_mode(record_mode(generation)));
+            .compression
+            .as_ref()
+            .map(Compression::compressor)
+            .transpose()?;
+        let compressor =
+            compressor.map(|compressor| compressor.record_mode(record_mode(generation)));
         Ok(Self {
             item,
             generation,

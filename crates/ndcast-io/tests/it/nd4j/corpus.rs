@@ -1,4 +1,4 @@
-use ndcast_io::Checkpoint;
+use ndcast_io::{Checkpoint, ConvertOptions};
 
 use crate::corpus::{check_entry, for_each_file};
 
@@ -19,4 +19,19 @@ fn nd4js_own_files_give_their_manifests_values() {
             );
         }
     });
+}
+
+#[test]
+#[ignore = "needs NDCAST_SHARED"]
+fn nd4js_own_dense_arrays_are_rewritten_byte_for_byte() {
+    let mut rewritten = 0;
+    for_each_file("nd4j", |path, rows| {
+        if rows[0]["file"].contains("extremes") {
+            let file = std::fs::read(path).unwrap();
+            let options = ConvertOptions::new().generation(rows[0]["generation"].parse().unwrap());
+            assert_eq!(crate::layouts::rewrite(&file, &options).unwrap().0, file);
+            rewritten += 1;
+        }
+    });
+    assert!(rewritten > 20);
 }

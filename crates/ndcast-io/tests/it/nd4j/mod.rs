@@ -4,6 +4,7 @@ mod binary_serde;
 mod containers;
 mod corpus;
 mod streams;
+mod writing;
 
 use std::io::Write;
 
