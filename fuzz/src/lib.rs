@@ -2,11 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+mod files;
 mod input;
 
 use std::path::PathBuf;
 use std::{env, fs};
 
+pub use files::{check_file, nd4j_files, sample_files};
 pub use input::Input;
 
 /// Makes a target of `fn check(&[u8])`, which panics if a property fails, and

@@ -1,0 +1,103 @@
+//! The properties that hold for a file of any format, and files to start from.
+
+use ndcast_dtype::DType;
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
+use ndcast_shape::{Order, Shape};
+use ndcast_tensor::Tensor;
+
+/// Files that expand to more are only listed, to keep the fuzzer quick.
+const MAX_READ: u64 = 1 << 18;
+
+/// Whatever opens as `format` gives the tensors that it lists, or an error. If it gives them all,
+/// writing them in that format and reading them again changes nothing.
+pub fn check_file(data: &[u8], format: Format) {
+    let checkpoint = match Checkpoint::from_bytes(data) {
+        Ok(checkpoint) => checkpoint,
+        Err(error) => return assert_ne!(error.kind(), ErrorKind::Io, "{error}"),
+    };
+    if checkpoint.format() != Some(format) || checkpoint.storage_len() > MAX_READ {
+        return;
+    }
+    let Some(before) = tensors(&checkpoint) else {
+        return;
+    };
+    let target = if format.is_writable() {
+        format
+    } else {
+        Format::Safetensors
+    };
+    let Ok(plan) = ConvertOptions::new().plan(&checkpoint, target) else {
+        return;
+    };
+    let (file, _) = plan.to_vec().expect("what was read and planned is written");
+    assert!(plan.output_len().is_none_or(|len| len == file.len() as u64));
+    let rewritten = Checkpoint::from_bytes(&file).expect("what was written opens");
+    assert_eq!(rewritten.format(), Some(target));
+    assert_eq!(tensors(&rewritten), Some(before));
+}
+
+/// Each entry's dtype, shape and bytes, if all can be read.
+fn tensors(checkpoint: &Checkpoint<'_>) -> Option<Vec<(DType, Shape, Vec<u8>)>> {
+    let read = |entry: &ndcast_io::Entry| {
+        let tensor = checkpoint.read(entry.key()).ok()?;
+        assert_eq!(
+            (Some(tensor.dtype()), tensor.shape()),
+            (entry.dtype(), entry.shape())
+        );
+        assert_eq!(Some(tensor.bytes().len() as u64), entry.storage_len());
+        Some((
+            tensor.dtype(),
+            tensor.shape().clone(),
+            tensor.bytes().to_vec(),
+        ))
+    };
+    // One that fails must not hide those after it.
+    let all: Vec<_> = checkpoint.entries().iter().map(read).collect();
+    all.into_iter().collect()
+}
+
+/// Small files that the format's writer makes under `options`: one for each of some tensors, and
+/// one of them all, as far as the format holds them.
+pub fn sample_files(format: Format, options: &ConvertOptions) -> Vec<Vec<u8>> {
+    let kinds: [(DType, &[usize]); 5] = [
+        (DType::F32, &[2, 3]),
+        (DType::F64, &[]),
+        (DType::I32, &[2, 1, 2]),
+        (DType::F16, &[0, 2]),
+        (DType::Bool, &[3]),
+    ];
+    let tensors = kinds.map(|(dtype, extents)| {
+        let shape = Shape::new(extents).unwrap();
+        let bytes = vec![1; dtype.storage_len(shape.element_count()).unwrap()];
+        Tensor::from_bytes(dtype, shape, Order::C, bytes).unwrap()
+    });
+    let write = |tensors: &[Tensor]| {
+        let named = tensors
+            .iter()
+            .map(|tensor| (tensor.dtype().name(), tensor.view()));
+        let checkpoint = Checkpoint::from_tensors(named).unwrap();
+        Some(options.plan(&checkpoint, format).ok()?.to_vec().unwrap().0)
+    };
+    tensors
+        .chunks(1)
+        .chain([&tensors[..]])
+        .filter_map(write)
+        .collect()
+}
+
+/// As [`sample_files`], in each of ND4J's generations and under each of its algorithms.
+pub fn nd4j_files(format: Format) -> Vec<Vec<u8>> {
+    let mut files = Vec::new();
+    for &generation in ndcast_shape_info::Generation::ALL {
+        let options = ConvertOptions::new().generation(generation);
+        files.extend(sample_files(format, &options));
+        for &algorithm in ndcast_compression::Algorithm::ALL {
+            files.extend(
+                sample_files(format, &options.clone().compression(algorithm))
+                    .into_iter()
+                    .take(1),
+            );
+        }
+    }
+    files
+}
