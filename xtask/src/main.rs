@@ -4,6 +4,8 @@ mod bench;
 mod conformance;
 mod dtype_tables;
 mod fuzz;
+#[cfg(test)]
+mod layering;
 mod lint;
 mod platforms;
 mod python;

@@ -18,7 +18,7 @@ pub(crate) enum Platform {
     Emulate(emulate::Emulate),
     /// Build the libraries for WebAssembly, without and with its SIMD.
     Wasm,
-    /// Build every published crate with the minimum Rust version.
+    /// Check every published crate with the minimum Rust version.
     Msrv,
     /// Run the kernels' tests under AddressSanitizer.
     Asan,
@@ -59,7 +59,7 @@ fn wasm() -> Result<()> {
 
 fn msrv() -> Result<()> {
     let mut cargo = Toolchain::of_version(env!("CARGO_PKG_RUST_VERSION"))?.cargo("msrv");
-    cargo.args(["build", "--locked", "--all-features"]);
+    cargo.args(["check", "--locked", "--all-features"]);
     shell::run(cargo.args(Package::selection(&workspace::published()?)))
 }
 
