@@ -3,6 +3,7 @@
 //! A suite is a module here and a line in `SUITES`; its scripts and drivers are in
 //! `xtask/conformance/`.
 
+mod numpy_files;
 mod numpy_shapes;
 
 use std::fs;
@@ -19,6 +20,9 @@ type Suite = (&'static str, &'static str, fn() -> Result<()>);
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     ("numpy-shapes", "broadcasting, reshaping and slicing, against NumPy", numpy_shapes::run),
+    ("numpy-files", "npy, npz, safetensors and the dtype tables, against NumPy, ml_dtypes and safetensors", numpy_files::formats),
+    ("t5-small", "a real model cast to bf16, f16 and f8e4m3fn, against NumPy and ml_dtypes", numpy_files::t5_small),
+    ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
 ];
 
 #[derive(clap::Args)]
