@@ -76,16 +76,20 @@ struct Place {
     index: Option<u64>,
 }
 
+/// A longer name is cut short in a message.
+const MAX_NAME_CHARS: usize = 256;
+
 impl Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(path) = &self.path {
             write!(f, "{}: ", path.display())?;
         }
-        if let Some(member) = &self.member {
-            write!(f, "member {member:?}: ")?;
-        }
-        if let Some(tensor) = &self.tensor {
-            write!(f, "tensor {tensor:?}: ")?;
+        for (what, name) in [("member", &self.member), ("tensor", &self.tensor)] {
+            let Some(name) = name else { continue };
+            match name.char_indices().nth(MAX_NAME_CHARS) {
+                Some((end, _)) => write!(f, "{what} {:?}…: ", &name[..end])?,
+                None => write!(f, "{what} {name:?}: ")?,
+            }
         }
         match self.offset {
             Some(offset) => write!(f, "at byte {offset}: "),

@@ -252,14 +252,14 @@ fn npz_keeps_order_and_odd_names() {
 fn members_that_are_not_arrays_are_listed() {
     let array = npy("|u1", "(1,)", &[4]);
     let file = zip_of(&[
-        ("notes.txt", b"hello"),
+        ("._bare.npy", b"resource fork"),
         ("bare", &array),
         ("text.npy", &npy("<U1", "()", &[0; 4])),
     ]);
     assert_eq!(
         listing(&file),
         [
-            "notes.txt []: it is a member that holds no npy array",
+            "._bare []: it is a member that holds no npy array",
             "bare u8 [1] [4]",
             "text []: it holds text"
         ]

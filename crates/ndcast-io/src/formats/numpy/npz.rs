@@ -25,9 +25,9 @@ pub(crate) struct Npz;
 
 impl Reader for Npz {
     fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool {
-        let arrays = |members: Vec<Member>| {
-            members.is_empty() || members.iter().any(|member| is_array(member, source))
-        };
+        // A damaged archive is claimed, so that reading it can say what is wrong.
+        let is_array = |member: &Member| is_array(member, source).unwrap_or(true);
+        let arrays = |members: Vec<Member>| members.is_empty() || members.iter().any(is_array);
         archive::is_zip(head) && archive::members(source).map_or(true, arrays)
     }
 
@@ -46,17 +46,13 @@ impl Reader for Npz {
     }
 }
 
-/// NumPy goes by a member's content, so an array need not have the suffix.
-fn is_array(member: &Member, source: &Source<'_>) -> bool {
-    member.name.ends_with(SUFFIX)
-        || member
-            .cursor(source)
-            .array()
-            .is_ok_and(|magic| magic == *MAGIC)
+/// NumPy goes by a member's content, not its name.
+fn is_array(member: &Member, source: &Source<'_>) -> Result<bool> {
+    Ok(member.len >= MAGIC.len() as u64 && member.cursor(source).array()? == *MAGIC)
 }
 
 fn read_member(member: &Member, source: &Source<'_>, options: &OpenOptions) -> Result<Entry> {
-    if !is_array(member, source) {
+    if !is_array(member, source)? {
         return Ok(Entry::other(
             "file",
             Shape::scalar(),
