@@ -24,11 +24,35 @@ pub(crate) struct Cast {
     exact: bool,
 }
 
-/// One thread's room for a block, before and after its cast.
+/// Room for one block, before and after its cast.
 #[derive(Default)]
 pub(crate) struct Buffers {
     pub(crate) source: Vec<u8>,
     target: Vec<u8>,
+}
+
+/// A block that is ready to be written.
+pub(crate) struct Finished<'s> {
+    bytes: Bytes<'s>,
+    pub(crate) count: usize,
+    pub(crate) losses: Losses,
+}
+
+/// Where a finished block is: in the input, or at the start of one of its [`Buffers`].
+enum Bytes<'s> {
+    Input(&'s [u8]),
+    Source { len: usize },
+    Target { len: usize },
+}
+
+impl Finished<'_> {
+    pub(crate) fn bytes<'b>(&'b self, buffers: &'b Buffers) -> &'b [u8] {
+        match self.bytes {
+            Bytes::Input(bytes) => bytes,
+            Bytes::Source { len } => &buffers.source[..len],
+            Bytes::Target { len } => &buffers.target[..len],
+        }
+    }
 }
 
 impl Cast {
@@ -55,29 +79,42 @@ impl Cast {
     }
 
     /// Loads a claimed block and casts it, to elements in the byte order asked for.
-    pub(crate) fn apply<'b>(
+    pub(crate) fn apply<'s>(
         &self,
-        block: &Block<'b>,
+        block: &Block<'s>,
         order: ByteOrder,
-        buffers: &'b mut Buffers,
-    ) -> Result<(&'b [u8], Losses)> {
+        buffers: &mut Buffers,
+    ) -> Result<Finished<'s>> {
+        let (count, len) = (block.count, block_len(self.to, block.count));
         let Some(caster) = self.caster else {
-            return Ok((block.load(order, &mut buffers.source)?, Losses::default()));
+            block.load(order, &mut buffers.source)?;
+            let bytes = block
+                .borrow(order)
+                .map_or(Bytes::Source { len }, Bytes::Input);
+            return Ok(Finished {
+                bytes,
+                count,
+                losses: Losses::default(),
+            });
         };
         let source = block.load(ByteOrder::NATIVE, &mut buffers.source)?;
-        let target = room(&mut buffers.target, block_len(self.to, block.count));
+        let target = room(&mut buffers.target, len);
         let losses = if self.exact {
             caster
-                .run_exact(source, target, block.count)
+                .run_exact(source, target, count)
                 .map(|()| Losses::default())
         } else {
-            caster.run_counting(source, target, block.count)
+            caster.run_counting(source, target, count)
         };
         let losses = losses.map_err(|error| block.place(rebase(error, block.first)))?;
         if order != ByteOrder::NATIVE {
             kernels::swap_bytes(self.to, target).map_err(Error::casting)?;
         }
-        Ok((target, losses))
+        Ok(Finished {
+            bytes: Bytes::Target { len },
+            count,
+            losses,
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::index::wrong_len;
 use crate::source::{Source, Stream};
 
 /// The most bytes in a block. One block, and what it is cast to, stay in a core's own cache.
-pub(crate) const BLOCK_LEN: usize = 256 << 10;
+pub(crate) const BLOCK_LEN: usize = 512 << 10;
 
 /// How many elements to take at a time, so that they fill a block as the widest of `dtypes`.
 /// The number is even, so 4-bit elements split at a byte.
@@ -136,7 +136,9 @@ impl<'s> Origin<'s> {
         };
         let stored = match in_memory {
             Some(bytes) => bytes.into(),
-            None => Decoded::new(self, strided.stored_count)?.into_vec()?.into(),
+            None => Decoded::new(self, strided.stored_count)?
+                .into_vec(self.source.len())?
+                .into(),
         };
         Ok(Input::Gathered(Gather::new(
             self.dense.dtype,
@@ -153,27 +155,39 @@ impl<'s> Origin<'s> {
 }
 
 impl<'s> Block<'s> {
-    /// The block's bytes, in the byte order asked for.
+    /// The block's bytes, if the source has them in memory and in the byte order asked for.
+    pub(crate) fn borrow(&self, order: ByteOrder) -> Option<&'s [u8]> {
+        let offset = self.offset.filter(|_| !self.needs_swap(order))?;
+        self.origin
+            .source
+            .slice(offset, block_len(self.origin.dense.dtype, self.count))
+    }
+
+    /// The block's bytes, in the byte order asked for. Unless they can be borrowed, they are the
+    /// start of `buffer`.
     pub(crate) fn load<'b>(&self, order: ByteOrder, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]>
     where
         's: 'b,
     {
+        if let Some(bytes) = self.borrow(order) {
+            return Ok(bytes);
+        }
         let Origin { dense, source, .. } = self.origin;
         let len = block_len(dense.dtype, self.count);
-        let swap = dense.byte_order != order && dense.dtype.bits() > 8;
         if let Some(offset) = self.offset {
-            if let Some(bytes) = source.slice(offset, len).filter(|_| !swap) {
-                return Ok(bytes);
-            }
             source
                 .read_at(offset, room(buffer, len))
                 .map_err(|error| self.place(error))?;
         }
         let bytes = &mut buffer[..len];
-        if swap {
+        if self.needs_swap(order) {
             ndcast_kernels::swap_bytes(dense.dtype, bytes).map_err(Error::casting)?;
         }
         Ok(bytes)
+    }
+
+    fn needs_swap(&self, order: ByteOrder) -> bool {
+        self.origin.dense.byte_order != order && self.origin.dense.dtype.bits() > 8
     }
 
     /// Names this block's tensor and file in an error.
@@ -221,18 +235,19 @@ impl<'s> Decoded<'s> {
         Ok(())
     }
 
-    /// Reads everything. Memory grows as the bytes arrive, not on the word of the header.
-    fn into_vec(mut self) -> Result<Vec<u8>> {
+    /// Reads everything. Past `stored_len`, which is known to be there, memory grows as the bytes
+    /// arrive and not on the word of the header.
+    fn into_vec(mut self, stored_len: u64) -> Result<Vec<u8>> {
+        let reserve = |bytes: &mut Vec<u8>, len: u64| {
+            let reserved = bytes.try_reserve(len.try_into().unwrap_or(usize::MAX));
+            reserved.map_err(|error| Error::io("hold the tensor in memory", error.into()))
+        };
         let mut bytes = Vec::new();
+        reserve(&mut bytes, self.len.min(stored_len))?;
         while self.read < self.len {
-            let (start, len) = (
-                bytes.len(),
-                (self.len - self.read).min(BLOCK_LEN as u64) as usize,
-            );
-            bytes
-                .try_reserve(len)
-                .map_err(|error| Error::io("hold the tensor in memory", error.into()))?;
-            bytes.resize(start + len, 0);
+            let (start, len) = (bytes.len(), (self.len - self.read).min(BLOCK_LEN as u64));
+            reserve(&mut bytes, len)?;
+            bytes.resize(start + len as usize, 0);
             self.fill(&mut bytes[start..])?;
         }
         Ok(bytes)

@@ -82,7 +82,7 @@ fn the_rounding_mode_reaches_the_cast() {
 fn every_thread_count_gives_the_same_bytes_and_the_same_error() {
     let mut values: Vec<f32> = (0..MANY).map(|at| (at % 251) as f32).collect();
     let mut expected: Vec<u8> = (0..MANY).map(|at| (at % 251) as u8).collect();
-    for at in [700_001, 770_000, MANY - 1] {
+    for at in [700_001, 790_000, MANY - 1] {
         (values[at], expected[at]) = (1e9, 255);
     }
     let file = vector(&values);
