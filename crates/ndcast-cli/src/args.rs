@@ -20,18 +20,18 @@ pub(crate) struct Opening {
 }
 
 impl Opening {
+    pub(crate) fn options(&self) -> OpenOptions {
+        let assumed = self.assume.iter().copied();
+        assumed.fold(OpenOptions::new(), OpenOptions::assume)
+    }
+
     /// Opens a checkpoint, and passes its warnings on to the user.
     pub(crate) fn open(
         &self,
         path: &Path,
         console: &Console,
     ) -> Result<Checkpoint<'static>, ndcast::io::Error> {
-        let options = self
-            .assume
-            .iter()
-            .copied()
-            .fold(OpenOptions::new(), OpenOptions::assume);
-        let checkpoint = options.open(path)?;
+        let checkpoint = self.options().open(path)?;
         for warning in checkpoint.warnings() {
             console.warn(format_args!("{}: {warning}", path.display()));
         }

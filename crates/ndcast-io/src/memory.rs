@@ -10,7 +10,7 @@ use ndcast_tensor::{Tensor, TensorView};
 
 use crate::cast::{Cast, Rules};
 use crate::checkpoint::Checkpoint;
-use crate::convert::ConvertOptions;
+use crate::convert::{ConvertOptions, Report};
 use crate::data::Data;
 use crate::entry::{self, Entry};
 use crate::error::{Error, ErrorKind, Result};
@@ -19,7 +19,6 @@ use crate::index::Index;
 use crate::limits;
 use crate::pipeline::Pipeline;
 use crate::source::Source;
-use crate::warning::Warning;
 
 impl<'a> Checkpoint<'a> {
     /// A checkpoint of named tensors held in memory, to convert or compare like any other.
@@ -133,8 +132,7 @@ impl<'a> Checkpoint<'a> {
     }
 }
 
-/// Saves named tensors to a new file, in the format that its extension asks for, and returns the
-/// writer's warnings.
+/// Saves named tensors to a new file, in the format that its extension asks for.
 ///
 /// To cast, add metadata or replace a file, give [`Checkpoint::from_tensors`] to
 /// [`ConvertOptions::plan`].
@@ -158,11 +156,10 @@ impl<'a> Checkpoint<'a> {
 pub fn save<'a, N: AsRef<str>>(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (N, TensorView<'a>)>,
-) -> Result<Vec<Warning>> {
+) -> Result<Report> {
     let checkpoint = Checkpoint::from_tensors(tensors)?;
     let plan = ConvertOptions::new().plan(&checkpoint, Format::for_output(&path, None)?)?;
-    plan.save(path)?;
-    Ok(plan.warnings().to_vec())
+    plan.save(path)
 }
 
 /// The entry whose source is the view's bytes.

@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// What the user should know about the output. The input's own are in [`Checkpoint::warnings`].
+    /// What the user should know about the conversion, starting with the input's own warnings.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

@@ -28,7 +28,7 @@ pub(super) fn plan<'a>(
         checkpoint,
         format,
         writer,
-        warnings: Vec::new(),
+        warnings: checkpoint.warnings().to_vec(),
     };
 
     let mut choices = select::choose(options, checkpoint)?;

@@ -1,8 +1,8 @@
 //! What a running conversion tells its caller, during and after.
 
-use std::sync::Arc;
-
 use ndcast_kernels::{Backend, Losses};
+
+use crate::warning::Warning;
 
 /// How far a conversion has come. See [`Plan::on_progress`](crate::Plan::on_progress).
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +33,8 @@ impl<'p> Progress<'p> {
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) output_len: u64,
-    pub(super) losses: Vec<(Arc<str>, Losses)>,
+    pub(super) losses: Vec<(String, Losses)>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl Report {
@@ -45,6 +46,11 @@ impl Report {
     /// The back end that the casts ran on.
     pub fn backend(&self) -> Backend {
         Backend::best()
+    }
+
+    /// The [plan's warnings](crate::Plan::warnings).
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// The key of each tensor in which values overflowed or vanished, and how many did, in the

@@ -103,6 +103,7 @@ impl Plan<'_> {
         Ok(Report {
             output_len: run.output_len,
             losses: losses.collect(),
+            warnings: self.warnings().to_vec(),
         })
     }
 }

@@ -80,6 +80,7 @@ pub(crate) fn convert(
     let plan = options.plan(checkpoint, format)?;
     let (file, report) = plan.to_vec()?;
     assert_eq!(report.output_len(), file.len() as u64);
+    assert_eq!(report.warnings(), plan.warnings());
     match plan.output_len() {
         Some(len) => assert_eq!(len, file.len() as u64),
         None => assert!(

@@ -157,7 +157,10 @@ fn a_bad_header_is_refused() {
 
 #[test]
 fn bytes_after_the_array_earn_a_warning() {
-    assert!(warnings(&npy("|u1", "(1,)", &[1, 2, 3])).contains("2 bytes"));
+    let file = npy("|u1", "(1,)", &[1, 2, 3]);
+    assert!(warnings(&file).contains("2 bytes"));
+    let (_, planned) = try_convert(&file, ConvertOptions::new(), Format::Npy).unwrap();
+    assert_eq!(planned, warnings(&file));
 }
 
 #[test]

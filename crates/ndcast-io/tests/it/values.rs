@@ -88,7 +88,12 @@ fn views_of_any_layout_are_saved_in_c_order() {
             view(DType::U16, &[2], &[1], 1).with_byte_order(ByteOrder::Big),
         ),
     ];
-    assert!(ndcast_io::save(&path, tensors).unwrap().is_empty());
+    assert!(
+        ndcast_io::save(&path, tensors)
+            .unwrap()
+            .warnings()
+            .is_empty()
+    );
     assert_eq!(
         listing(&std::fs::read(path).unwrap()),
         [

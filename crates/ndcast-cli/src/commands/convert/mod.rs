@@ -127,7 +127,7 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 impl Args {
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
-        let checkpoint = self.opening.open(&self.input, console)?;
+        let checkpoint = self.opening.options().open(&self.input)?;
         let failed = |error: Error| {
             let hint = hint::for_error(&error, &checkpoint, self);
             Failure::from(error).with_hint(hint)
@@ -138,7 +138,7 @@ impl Args {
             console.warn(warning);
         }
         if self.dry_run {
-            return console.answer(&Summary::new(&self.output, &checkpoint, &plan, None));
+            return console.answer(&Summary::new(&self.output, &plan, None));
         }
 
         let bar = progress_bar();
@@ -164,7 +164,6 @@ impl Args {
         }
         console.answer(&Summary::new(
             &self.output,
-            &checkpoint,
             &plan,
             Some((&report, started.elapsed())),
         ))

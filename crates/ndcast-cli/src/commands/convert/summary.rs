@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use ndcast::io::{Checkpoint, Entry, Plan, PlannedTensor, Report};
+use ndcast::io::{Entry, Plan, PlannedTensor, Report};
 use ndcast::kernels::Losses;
 use ndcast::{Backend, DType};
 use serde::Serialize;
@@ -46,7 +46,6 @@ impl<'p> Summary<'p> {
     /// `run` is absent for a dry run.
     pub(super) fn new(
         output: &'p Path,
-        checkpoint: &Checkpoint<'_>,
         plan: &'p Plan<'_>,
         run: Option<(&Report, Duration)>,
     ) -> Self {
@@ -75,12 +74,7 @@ impl<'p> Summary<'p> {
             dry_run: report.is_none(),
             bytes: report.map(Report::output_len).or(plan.output_len()),
             backend: report.map_or_else(Backend::best, Report::backend).name(),
-            warnings: checkpoint
-                .warnings()
-                .iter()
-                .chain(plan.warnings())
-                .map(ToString::to_string)
-                .collect(),
+            warnings: plan.warnings().iter().map(ToString::to_string).collect(),
             dropped: plan.dropped().map(Entry::key).collect(),
             tensors: plan.tensors().map(tensor).collect(),
             elapsed: elapsed.unwrap_or_default(),
