@@ -42,6 +42,9 @@ jobs:
               sudo apt-get install --yes qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
       - run: rustup toolchain install stable --profile minimal --component clippy --component rustfmt --no-self-update
       - if: matrix.install
         run: ${{ matrix.install }}
