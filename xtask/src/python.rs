@@ -60,7 +60,7 @@ impl Python {
     /// A command that runs a script of `xtask/conformance`.
     pub(crate) fn script(&self, file: &str) -> Command {
         let mut command = shell::command(&self.0);
-        command.arg(format!("xtask/conformance/{file}"));
+        command.arg(crate::conformance::driver(file));
         command
     }
 }

@@ -3,6 +3,8 @@
 //! A suite is a module here and a line in `SUITES`; its scripts and drivers are in
 //! `xtask/conformance/`.
 
+mod frameworks;
+mod java;
 mod numpy_files;
 mod numpy_shapes;
 
@@ -23,6 +25,11 @@ const SUITES: &[Suite] = &[
     ("numpy-files", "npy, npz, safetensors and the dtype tables, against NumPy, ml_dtypes and safetensors", numpy_files::formats),
     ("t5-small", "a real model cast to bf16, f16 and f8e4m3fn, against NumPy and ml_dtypes", numpy_files::t5_small),
     ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
+    ("nd4j", "files both ways, against ND4J 0.9.1, 1.0.0-beta3 and 1.0.0-M2.1", frameworks::nd4j),
+    ("nd4j-shapes", "shape info, against ND4J's static helpers", frameworks::nd4j_shapes),
+    ("mxnet", "files both ways and the dtype table, against MXNet", frameworks::mxnet),
+    ("djl", "files both ways and the dtype tables, against DJL", frameworks::djl),
+    ("mindspore", "files both ways and the dtype table, against MindSpore", frameworks::mindspore),
 ];
 
 #[derive(clap::Args)]
@@ -73,4 +80,9 @@ fn binary(package: &str, name: &str) -> Result<PathBuf> {
     shell::run(shell::cargo().args(["build", "--quiet", "--package", package, "--bin", name]))?;
     let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     Ok(shell::target_dir().join("debug").join(file))
+}
+
+/// The path of a script or a source file of `xtask/conformance`.
+pub(crate) fn driver(file: &str) -> PathBuf {
+    shell::root().join("xtask/conformance").join(file)
 }
