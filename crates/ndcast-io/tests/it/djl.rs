@@ -108,6 +108,16 @@ fn every_version_and_byte_order_is_read() {
 }
 
 #[test]
+fn a_complex_array_is_read_only_if_it_is_whole() {
+    let complex = |len| listing(&array(Some(b"c"), "COMPLEX64", &[1], &vec![0; len]));
+    assert_eq!(complex(8), ["c c64 [1] [0, 0, 0, 0, 0, 0, 0, 0]"]);
+    assert_eq!(
+        complex(4),
+        ["c [1]: DJL saved only half of its complex values"]
+    );
+}
+
+#[test]
 fn a_file_cut_at_any_length_is_refused() {
     assert_eq!(readable_cuts(&every_kind()), [0; 0]);
     assert_eq!(readable_cuts(&model(&parameter("weight", &[1, 2]))), [0; 0]);
@@ -176,10 +186,7 @@ fn a_scan_does_not_look_inside_an_array() {
 #[test]
 fn every_dtype_of_djls_round_trips() {
     let held = round_trip_dtypes(&ConvertOptions::new(), Format::Djl);
-    assert_eq!(
-        held,
-        "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64 c64"
-    );
+    assert_eq!(held, "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! DJL's record of one array.
 
-use ndcast_dtype::{ByteOrder, System};
+use ndcast_dtype::{ByteOrder, DType, System};
 
 use crate::cursor::Cursor;
 use crate::data::Data;
@@ -63,13 +63,22 @@ fn read_content(cursor: &mut Cursor<'_>, version: i32) -> Result<Entry> {
             "its type is not one that is known",
         ));
     };
-    // DJL writes a sparse array's every element, and reads it back dense.
-    if storage != "DENSE" && len != entry::storage_len(dtype, shape.element_count())? {
-        return Ok(Entry::other(
-            type_name,
-            shape,
-            format_args!("it is sparse ({storage:?})"),
-        ));
+    if len != entry::storage_len(dtype, shape.element_count())? {
+        // DJL reads any array that has all of its elements as a dense one.
+        if storage != "DENSE" {
+            return Ok(Entry::other(
+                type_name,
+                shape,
+                format_args!("it is sparse ({storage:?})"),
+            ));
+        }
+        if dtype == DType::C64 && len == entry::storage_len(DType::F32, shape.element_count())? {
+            return Ok(Entry::other(
+                type_name,
+                shape,
+                "DJL saved only half of its complex values",
+            ));
+        }
     }
     Ok(Entry::dense(dtype, type_name, shape, data).byte_order(order))
 }

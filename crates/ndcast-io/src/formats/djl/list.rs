@@ -51,7 +51,8 @@ impl Writer for NdList {
     }
 
     fn holds(&self, dtype: DType, _: &WriteOptions) -> bool {
-        System::Djl.name_of(dtype).is_ok()
+        // DJL has a name for `c64`, but keeps only half of such an array when it reads one.
+        System::Djl.name_of(dtype).is_ok() && dtype != DType::C64
     }
 
     fn prepare(&self, output: &mut Output) -> Result<()> {

@@ -101,8 +101,12 @@ impl Case<'_> {
 
     fn about_shape(&self) -> Option<String> {
         let rank = self.shape.rank();
-        if self.shape.is_empty() && (!self.is_stream || self.algorithm.is_some()) {
-            Some("ND4J reads an empty array only from a stream with no compression".to_owned())
+        let is_bare = matches!(self.algorithm, None | Some(Algorithm::Noop));
+        if self.shape.is_empty() && !self.is_stream && is_bare {
+            Some(
+                "ND4J cannot read an empty array from BinarySerde; it would read a stream, or GZIP"
+                    .to_owned(),
+            )
         } else if self.generation == Generation::Int32 && rank < 2 {
             Some(format!(
                 "ND4J 0.9.1 cannot read an array of rank {rank}; 1.0.0-beta would"

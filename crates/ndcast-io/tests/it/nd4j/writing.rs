@@ -186,7 +186,7 @@ fn the_plan_warns_of_what_nd4j_would_refuse_or_misread() {
         (Nd4j, Typed, None, BF16, &[0][..], ""),
         (Nd4j, Typed, Some(Gzip), I64, matrix, ""),
         (Nd4j, Int32, None, F32, matrix, ""),
-        (Nd4jSerde, Typed, Some(Gzip), BF16, matrix, ""),
+        (Nd4jSerde, Typed, Some(Gzip), BF16, &[0], ""),
         (Nd4jSerde, Typed, Some(Noop), F32, matrix, ""),
         (
             Nd4j,

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use ndcast_compression::Algorithm::{self, Custom, Noop, UInt8};
+use ndcast_compression::Algorithm::{self, Custom, Gzip, Noop, UInt8};
 use ndcast_dtype::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use ndcast_shape_info::Generation::{self, Int32, Long, Typed};
 
@@ -72,8 +72,9 @@ impl Case {
 
     /// Whether a version can hold an array of this shape in a file of this kind.
     fn shape_suits(&self, version: Generation) -> bool {
-        let plain_stream = self.is_stream && self.algorithm.is_none();
-        (version != Int32 || self.extents.len() >= 2) && (!self.is_empty() || plain_stream)
+        let holds_empties =
+            self.algorithm == Some(Gzip) || (self.is_stream && self.algorithm.is_none());
+        (version != Int32 || self.extents.len() >= 2) && (!self.is_empty() || holds_empties)
     }
 
     fn codec_suits(&self, version: Generation) -> bool {
