@@ -68,7 +68,7 @@ table! {
     Npy if "numpy" => ("npy", ["npy"], formats::Npy, Some(&formats::Npy)),
     /// A zip archive of NumPy arrays.
     Npz if "numpy" => ("npz", ["npz"], formats::Npz, Some(&formats::Npz)),
-    /// MXNet's list of NDArrays.
+    /// MXNet's NDArray list.
     Mxnet if "mxnet" => ("mxnet", ["params", "nd"], formats::Mxnet, Some(&formats::Mxnet)),
     /// DJL's NDList, or one of its arrays alone.
     Djl if "djl" => ("djl", ["ndlist"], formats::NdList, Some(&formats::NdList)),

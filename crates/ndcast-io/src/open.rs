@@ -47,7 +47,6 @@ impl OpenOptions {
     /// Sets where to find the custom codecs that ND4J streams name. An array whose codec is not
     /// there is listed, but cannot be read.
     #[cfg(feature = "nd4j")]
-    #[must_use]
     pub fn registry(mut self, registry: ndcast_compression::Registry) -> Self {
         self.registry = registry;
         self
