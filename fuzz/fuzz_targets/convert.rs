@@ -1,0 +1,115 @@
+//! Whatever the planner accepts is written at the planned size, is recognised as its format, and
+//! holds the planned tensors under the planned names.
+
+#![no_main]
+
+use ndcast_dtype::DType;
+use ndcast_fuzz::Input;
+use ndcast_io::{Checkpoint, ConvertOptions, Format};
+use ndcast_shape::{Order, Shape};
+use ndcast_tensor::Tensor;
+
+ndcast_fuzz::target!(check, seeds);
+
+/// Pieces of names and globs that mean something to the planner or to some format.
+const PIECES: &[&str] = &[
+    "w",
+    "_1",
+    "arr_0",
+    "arg:",
+    "weight",
+    "_scale",
+    ".npy",
+    "/",
+    "\\",
+    "..",
+    "\0",
+    "\n",
+    "{",
+    "\"",
+    "😀",
+    "*",
+    "?",
+    "[",
+    "]",
+    "__metadata__",
+    "configuration.json",
+    "coefficients.bin",
+];
+
+fn text(input: &mut Input<'_>) -> String {
+    (0..input.below(4)).map(|_| input.pick(PIECES)).collect()
+}
+
+fn tensor(input: &mut Input<'_>) -> Tensor {
+    let dtype = input.pick(DType::ALL);
+    let extents: Vec<usize> = (0..input.below(4)).map(|_| input.below(4)).collect();
+    let shape = Shape::new(extents).unwrap();
+    let (first, len) = (
+        input.byte(),
+        dtype.storage_len(shape.element_count()).unwrap(),
+    );
+    let bytes = (0..len)
+        .map(|at| first.wrapping_mul(at as u8 | 1))
+        .collect();
+    let order = if dtype.bits() == 4 {
+        Order::C
+    } else {
+        input.pick(&[Order::C, Order::Fortran])
+    };
+    Tensor::from_bytes(dtype, shape, order, bytes).unwrap()
+}
+
+fn options(input: &mut Input<'_>) -> ConvertOptions {
+    (0..input.below(4)).fold(ConvertOptions::new(), |options, _| match input.below(7) {
+        0 => options.only(text(input)),
+        1 => options.drop(text(input)),
+        2 => options.keep(text(input)),
+        3 => options.cast(text(input)),
+        4 => options.strip_prefix(text(input)),
+        5 => options.metadata(text(input), text(input)),
+        _ => options.to(input.pick(DType::ALL)),
+    })
+}
+
+fn check(data: &[u8]) {
+    let input = &mut Input(data);
+    let format = input.pick(Format::ALL);
+    let tensors: Vec<_> = (0..input.below(5))
+        .map(|_| (text(input), tensor(input)))
+        .collect();
+    let source =
+        Checkpoint::from_tensors(tensors.iter().map(|(name, tensor)| (name, tensor.view())))
+            .unwrap();
+    let plan = match options(input).plan(&source, format) {
+        Ok(plan) if format != Format::SafetensorsShards => plan,
+        _ => return,
+    };
+
+    let (file, _) = plan.to_vec().unwrap();
+    assert_eq!(plan.output_len(), Some(file.len() as u64));
+    let written = Checkpoint::from_bytes(&file).unwrap();
+    assert_eq!(written.format(), Some(format));
+    assert_eq!(
+        written.entries().len() + plan.dropped().count(),
+        tensors.len()
+    );
+    for (planned, entry) in plan.tensors().zip(written.entries()) {
+        assert_eq!(
+            (entry.name(), entry.dtype()),
+            (planned.name(), Some(planned.dtype()))
+        );
+        assert_eq!(entry.shape(), planned.source().shape());
+        let expected = source
+            .read_as(planned.source().key(), planned.dtype())
+            .unwrap();
+        assert_eq!(written.read(entry.key()).unwrap().bytes(), expected.bytes());
+    }
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    let formats = 0..Format::ALL.len() as u8;
+    formats
+        .map(|format| vec![format, 1, 1, 0, 20, 2, 2, 3, 7, 1, 1, 6, 21])
+        .collect()
+}
