@@ -32,14 +32,9 @@ pub(super) fn plan<'a>(
     };
 
     let mut choices = select::choose(options, checkpoint)?;
-    scales::protect(
-        &scales::find(checkpoint),
-        checkpoint.entries(),
-        &mut choices,
-    )?;
     planner
         .warnings
-        .extend(scales::warn_of_other_shards(checkpoint, &choices));
+        .extend(scales::protect(checkpoint, &mut choices)?);
 
     let mut items = planner.items(&choices)?;
     planner.name(&mut items)?;

@@ -17,12 +17,12 @@ const SUFFIXES: [&str; 4] = [
 ];
 
 /// The positions of an 8- or 4-bit weight and of one of its scales.
-pub(super) struct Pair {
+struct Pair {
     weight: usize,
     scale: usize,
 }
 
-pub(super) fn find(checkpoint: &Checkpoint<'_>) -> Vec<Pair> {
+fn find(checkpoint: &Checkpoint<'_>) -> Vec<Pair> {
     let mut pairs = Vec::new();
     for (weight, entry) in checkpoint.entries().iter().enumerate() {
         if let Some(prefix) = quantised_prefix(entry) {
@@ -44,34 +44,40 @@ fn quantised_prefix(entry: &Entry) -> Option<&str> {
 }
 
 /// Takes the scales out of the cast, and refuses to write a weight without them or as another dtype.
-pub(super) fn protect(pairs: &[Pair], entries: &[Entry], choices: &mut [Choice]) -> Result<()> {
-    for &Pair { weight, scale } in pairs {
+pub(super) fn protect(checkpoint: &Checkpoint<'_>, choices: &mut [Choice]) -> Result<Vec<Warning>> {
+    let (entries, mut spared) = (checkpoint.entries(), Vec::new());
+    for Pair { weight, scale } in find(checkpoint) {
         let (dtype, scale_key) = (entries[weight].dtype(), entries[scale].key());
         let fault = match (choices[weight], choices[scale]) {
             (Choice::Cast(to), _) if Some(to) != dtype => {
-                format!(
-                    "cannot become {to}: its values mean nothing without the scale {scale_key:?}, which a cast does not apply"
-                )
+                format!("cannot become {to}: a cast would not apply its scale {scale_key:?}")
             }
             (Choice::Keep | Choice::Cast(_), Choice::Drop) => {
                 format!("cannot be written without its scale {scale_key:?}")
             }
             (_, Choice::Cast(_)) => {
                 choices[scale] = Choice::Keep;
+                spared.push(scale_key);
                 continue;
             }
             _ => continue,
         };
         return Err(Error::new(ErrorKind::Scale, fault).in_tensor(entries[weight].key()));
     }
-    Ok(())
+    let spared = spared.first().map(|first| {
+        let count = spared.len();
+        Warning::new(format_args!(
+            "scales are never cast, so {count} kept the same dtype, such as {first:?}"
+        ))
+    });
+    Ok(spared
+        .into_iter()
+        .chain(warn_of_other_shards(checkpoint, choices))
+        .collect())
 }
 
 /// One shard, opened alone, cannot show that a weight has no scale in the others.
-pub(super) fn warn_of_other_shards(
-    checkpoint: &Checkpoint<'_>,
-    choices: &[Choice],
-) -> Option<Warning> {
+fn warn_of_other_shards(checkpoint: &Checkpoint<'_>, choices: &[Choice]) -> Option<Warning> {
     let name = checkpoint.path()?.file_name()?.to_string_lossy();
     if !name.contains("-of-") || !checkpoint.index.shards.is_empty() {
         return None;
@@ -86,7 +92,8 @@ pub(super) fn warn_of_other_shards(
             quantised_prefix(entry).is_some() && entry.dtype().is_some_and(changes)
         })?;
     Some(Warning::new(format_args!(
-        "{:?} may have a scale in another shard, which the cast would not apply; convert the whole checkpoint by its index",
+        "{:?} may have a scale in another shard, which the cast would not apply; \
+         convert the whole checkpoint by its index",
         entry.key()
     )))
 }

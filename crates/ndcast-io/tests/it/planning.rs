@@ -176,7 +176,9 @@ fn a_quantised_weight_is_never_parted_from_its_scale() {
                 scale,
             );
 
-            let output = convert(&file, to(DType::BF16).keep("l.weight"));
+            let options = to(DType::BF16).keep("l.weight");
+            let (output, warnings) = try_convert(&file, options, Format::Safetensors).unwrap();
+            assert!(warnings.contains(scale), "{warnings}");
             assert_eq!(listing(&output)[..2], listing(&file)[..2]);
             assert_eq!(listing(&output)[2], "other.weight_scale bf16 [] [128, 62]");
         }

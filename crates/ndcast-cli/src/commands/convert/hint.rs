@@ -54,7 +54,7 @@ pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args)
             if is_float && args.cast.is_empty() {
                 format!("try --to {to}")
             } else {
-                format!("try --to {to} --cast {name}")
+                format!("--to {to} --cast {name} casts it alone; --drop {name} leaves it out")
             }
         }
         (ErrorKind::TensorCount, _) => "--only NAME chooses the tensor".to_owned(),
