@@ -3,6 +3,7 @@
 Usage: large_files.py NDCAST FOLDER. It needs GNU time, 11 GB of disk and 6 GB of memory.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -56,10 +57,41 @@ def check(folder: Path, size: int) -> None:
     print(f"NumPy reads the member of {found.nbytes} bytes")
 
 
+def check_late_member(folder: Path) -> None:
+    """The third member of 2 GiB starts past the offsets that plain zip can state."""
+    size = 2 << 30
+    header = {
+        name: {
+            "dtype": "U8",
+            "shape": [size],
+            "data_offsets": [at * size, (at + 1) * size],
+        }
+        for at, name in enumerate("abc")
+    }
+    text = json.dumps(header).encode()
+    source, target = folder / "three.safetensors", folder / "three.npz"
+    with source.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.seek(3 * size - 1, 1)
+        file.write(b"\x07")
+
+    dry_run = [sys.argv[1], "convert", str(source), str(target), "--dry-run", "--json"]
+    planned = json.loads(subprocess.check_output(dry_run))["bytes"]
+    convert(source, target)
+    assert target.stat().st_size == planned
+    with np.load(target) as archive:
+        assert archive.files == ["a", "b", "c"]
+        last = archive["c"]
+    assert (last.shape, last[-1], np.count_nonzero(last)) == ((size,), 7, 1)
+    print("NumPy reads the last of three members of 2 GiB")
+
+
 def main() -> None:
     for size in (200_000_000, 5 << 30):
         with tempfile.TemporaryDirectory(dir=sys.argv[2]) as folder:
             check(Path(folder), size)
+    with tempfile.TemporaryDirectory(dir=sys.argv[2]) as folder:
+        check_late_member(Path(folder))
 
 
 if __name__ == "__main__":
