@@ -82,19 +82,20 @@ impl Staging {
 
     /// Puts the files in place, in the order in which they were staged.
     pub(super) fn commit(mut self) -> Result<()> {
-        for (temporary, target) in self.files.drain(..) {
+        for (mut temporary, target) in self.files.drain(..) {
             let renamed = if self.overwrite {
-                temporary.persist(&target.real)
+                // Unlike `persist`, this replaces an open file on Windows too, such as the input.
+                fs::rename(&temporary, &target.real).map(|()| temporary.disable_cleanup(true))
             } else {
-                temporary.persist_noclobber(&target.real)
+                temporary
+                    .persist_noclobber(&target.real)
+                    .map_err(io::Error::from)
             };
-            renamed.map_err(|failure| {
-                match failure.error.kind() {
-                    io::ErrorKind::AlreadyExists => exists(),
-                    _ => Error::io("put the output in place", failure.error),
-                }
-                .in_file(&*target.shown)
-            })?;
+            let failed = |error: io::Error| match error.kind() {
+                io::ErrorKind::AlreadyExists => exists(),
+                _ => Error::io("put the output in place", error),
+            };
+            renamed.map_err(|error| failed(error).in_file(&*target.shown))?;
         }
         self.new_folders.clear();
         Ok(())
