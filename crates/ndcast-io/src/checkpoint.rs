@@ -18,6 +18,23 @@ use crate::warning::Warning;
 ///
 /// Opening one reads only headers. Elements are read when they are asked for, and several threads
 /// may do so at once.
+///
+/// ```
+/// # #[cfg(feature = "safetensors")] {
+/// use ndcast_dtype::DType;
+/// use ndcast_io::{Checkpoint, Format};
+///
+/// let header = br#"{"w":{"dtype":"I8","shape":[2],"data_offsets":[0,2]}}"#;
+/// let file = [&(header.len() as u64).to_le_bytes()[..], header, &[1, 2]].concat();
+///
+/// let checkpoint = Checkpoint::from_bytes(&file)?;
+/// assert_eq!(checkpoint.format(), Some(Format::Safetensors));
+/// let [entry] = checkpoint.entries() else { unreachable!() };
+/// assert_eq!((entry.key(), entry.dtype()), ("w", Some(DType::I8)));
+/// assert_eq!(checkpoint.read("w")?.bytes(), [1, 2]);
+/// # }
+/// # Ok::<(), ndcast_io::Error>(())
+/// ```
 pub struct Checkpoint<'a> {
     format: Option<Format>,
     /// The one file that was indexed, or a source for each tensor held in memory.

@@ -1,13 +1,12 @@
 //! Comparing two checkpoints, of any formats and dtypes, by value.
 
-use std::fmt::{self, Display};
-
 use ndcast_dtype::Kind;
 
 use crate::checkpoint::Checkpoint;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::values::{Blocks, Reals};
+use crate::verdict::Verdict;
 
 /// How far apart two values may be and still count as equal.
 ///
@@ -48,24 +47,6 @@ pub struct ComparedTensor<'c> {
     b: Option<&'c Entry>,
     verdict: Verdict,
     errors: Option<Errors>,
-}
-
-/// How a tensor compares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Every value is within the tolerances, whatever the dtypes.
-    Equal,
-    /// Some value is not.
-    ValuesDiffer,
-    /// The shapes differ, so the values were not compared.
-    ShapesDiffer,
-    /// The second checkpoint lacks it.
-    OnlyInA,
-    /// The first checkpoint lacks it.
-    OnlyInB,
-    /// One side cannot be read, or only one side is complex.
-    Incomparable,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -279,25 +260,5 @@ impl<'c> ComparedTensor<'c> {
     /// complex element count as two values.
     pub fn mismatch_count(&self) -> Option<u64> {
         self.errors.map(|errors| errors.mismatches)
-    }
-}
-
-impl Verdict {
-    /// The name that [`Display`] prints, such as `values-differ`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Equal => "equal",
-            Self::ValuesDiffer => "values-differ",
-            Self::ShapesDiffer => "shapes-differ",
-            Self::OnlyInA => "only-in-a",
-            Self::OnlyInB => "only-in-b",
-            Self::Incomparable => "incomparable",
-        }
-    }
-}
-
-impl Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }

@@ -14,12 +14,16 @@ use crate::source::Source;
 ///
 /// [`Checkpoint::open`] and [`Checkpoint::from_bytes`] use the defaults.
 ///
-/// ```no_run
+/// ```
+/// # #[cfg(feature = "numpy")] {
 /// use ndcast_dtype::DType;
 /// use ndcast_io::OpenOptions;
 ///
-/// let checkpoint = OpenOptions::new().assume(DType::BF16).open("weights.npy")?;
-/// # Ok::<(), ndcast_io::Error>(())
+/// let npy = b"\x93NUMPY\x01\x00\x30\x00{'descr':'<V2','fortran_order':False,'shape':()}\xc0\x3f";
+/// let checkpoint = OpenOptions::new().assume(DType::BF16).open_bytes(npy)?;
+/// assert_eq!(checkpoint.read_as("arr_0", DType::F32)?.to_vec::<f32>()?, [1.5]);
+/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]

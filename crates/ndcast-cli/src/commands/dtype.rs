@@ -15,7 +15,7 @@ use crate::text::{Number, joined};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ndcast dtype torch.bfloat16")]
 pub(crate) struct Args {
-    /// Any unambiguous spelling, such as bf16, FP16, np.uint8, F8_E4M3 or '<f4'
+    /// Any unambiguous spelling, such as bf16, FP16, np.uint8 or '<f4'
     name: DType,
 }
 
