@@ -32,9 +32,11 @@ pub(crate) fn package() -> Result<()> {
     shell::require("tar", "tar")?;
     let packages = workspace::published()?;
     check_no_c(&packages)?;
+    // Cargo's own verification would build against its cached copy of the last packages of this
+    // version. Installing from the new ones, below, builds them all.
     shell::run(
         shell::cargo()
-            .args(["package", "--allow-dirty"])
+            .args(["package", "--allow-dirty", "--no-verify"])
             .args(Package::selection(&packages)),
     )?;
 
