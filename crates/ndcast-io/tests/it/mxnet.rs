@@ -1,4 +1,4 @@
-//! MXNet's list of NDArrays.
+//! MXNet's NDArray list.
 
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 
