@@ -16,8 +16,8 @@ pub(crate) const BLOCK: usize = 128 << 10;
 /// A compression scheme of your own, which ND4J calls `CUSTOM`.
 ///
 /// It makes an [`Encode`] or a [`Decode`] for each array. They work a block at a time, so that an
-/// array of any size needs little memory. Lengths and limits are checked for them. The crate's
-/// `custom_codec` example is a whole codec.
+/// array of any size needs little memory. Lengths and limits are checked for them. [`Registry`]
+/// shows a whole codec.
 pub trait Codec: Send + Sync {
     /// The name that streams store. Letter case is ignored, as in ND4J.
     fn name(&self) -> &str;

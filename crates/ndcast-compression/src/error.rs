@@ -20,7 +20,7 @@ pub struct Error(Cause);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The text names no algorithm.
+    /// The text names no algorithm, or no record mode.
     UnknownName,
     /// The text is one of ND4J's misleading aliases.
     AmbiguousName,
@@ -63,6 +63,8 @@ pub(crate) enum Cause {
 #[cfg(feature = "codecs")]
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
+    #[error("{0} is not the mode of an ND4J record")]
+    UnknownMode(Quote),
     #[error("CUSTOM is only a label: a custom codec goes by its own name, in a registry")]
     Unnamed,
     #[error("no codec named {0} is registered")]
@@ -107,6 +109,7 @@ impl Error {
             Cause::Alias { .. } => ErrorKind::AmbiguousName,
             #[cfg(feature = "codecs")]
             Cause::Codec(fault) => match fault {
+                Fault::UnknownMode(_) => ErrorKind::UnknownName,
                 Fault::Unnamed | Fault::Unregistered(_) | Fault::BadName(..) => ErrorKind::Codec,
                 Fault::Dtype { .. } => ErrorKind::Unsupported,
                 Fault::TooMany { .. } | Fault::Length { .. } | Fault::NoRoom(_) => {

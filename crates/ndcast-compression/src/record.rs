@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Read};
+use std::str::FromStr;
 
 use crate::error::{Error, Fault, Quote};
 
@@ -51,6 +52,19 @@ impl RecordMode {
 impl fmt::Display for RecordMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+impl FromStr for RecordMode {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let named = |mode: &Self| mode.name().eq_ignore_ascii_case(text.trim());
+        Self::ALL
+            .iter()
+            .copied()
+            .find(named)
+            .ok_or_else(|| Fault::UnknownMode(Quote::new(text)).into())
     }
 }
 
@@ -108,13 +122,7 @@ impl RecordHeader {
     ///
     /// If the bytes are not a header, or the reader fails.
     pub fn read(mut reader: impl Read) -> Result<Self, Error> {
-        let word = read_word(&mut reader)?;
-        let mode = *RecordMode::ALL
-            .iter()
-            .find(|mode| mode.name() == word)
-            .ok_or_else(|| {
-                Error::malformed(format_args!("{} is not a record's mode", Quote::new(&word)))
-            })?;
+        let mode: RecordMode = read_word(&mut reader)?.parse().map_err(Error::malformed)?;
         let count = if mode.has_wide_count() {
             i64::from_be_bytes(read_array(&mut reader)?)
         } else {

@@ -290,6 +290,25 @@ fn a_gzip_payload_must_agree_with_its_descriptor() {
 }
 
 #[test]
+fn record_modes_parse_by_name() {
+    for &mode in RecordMode::ALL {
+        assert_eq!(
+            format!(" {mode}")
+                .to_lowercase()
+                .parse::<RecordMode>()
+                .unwrap(),
+            mode
+        );
+    }
+    assert_eq!(
+        "STACK".parse::<RecordMode>().unwrap_err().kind(),
+        ErrorKind::UnknownName
+    );
+    let unknown = RecordHeader::read(&b"\0\x05STACK"[..]).unwrap_err();
+    assert_eq!(unknown.kind(), ErrorKind::Malformed);
+}
+
+#[test]
 fn a_count_must_fit_its_record() {
     let old = compressor(Algorithm::Gzip).record_mode(RecordMode::JavaCpp);
     let error = old.encoder(DType::F32, 1 << 31, Vec::new()).unwrap_err();

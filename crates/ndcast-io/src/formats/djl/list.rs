@@ -57,7 +57,10 @@ impl Writer for NdList {
 
     fn prepare(&self, output: &mut Output) -> Result<()> {
         for item in &output.items {
-            array::header(item).map_err(|error| error.in_tensor(item.name()))?;
+            array::header(item).map_err(|error| match &item.name {
+                Some(name) => error.in_tensor(name),
+                None => error,
+            })?;
         }
         if output.items.is_empty() {
             output.warn("DJL cannot load a list of no arrays");
