@@ -53,7 +53,7 @@ fn handle(upload: &[u8]) -> Result<Vec<u8>, Refusal> {
     }
     for (name, losses) in report.losses() {
         eprintln!(
-            "warning: {} values of {name:?} became zero",
+            "warning: {name:?}: values that became zero: {}",
             losses.vanished()
         );
     }
