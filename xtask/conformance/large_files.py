@@ -82,7 +82,7 @@ def check_late_member(folder: Path) -> None:
     with np.load(target) as archive:
         assert archive.files == ["a", "b", "c"]
         last = archive["c"]
-    assert (last.shape, last[-1], np.count_nonzero(last)) == ((size,), 7, 1)
+    assert last.shape == (size,) and last[-1] == 7 and np.count_nonzero(last) == 1
     print("NumPy reads the last of three members of 2 GiB")
 
 
