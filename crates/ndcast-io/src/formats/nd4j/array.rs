@@ -16,6 +16,7 @@ use crate::index::{self, Index};
 use crate::limits::Limit;
 use crate::open::OpenOptions;
 use crate::source::{Source, Stream};
+use crate::warning::Warning;
 
 /// Where arrays lie: in a file, or in one member of it.
 #[derive(Clone, Copy)]
@@ -247,10 +248,13 @@ impl Place<'_> {
         };
         // The lossy codecs take only floats, so for them the width settles it.
         if compressed.algorithm().stored_dtype().is_none() {
-            index.warn(format_args!(
+            let warning = Warning::new(format_args!(
                 "an old {codec:?} record does not say its dtype; {dtype} is a guess, the one that \
                  ND4J makes, and integers of that width would look the same"
             ));
+            if !index.warnings.contains(&warning) {
+                index.warnings.push(warning);
+            }
         }
         Ok(type_name.to_owned())
     }

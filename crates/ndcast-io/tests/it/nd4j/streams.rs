@@ -150,12 +150,12 @@ fn streams_can_follow_one_another() {
 }
 
 #[test]
-fn a_guessed_dtype_is_said_to_be_one() {
+fn a_guessed_dtype_is_said_to_be_one_once() {
     let old = |codec, len| {
         let data = compressed(codec, [len, 4, 1], None, &vec![0; len as usize]);
-        warnings(&bytes![shape_record(LONG, &[1, 1, 1, 0, 1, 99]), data])
+        warnings(&bytes![shape_record(LONG, &[1, 1, 1, 0, 1, 99]), data].repeat(2))
     };
-    assert!(old("NOOP", 4).contains("f32 is a guess"));
+    assert_eq!(old("NOOP", 4).matches("f32 is a guess").count(), 1);
     assert_eq!(old("INT8", 1), "");
 }
 
