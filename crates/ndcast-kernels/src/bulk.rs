@@ -4,18 +4,18 @@
 //! strands at once, a little of each in turn. The results are stored past the caches, which spares
 //! reading the target before it is overwritten.
 
-use core::arch::x86_64::{__cpuid, _MM_HINT_T0, _mm_prefetch, _mm_sfence};
+use core::arch::x86_64::{__cpuid, _mm_sfence};
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::Losses;
 use crate::backend::{Compiled, Routine};
 use crate::plan::{Job, bytes_of};
+use crate::prefetch::{LINE, prefetch_run};
 use crate::raw::{self, Output, Scratch};
 use crate::simd::Simd;
 
 /// A job whose two buffers have this many bytes together would not stay in a cache.
 const THRESHOLD: usize = 16 << 20;
-const LINE: usize = 64;
 const STRANDS: usize = 8;
 /// The elements of one turn: a whole number of cache lines in every dtype.
 const TURN: usize = 128;
@@ -57,7 +57,7 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
                 &src[at * src_len..][..src_len],
                 &mut dst[at * dst_len..][..dst_len],
             );
-            prefetch_after(src);
+            prefetch_run(src.as_ptr_range().end, src_len);
             if streams {
                 losses += Job {
                     plan,
@@ -70,7 +70,7 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
                 // SAFETY: the job wrote all of its output.
                 STREAM.run(backend, unsafe { raw::written(staging) }, dst, &());
             } else {
-                prefetch_after(dst);
+                prefetch_run(dst.as_ptr_range().end, dst_len);
                 losses += Job {
                     plan,
                     backend,
@@ -85,16 +85,6 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
     // SAFETY: the build enables SSE2.
     unsafe { _mm_sfence() };
     losses
-}
-
-/// Asks for as many bytes as `bytes` has, from just after it.
-#[inline]
-fn prefetch_after<T>(bytes: &[T]) {
-    for offset in (0..bytes.len()).step_by(LINE) {
-        let address = bytes.as_ptr_range().end.wrapping_add(offset);
-        // SAFETY: the build enables SSE2, and a prefetch never faults, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
-    }
 }
 
 /// Skylake-SP and its successors of the same model number stream slower than they store.

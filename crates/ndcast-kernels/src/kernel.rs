@@ -18,6 +18,8 @@ pub(crate) struct Kernel {
 /// Makes a [`Kernel`] of the named steps.
 macro_rules! kernel {
     ($($step:ident)+) => {{
+        const STEPS: &[Step] = &[$(Step::$step),+];
+
         struct Steps;
 
         impl Routine for Steps {
@@ -31,6 +33,7 @@ macro_rules! kernel {
                     simd,
                     src,
                     dst,
+                    const { stores_halves(STEPS) },
                     #[inline(always)]
                     |batch, padding| {
                         cx.padding = padding;
@@ -42,8 +45,7 @@ macro_rules! kernel {
             }
         }
 
-        let steps = &[$(Step::$step),+];
-        Kernel { steps, output_size: steps[steps.len() - 1].output_size(), code: Compiled::new::<Steps>() }
+        Kernel { steps: STEPS, output_size: STEPS[STEPS.len() - 1].output_size(), code: Compiled::new::<Steps>() }
     }};
 }
 
@@ -116,22 +118,24 @@ kernels! {
     // Floats to narrower floats.
     CheckF32,
     CheckF64,
+    CheckBF16ToF32,
     F64ToF32,
     CheckF64 F64ToF32,
-    OddF64 F64ToF32,
-    OddF64 F64ToF32 F32ToF16,
-    CheckF64 OddF64 F64ToF32 F32ToF16,
+    F64ToOddF32,
+    F64ToUntiedF32,
+    F64ToUntiedF32 F32ToF16,
+    CheckF64 F64ToUntiedF32 F32ToF16,
     F32ToF16,
     CheckF32 F32ToF16,
     BF16ToF32 F32ToF16,
-    BF16ToF32 CheckF32 F32ToF16,
+    CheckBF16ToF32 F32ToF16,
     F32ToBF16,
     CheckF32 F32ToBF16,
     F16ToF32 F32ToBF16,
     F32ToMini,
     CheckF32 F32ToMini,
     BF16ToF32 F32ToMini,
-    BF16ToF32 CheckF32 F32ToMini,
+    CheckBF16ToF32 F32ToMini,
     F32ToE8M0,
     KeepPositive,
 
@@ -153,6 +157,15 @@ kernels! {
     F64ToU64,
 }
 
+/// F16C makes each register in two halves. Joining them takes a shuffle and spares a store, which is
+/// a loss only where shuffles are what holds the loop back.
+const fn stores_halves(steps: &[Step]) -> bool {
+    matches!(
+        steps,
+        [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16]
+    )
+}
+
 /// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. The last batch
 /// is filled with zeros, and goes through the same arithmetic as the others; `convert` is told how many.
 #[inline(always)]
@@ -160,6 +173,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     simd: S,
     src: &[u8],
     dst: &mut Output,
+    in_halves: bool,
     mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
 ) {
     let batches = (src.len() / (I * S::BYTES)).min(dst.len() / (O * S::BYTES));
@@ -175,10 +189,14 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
             raw::read(&src[i * S::BYTES..])
         ));
         let batch = convert(batch, 0);
-        map!(const { indices::<O>() }, |i| raw::write(
-            batch[i].register,
-            &mut dst[i * S::BYTES..]
-        ));
+        map!(const { indices::<O>() }, |i| {
+            let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);
+            if in_halves {
+                simd.store_halves(register, dst);
+            } else {
+                raw::write(register, dst);
+            }
+        });
     }
 
     if dst_rest.is_empty() {

@@ -1,6 +1,6 @@
 //! What the steps need to know about each dtype, worked out at compile time.
 
-use ndcast_dtype::DType;
+use ndcast_dtype::{DType, FloatFormat};
 
 use crate::steps::minifloat::{Decoder, Encoder};
 
@@ -31,6 +31,17 @@ pub(crate) struct Thresholds {
     pub(crate) highest: f64,
     /// The highest magnitude that is zero once rounded.
     pub(crate) vanishing: f64,
+    pub(crate) screen: Screen,
+}
+
+/// A quick test of a float's top 16 bits. If, once masked, they are from `floor` to `ceiling`, the
+/// value is in range and does not vanish.
+#[derive(Clone, Copy)]
+pub(crate) struct Screen {
+    /// Keeps the sign if the target has none, so that a negative value is above the ceiling.
+    pub(crate) mask: u16,
+    pub(crate) floor: u16,
+    pub(crate) ceiling: u16,
 }
 
 static LIMITS: [Limits; DType::ALL.len()] = {
@@ -92,43 +103,65 @@ enum Pivot {
 
 impl Pivot {
     const fn thresholds(self, to: DType, nearest: bool) -> Thresholds {
-        let (max, min) = (to.max(), to.min());
-        let Some(format) = to.float_format() else {
-            // The highest integer is odd and the lowest even, so only the lower tie is in range.
-            let slack = if nearest { 0.5 } else { 1.0 };
-            let beyond = slack - min;
-            return Thresholds {
-                lowest: -if nearest || beyond == -min {
-                    self.up_to(beyond)
-                } else {
-                    self.below(beyond)
-                },
-                highest: self.below(max + slack),
-                vanishing: if nearest { slack } else { self.below(slack) },
-            };
+        let [lowest, highest, vanishing] = match to.float_format() {
+            Some(format) => self.for_float(to, format),
+            None => self.for_integer(to, nearest),
         };
-        let leading = f64::from_bits(max.to_bits() >> 52 << 52);
-        let tie = max + leading / (1_u64 << to.precision()) as f64;
-        if !format.is_signed() {
-            let least = match self {
-                Self::F32 => DType::F32.min_positive(),
-                Self::F64 => DType::F64.min_positive(),
-            };
-            return Thresholds {
-                lowest: least,
-                highest: self.below(tie),
-                vanishing: 0.0,
-            };
+        let (top, is_last_with_them) = self.top_bits(highest);
+        let screen = Screen {
+            mask: if to.min() < 0.0 { 0x7fff } else { 0xffff },
+            floor: self.top_bits(vanishing).0 + 1,
+            ceiling: if is_last_with_them { top } else { top - 1 },
+        };
+        Thresholds {
+            lowest,
+            highest,
+            vanishing,
+            screen,
         }
-        let highest = if format.max_bits() % 2 == 0 {
+    }
+
+    const fn for_integer(self, to: DType, nearest: bool) -> [f64; 3] {
+        // The highest integer is odd and the lowest even, so only the lower tie is in range.
+        let slack = if nearest { 0.5 } else { 1.0 };
+        let beyond = slack - to.min();
+        let lowest = -if nearest || beyond == -to.min() {
+            self.up_to(beyond)
+        } else {
+            self.below(beyond)
+        };
+        [
+            lowest,
+            self.below(to.max() + slack),
+            if nearest { slack } else { self.below(slack) },
+        ]
+    }
+
+    const fn for_float(self, to: DType, format: FloatFormat) -> [f64; 3] {
+        let leading = f64::from_bits(to.max().to_bits() >> 52 << 52);
+        let tie = to.max() + leading / (1_u64 << to.precision()) as f64;
+        if !format.is_signed() {
+            return [-self.below(0.0), self.below(tie), 0.0];
+        }
+        let highest = if format.max_bits().is_multiple_of(2) {
             self.up_to(tie)
         } else {
             self.below(tie)
         };
-        Thresholds {
-            lowest: -highest,
-            highest,
-            vanishing: to.min_positive() / 2.0,
+        [-highest, highest, to.min_positive() / 2.0]
+    }
+
+    /// The top 16 bits of one of the pivot's values, and whether all the others are set.
+    const fn top_bits(self, value: f64) -> (u16, bool) {
+        match self {
+            Self::F32 => (
+                ((value as f32).to_bits() >> 16) as u16,
+                (value as f32).to_bits() as u16 == u16::MAX,
+            ),
+            Self::F64 => (
+                (value.to_bits() >> 48) as u16,
+                value.to_bits().trailing_ones() >= 48,
+            ),
         }
     }
 

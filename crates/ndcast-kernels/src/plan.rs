@@ -123,6 +123,9 @@ impl<'a> Job<'a> {
     /// split there.
     pub(crate) fn elements_to_line(&self, dtype: DType, start: usize) -> Option<usize> {
         let (bits, width) = (start.wrapping_neg() % 64 * 8, dtype.bits() as usize);
+        if bits == 0 {
+            return Some(0);
+        }
         let narrowest = self.plan.from.bits().min(self.plan.to.bits()) as usize;
         (bits % width == 0 && (bits / width * narrowest).is_multiple_of(8)).then_some(bits / width)
     }

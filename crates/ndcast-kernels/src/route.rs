@@ -227,8 +227,9 @@ impl Path {
     }
 
     /// Goes to `f32` or `f64`, whichever holds the value. A 64-bit integer is rounded to odd.
-    const fn into_pivot(self) -> Self {
-        match self.at {
+    const fn into_pivot(self, checked: bool) -> Self {
+        let path = match self.at {
+            BF16 if checked => return self.then(CheckBF16ToF32, F32),
             F32 | F64 => self,
             BF16 => self.then(BF16ToF32, F32),
             F16 => self.then(F16ToF32, F32),
@@ -237,7 +238,8 @@ impl Path {
             I64 => self.then(OddI64, I64).then(I64ToF64, F64),
             U64 => self.then(OddU64, U64).then(U64ToF64, F64),
             _ => self.resize(I32).then(I32ToF32, F32),
-        }
+        };
+        path.check_if(checked)
     }
 
     const fn into_float(self, from: DType, to: DType, checked: bool) -> Self {
@@ -248,17 +250,16 @@ impl Path {
             (I64, F64) => return self.then(I64ToF64, to),
             (U64, F64) => return self.then(U64ToF64, to),
             (U8 | I8 | U16 | I16, F64) => return self.resize(I32).then(I32ToF64, to),
-            _ => self.into_pivot().check_if(checked),
+            _ => self.into_pivot(checked),
         };
         let path = match (path.at, to) {
             (F32, F64) => return path.then(F32ToF64, to),
             (F64, F64) | (F32, _) => path,
             (_, F32) => path.then(F64ToF32, to),
-            (_, F8E8M0) if matches!(from, F64) => path
-                .then(KeepPositive, F64)
-                .then(OddF64, F64)
-                .then(F64ToF32, F32),
-            _ => path.then(OddF64, F64).then(F64ToF32, F32),
+            // Integers mostly have few digits, and so often look like ties.
+            _ if !matches!(from, F64) => path.then(F64ToOddF32, F32),
+            (_, F8E8M0) => path.then(KeepPositive, F64).then(F64ToUntiedF32, F32),
+            _ => path.then(F64ToUntiedF32, F32),
         };
         match to {
             F32 | F64 => path,
@@ -270,7 +271,7 @@ impl Path {
     }
 
     const fn float_into_integer(self, to: DType, checked: bool) -> Self {
-        let path = self.into_pivot().check_if(checked);
+        let path = self.into_pivot(checked);
         let path = match (path.at, to) {
             (F32, I64) => return path.then(F32ToI64, to),
             (F32, I32) => return path.then(F32ToI32, to),

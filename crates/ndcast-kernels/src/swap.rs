@@ -102,6 +102,7 @@ impl<const SIZE: usize> Routine for Swap<SIZE> {
             simd,
             src,
             dst,
+            false,
             #[inline(always)]
             |batch: [Vector<S, u8>; 2], _| {
                 map!(batch, |x| x.with(simd.shuffle(x.register, reversed)))

@@ -4,9 +4,14 @@ use ndcast_dtype::DType;
 
 use crate::backend::{Compiled, Routine};
 use crate::error::{Cause, Side};
+use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
+use crate::simd::portable::Portable;
 use crate::simd::{Lane, Simd, indices};
 use crate::{Backend, Error};
+
+/// Rows this many bytes apart are beyond what the processor fetches ahead by itself.
+const FAR: usize = 256;
 
 /// Transposes a matrix of `rows` × `cols`: element `c` of the source's row `r` becomes element `r`
 /// of the target's row `c`.
@@ -106,62 +111,110 @@ impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: &Matrix) {
-        let Matrix {
-            src_pitch,
-            dst_pitch,
-            rows,
-            cols,
-        } = *matrix;
-        let (size, height) = (16 / N, N * S::BYTES / 16);
-        for top in (0..rows).step_by(height) {
-            // The last band of tiles moves up to end with the matrix, and repeats some rows.
-            let top = top.min(rows.saturating_sub(height));
-            let height = height.min(rows);
-            for left in (0..cols).step_by(N) {
-                let width = N.min(cols - left);
-                let (src, dst) = (
-                    &src[top * src_pitch + left * size..],
-                    &mut dst[left * dst_pitch + top * size..],
-                );
-                // A tile reads 16 bytes of each row, even where it needs fewer.
-                if src.len() >= (height - 1) * src_pitch + 16 {
-                    let columns = Self::tile(simd, src, src_pitch, height);
-                    for (col, &column) in columns[..width].iter().enumerate() {
-                        let dst = &mut dst[col * dst_pitch..][..height * size];
-                        if dst.len() == S::BYTES {
-                            raw::write(column, dst);
-                        } else {
-                            simd.store_partial(column, dst);
-                        }
-                    }
-                } else {
-                    for (row, col) in
-                        (0..height).flat_map(|row| (0..width).map(move |col| (row, col)))
-                    {
-                        let element = &src[row * src_pitch + col * size..][..size];
-                        raw::copy(element, &mut dst[col * dst_pitch + row * size..][..size]);
-                    }
-                }
-            }
+        if matrix.rows >= N * S::BYTES / 16 {
+            Self::by_tiles(simd, src, dst, *matrix);
+        } else if matrix.rows >= N {
+            Self::by_tiles(Portable, src, dst, *matrix);
+        } else {
+            Self::by_elements(src, dst, *matrix);
         }
     }
 }
 
 impl<T: Lane, const N: usize> Transpose<T, N> {
-    /// The first `N` columns of `height` rows, a register each.
+    const SIZE: usize = 16 / N;
+
+    /// A tile is `N` columns, and as many rows as make each column a register. The matrix must be
+    /// at least that tall.
+    #[inline(always)]
+    fn by_tiles<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: Matrix) {
+        let Matrix {
+            src_pitch,
+            dst_pitch,
+            rows,
+            cols,
+        } = matrix;
+        let height = S::BYTES / Self::SIZE;
+        for top in (0..rows).step_by(height) {
+            // The last band of tiles moves up to end with the matrix, and repeats some rows.
+            let top = top.min(rows - height);
+            for left in (0..cols).step_by(N) {
+                let width = N.min(cols - left);
+                let src = &src[top * src_pitch + left * Self::SIZE..];
+                let dst = &mut dst[left * dst_pitch + top * Self::SIZE..];
+                if src_pitch >= FAR && (left * Self::SIZE).is_multiple_of(LINE) {
+                    for row in height..(2 * height).min(rows - top) {
+                        prefetch_line(src.as_ptr().wrapping_add(row * src_pitch));
+                    }
+                }
+                let Some(columns) = Self::tile(simd, src, src_pitch) else {
+                    Self::by_elements(
+                        src,
+                        dst,
+                        Matrix {
+                            rows: height,
+                            cols: width,
+                            ..matrix
+                        },
+                    );
+                    continue;
+                };
+                map!(const { indices::<N>() }, |col| if col < width {
+                    raw::write(columns[col], &mut dst[col * dst_pitch..]);
+                });
+            }
+        }
+    }
+
+    /// The columns of the tile at the start of `src`, unless 16 bytes of its last row would pass
+    /// the end.
     ///
     /// Each 16 bytes of the registers hold a square of their own, which log₂ `N` rounds of
     /// interleaving transpose.
     #[inline(always)]
-    fn tile<S: Simd>(simd: S, src: &[u8], pitch: usize, height: usize) -> [S::Register; N] {
-        let mut registers = map!(const { indices::<N>() }, |i| simd.join_rows(
+    fn tile<S: Simd>(simd: S, src: &[u8], pitch: usize) -> Option<[S::Register; N]> {
+        let last_row = (S::BYTES / Self::SIZE - 1).checked_mul(pitch)?;
+        src.get(last_row..)?.get(..16)?;
+        let registers = map!(const { indices::<N>() }, |i| simd.join_rows(
             #[inline(always)]
-            |square| raw::read(&src[(square * N + i).min(height - 1) * pitch..])
+            // SAFETY: `square` is below `S::BYTES / 16`, so this row is at most the last, whose 16
+            // bytes are inside `src`.
+            |square| unsafe {
+                src.as_ptr()
+                    .add((square * N + i) * pitch)
+                    .cast::<[u8; 16]>()
+                    .read()
+            }
         ));
-        for _ in 0..N.ilog2() {
-            registers = map!(const { indices() }, |i| simd
-                .zip_rows::<T>(registers[i / 2], registers[(i + N) / 2])[i % 2]);
+        let registers = Self::interleave::<S, 16>(simd, registers);
+        let registers = Self::interleave::<S, 8>(simd, registers);
+        let registers = Self::interleave::<S, 4>(simd, registers);
+        Some(Self::interleave::<S, 2>(simd, registers))
+    }
+
+    /// One round, for squares that are at least `SIDE` wide.
+    #[inline(always)]
+    fn interleave<S: Simd, const SIDE: usize>(
+        simd: S,
+        registers: [S::Register; N],
+    ) -> [S::Register; N] {
+        if N < SIDE {
+            return registers;
         }
-        registers
+        map!(const { indices() }, |i| simd
+            .zip_rows::<T>(registers[i / 2], registers[(i + N) / 2])
+            [i % 2])
+    }
+
+    fn by_elements(src: &[u8], dst: &mut Output, matrix: Matrix) {
+        for row in 0..matrix.rows {
+            for col in 0..matrix.cols {
+                let element = &src[row * matrix.src_pitch + col * Self::SIZE..][..Self::SIZE];
+                raw::copy(
+                    element,
+                    &mut dst[col * matrix.dst_pitch + row * Self::SIZE..][..Self::SIZE],
+                );
+            }
+        }
     }
 }

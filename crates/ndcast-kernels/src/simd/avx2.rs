@@ -6,6 +6,7 @@ use bytemuck::cast;
 use ndcast_dtype::DType::*;
 
 use super::{Lane, Simd};
+use crate::raw::{self, Output};
 
 cpufeatures::new!(cpu, "avx2", "f16c", "popcnt");
 
@@ -62,6 +63,14 @@ impl Simd for Avx2 {
         let [a, b] = [cast(row(0)), cast(row(1))];
         // SAFETY: `self` proves that the CPU has AVX2.
         unsafe { _mm256_setr_m128i(a, b) }
+    }
+
+    #[inline(always)]
+    fn store_halves(self, a: __m256i, dst: &mut Output) {
+        // SAFETY: `self` proves that the CPU has AVX2.
+        let [lower, upper] = unsafe { halves(a) };
+        raw::write(lower, dst);
+        raw::write(upper, &mut dst[16..]);
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use bytemuck::cast;
 use ndcast_dtype::DType::*;
 
 use super::{Lane, Simd};
-use crate::raw::Output;
+use crate::raw::{self, Output};
 
 cpufeatures::new!(
     cpu, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "f16c", "fma", "popcnt"
@@ -76,6 +76,14 @@ impl Simd for Avx512 {
     fn store_partial(self, a: __m512i, dst: &mut Output) {
         // SAFETY: `self` proves that the CPU has AVX-512, and the mask selects no byte past `dst`.
         unsafe { _mm512_mask_storeu_epi8(dst.as_mut_ptr().cast(), (1 << (dst.len() % 64)) - 1, a) }
+    }
+
+    #[inline(always)]
+    fn store_halves(self, a: __m512i, dst: &mut Output) {
+        // SAFETY: `self` proves that the CPU has AVX-512.
+        let [lower, upper] = unsafe { halves(a) };
+        raw::write(lower, dst);
+        raw::write(upper, &mut dst[32..]);
     }
 
     #[inline(always)]

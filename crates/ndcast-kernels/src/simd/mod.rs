@@ -14,6 +14,19 @@ macro_rules! map {
     };
 }
 
+/// `Iterator::reduce` over an array, sure to inline.
+macro_rules! reduce {
+    ($array:expr, |$a:ident, $b:ident| $body:expr) => {{
+        let array = $array;
+        let (mut $a, mut i) = (array[0], 1);
+        while i < array.len() {
+            let $b = array[i];
+            ($a, i) = ($body, i + 1);
+        }
+        $a
+    }};
+}
+
 /// Implements methods of [`Simd`] whose bodies apply intrinsics to values, never to pointers.
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 macro_rules! intrinsics {
@@ -109,6 +122,8 @@ pub(crate) trait Simd: Copy {
     type Mask: Copy;
 
     const BYTES: usize = size_of::<Self::Register>();
+    /// Whether [`shuffle`](Self::shuffle) is an instruction. Only a register of one row may lack it.
+    const SHUFFLES: bool = true;
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
     /// Row `i` of the result is `row(i)`.
@@ -126,6 +141,12 @@ pub(crate) trait Simd: Copy {
     #[inline(always)]
     fn store_partial(self, a: Self::Register, dst: &mut Output) {
         raw::copy(&bytemuck::bytes_of(&a)[..dst.len()], dst);
+    }
+
+    /// Stores a register that was put together from halves, without putting it together.
+    #[inline(always)]
+    fn store_halves(self, a: Self::Register, dst: &mut Output) {
+        raw::write(a, dst);
     }
 
     /// Stores past the caches.

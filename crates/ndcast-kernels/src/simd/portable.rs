@@ -42,6 +42,12 @@ impl Simd for Portable {
     type Register = u8x16;
     type Mask = u8x16;
 
+    const SHUFFLES: bool = cfg!(any(
+        target_feature = "ssse3",
+        target_feature = "simd128",
+        all(target_feature = "neon", target_arch = "aarch64"),
+    ));
+
     #[inline(always)]
     fn splat<T: Lane>(self, value: T) -> u8x16 {
         match size_of::<T>() {

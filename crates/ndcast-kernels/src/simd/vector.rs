@@ -206,10 +206,7 @@ impl<S: Simd, T: Lane> Mask<S, T> {
     /// Whether any lane of any of the masks is set.
     #[inline(always)]
     pub(crate) fn any<const N: usize>(masks: [Self; N]) -> bool {
-        let mut union = masks[0];
-        for &mask in &masks[1..] {
-            union = union | mask;
-        }
+        let union = reduce!(masks, |a, b| a | b);
         union.simd.any(union.mask)
     }
 

@@ -4,7 +4,8 @@
 
 use ndcast_dtype::DType;
 
-use super::{Context, rarely};
+use super::{Context, floats, rarely};
+use crate::limits::Thresholds;
 use crate::simd::{Lane, Mask, Simd, Vector};
 
 #[inline(always)]
@@ -19,10 +20,7 @@ pub(super) fn integers<S: Simd, T: Lane, const N: usize>(
     // The range holds a power of two of values: counted from its start, they have no higher bits.
     let [start, higher_bits, zero] = [min, !max.wrapping_sub(min), 0].map(T::from_int);
     let excess = map!(batch, |x| (x - start) & higher_bits);
-    let mut union = excess[0];
-    for &x in &excess[1..] {
-        union = union | x;
-    }
+    let union = reduce!(excess, |a, b| a | b);
     if !Mask::any([!union.eq(zero)]) {
         return batch;
     }
@@ -43,44 +41,114 @@ pub(super) fn floats<S: Simd, T: Lane, const N: usize>(
     cx: &mut Context,
     batch: [Vector<S, T>; N],
 ) -> [Vector<S, T>; N] {
-    let to = cx.params.to;
-    let thresholds =
-        to.thresholds[usize::from(T::DTYPE == DType::F64)][usize::from(cx.params.nearest)];
-    let [lowest, highest, vanishing] =
-        [thresholds.lowest, thresholds.highest, thresholds.vanishing].map(T::from_float);
+    let screen = thresholds::<T>(cx).screen;
+    // Only a lane's top 16 bits are compared; the others are masked out, and always pass.
+    let on_top = |bits: u16| T::Unsigned::from_int(u64::from(bits) << (8 * size_of::<T>() - 16));
+    let [mask, floor, ceiling] = map!([screen.mask, screen.floor, screen.ceiling], |bits| batch[0]
+        .splat(on_top(bits))
+        .bitcast());
+    let findings = glance(cx, map!(batch, |x| x.bitcast()), mask, floor, ceiling);
+    examine(cx, batch, findings)
+}
 
+/// Widens `bf16` and checks it, with a first glance at half as many registers.
+#[inline(always)]
+pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Vector<S, f32>; 4] {
+    let screen = thresholds::<f32>(cx).screen;
+    let [mask, floor, ceiling] = map!([screen.mask, screen.floor, screen.ceiling], |bits| batch[0]
+        .splat(bits));
+    let findings = glance(cx, batch, mask, floor, ceiling);
+    let batch = floats::widen_bf16(cx, batch);
+    examine(cx, batch, findings)
+}
+
+#[inline(always)]
+fn thresholds<T: Lane>(cx: &Context) -> Thresholds {
+    cx.params.to.thresholds[usize::from(T::DTYPE == DType::F64)][usize::from(cx.params.nearest)]
+}
+
+/// What a batch may hold.
+#[derive(PartialEq)]
+enum Findings {
+    Nothing,
+    Tiny,
+    Anything,
+}
+
+/// Holds a batch's least and greatest magnitude to a [`Screen`](crate::limits::Screen).
+#[inline(always)]
+fn glance<S: Simd, const N: usize>(
+    cx: &Context,
+    batch: [Vector<S, u16>; N],
+    mask: Vector<S, u16>,
+    floor: Vector<S, u16>,
+    ceiling: Vector<S, u16>,
+) -> Findings {
+    let magnitudes = map!(batch, |x| x & mask);
+    if Mask::any([reduce!(magnitudes, |a, b| a.max(b)).gt(ceiling)]) {
+        Findings::Anything
+    } else if cx.params.count_vanished
+        && Mask::any([reduce!(magnitudes, |a, b| a.min(b)).lt(floor)])
+    {
+        Findings::Tiny
+    } else {
+        Findings::Nothing
+    }
+}
+
+#[inline(always)]
+fn examine<S: Simd, T: Lane, const N: usize>(
+    cx: &mut Context,
+    batch: [Vector<S, T>; N],
+    findings: Findings,
+) -> [Vector<S, T>; N] {
+    let (to, thresholds) = (cx.params.to, thresholds::<T>(cx));
+    let has_zero = thresholds.lowest <= 0.0;
+    if findings == Findings::Nothing && has_zero {
+        return batch;
+    }
     if cx.params.count_vanished {
         for x in batch {
             // Subtracting one takes zero to the far end of the unsigned range.
             let below = x.abs().to_bits() - T::Unsigned::from_int(1);
-            cx.losses.vanished += below.lt(x.splat(vanishing).to_bits()).count();
+            cx.losses.vanished += below
+                .lt(x.splat(T::from_float(thresholds.vanishing)).to_bits())
+                .count();
         }
     }
-
-    if !Mask::any(map!(batch, |x| !(x.ge(lowest) & x.le(highest)))) {
+    if findings == Findings::Tiny && has_zero {
         return batch;
     }
 
     rarely();
-    let [min, max, infinity] = [to.min, to.max, f64::INFINITY].map(T::from_float);
+    let [lowest, highest, min, max, infinity] = map!(
+        [
+            thresholds.lowest,
+            thresholds.highest,
+            to.min,
+            to.max,
+            f64::INFINITY
+        ],
+        |x| T::from_float(x)
+    );
     let batch = map!(batch, |x| {
         let mut outside = x.lt(lowest) | x.gt(highest);
         if to.holds_infinity {
             outside = outside & x.abs().lt(infinity);
         }
-        cx.losses.overflowed += if to.holds_nan {
+        let refused = if to.holds_nan {
             outside
         } else {
             outside | x.is_nan()
-        }
-        .count();
+        };
+        cx.losses.overflowed += refused.count();
         if cx.params.saturate {
             x.replace(outside, x.max(min).min(max))
         } else {
             x
         }
     });
-    if thresholds.lowest > 0.0 {
+    if !has_zero {
         cx.losses.overflowed -= cx.padding as u64;
     }
     batch

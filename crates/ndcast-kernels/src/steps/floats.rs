@@ -89,14 +89,32 @@ pub(super) fn round_integer_to_odd<S: Simd, T: Lane>(
     })
 }
 
-/// Rounds to 14 bits: enough for any float of 16 bits or fewer, and few enough that even a
-/// subnormal `f32` holds them wherever `bf16` is not zero.
+/// Narrows on the way to a float of 16 bits or fewer, rounding to odd at 14 bits: enough for any of
+/// those, and few enough that even a subnormal `f32` holds them wherever `bf16` is not zero.
 #[inline(always)]
-pub(super) fn round_to_odd<S: Simd>(
-    _: &mut Context,
+pub(super) fn narrow_to_odd<S: Simd>(
+    cx: &mut Context,
     batch: [Vector<S, f64>; 8],
-) -> [Vector<S, f64>; 8] {
-    map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast())
+) -> [Vector<S, f32>; 4] {
+    narrow_to_f32(
+        cx,
+        map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast()),
+    )
+}
+
+/// Serves as [`narrow_to_odd`] does, and faster for values with many digits: plain rounding does no
+/// harm unless it lands on a tie of the next, and every such tie ends in 12 zeros.
+#[inline(always)]
+pub(super) fn narrow_untied<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, f64>; 8],
+) -> [Vector<S, f32>; 4] {
+    let nearest = narrow_to_f32(cx, batch);
+    if Mask::any(map!(nearest, |x| (x.to_bits() & 0xfff).eq(0))) {
+        rarely();
+        return narrow_to_odd(cx, batch);
+    }
+    nearest
 }
 
 #[inline(always)]
@@ -148,8 +166,7 @@ pub(super) fn narrow_to_bf16<S: Simd>(
     _: &mut Context,
     mut batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, u16>; 2] {
-    let [a, b, c, d] = batch;
-    if Mask::any([a.unordered(b), c.unordered(d)]) {
+    if any_nan(batch) {
         rarely();
         // Rounding must neither carry out of a NaN nor leave it without a payload.
         batch = map!(batch, |x| x.replace(
@@ -157,8 +174,11 @@ pub(super) fn narrow_to_bf16<S: Simd>(
             ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()
         ));
     }
-    narrowing!(batch, |pair| {
-        let [rest, kept] = Vector::<S, u16>::split(pair);
-        kept.replace((rest | (kept & 1)).gt(0x8000), kept + 1)
-    })
+    let rounded = map!(batch, |x| x.to_bits() + 0x7fff + ((x.to_bits() >> 16) & 1));
+    narrowing!(rounded, |pair| Vector::split(pair)[1])
+}
+
+#[inline(always)]
+pub(super) fn any_nan<S: Simd>([a, b, c, d]: [Vector<S, f32>; 4]) -> bool {
+    Mask::any([a.unordered(b), c.unordered(d)])
 }

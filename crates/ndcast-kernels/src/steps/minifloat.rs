@@ -3,7 +3,7 @@
 
 use ndcast_dtype::{DType, FloatFormat, bf16};
 
-use super::{Context, integers};
+use super::{Context, floats, integers, rarely};
 use crate::simd::{Simd, Vector};
 
 const fn signed_minifloat(dtype: DType) -> Option<FloatFormat> {
@@ -27,6 +27,8 @@ pub(crate) struct Decoder {
     last: [[u8; 16]; 2],
     /// The byte that is NaN although its magnitude is not.
     lone_nan: Option<u8>,
+    /// Every byte's value, for an instruction set that cannot look bytes up.
+    values: [u16; 256],
 }
 
 impl Decoder {
@@ -37,6 +39,7 @@ impl Decoder {
             first: [[0; 16]; 2],
             last: [[0; 16]; 2],
             lone_nan: None,
+            values: [0; 256],
         };
         let Some(format) = signed_minifloat(dtype) else {
             return decoder;
@@ -50,19 +53,22 @@ impl Decoder {
             Some(0x80)
         };
         let mut i = 0;
+        while i < 256 {
+            decoder.values[i] = bf16::from_f64_const(format.decode(i as u64)).to_bits();
+            i += 1;
+        }
+        let mut i = 0;
         while i < 16 {
-            [decoder.first[0][i], decoder.first[1][i]] = Self::difference(format, 15 - i as u16);
-            [decoder.last[0][i], decoder.last[1][i]] = Self::difference(format, 0x70 + i as u16);
+            [decoder.first[0][i], decoder.first[1][i]] = decoder.difference(rebias, 15 - i);
+            [decoder.last[0][i], decoder.last[1][i]] = decoder.difference(rebias, 0x70 + i);
             i += 1;
         }
         decoder
     }
 
-    const fn difference(format: FloatFormat, code: u16) -> [u8; 2] {
-        let by_rule =
-            (code << (7 - format.mantissa_bits())) + (((127 - format.bias()) as u16) << 7);
-        let value = bf16::from_f64_const(format.decode(code as u64).abs());
-        (value.to_bits() ^ by_rule).to_le_bytes()
+    const fn difference(&self, rebias: u8, code: usize) -> [u8; 2] {
+        let by_rule = ((code as u16) << (7 - self.mantissa_bits)) + ((rebias as u16) << 7);
+        ((self.values[code] & 0x7fff) ^ by_rule).to_le_bytes()
     }
 }
 
@@ -70,6 +76,12 @@ impl Decoder {
 #[inline(always)]
 pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vector<S, u16>; 2] {
     let format = &cx.params.from.decoder;
+    if !S::SHUFFLES {
+        let values = map!(bytemuck::cast::<_, [u8; 16]>(x.register), |code| format
+            .values[usize::from(code)]);
+        return map!(bytemuck::cast::<_, [S::Register; 2]>(values), |half| x
+            .with(half));
+    }
     let magnitude = x & 0x7f;
     let rebiased = magnitude + format.rebias[0];
     let lower = rebiased << (7 - format.mantissa_bits);
@@ -155,12 +167,17 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
     let format = &cx.params.to.encoder;
     let ceiling = format.ceiling[usize::from(cx.params.saturate)];
     let gap = 7 - format.mantissa_bits;
-    let codes = map!(batch, |x| {
-        let magnitude = x.abs().min(ceiling).replace(x.is_nan(), format.nan);
+    let mut magnitudes = map!(batch, |x| x.abs().min(ceiling));
+    if floats::any_nan(batch) {
+        rarely();
+        magnitudes = map!([0, 1, 2, 3], |i| magnitudes[i]
+            .replace(batch[i].is_nan(), format.nan));
+    }
+    let codes = map!(magnitudes, |magnitude| {
         let leading = magnitude.max(format.min_normal).to_bits() & 0x7f80_0000;
         let sum = magnitude + (leading + format.addend).bitcast();
-        let weights = x.splat(1_u32 << 16 | 1 << gap);
-        (x.with::<u32>(x.simd.dot(sum.register, weights.register)) >> gap).bitcast()
+        let weights = sum.splat(1_u32 << 16 | 1 << gap);
+        (sum.with::<u32>(sum.simd.dot(sum.register, weights.register)) >> gap).bitcast()
     });
     let [codes] = integers::clamp_to_byte::<S, u8>(cx, codes);
     let [signs] = integers::clamp_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));

@@ -113,6 +113,7 @@ steps! {
     CheckI64: i64 => i64 = check::integers;
     CheckF32: f32 => f32 = check::floats;
     CheckF64: f64 => f64 = check::floats;
+    CheckBF16ToF32: u16 => f32 = check::bf16;
 
     I32ToF32: i32 => f32 = floats::from_i32;
     U32ToF32: u32 => f32 = floats::from_u32;
@@ -122,7 +123,8 @@ steps! {
     U64ToF64: u64 => f64 = floats::from_64_bits;
     OddI64: i64 => i64 = floats::round_integer_to_odd;
     OddU64: u64 => u64 = floats::round_integer_to_odd;
-    OddF64: f64 => f64 = floats::round_to_odd;
+    F64ToOddF32: f64 => f32 = floats::narrow_to_odd;
+    F64ToUntiedF32: f64 => f32 = floats::narrow_untied;
 
     MiniToBF16: u8 => u16 = minifloat::decode;
     E8M0ToBF16: u8 => u16 = minifloat::decode_e8m0;

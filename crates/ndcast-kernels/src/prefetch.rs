@@ -1,0 +1,36 @@
+//! Asking for memory before it is needed.
+
+/// The bytes of a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// Hints that these bytes will soon be read or written. It changes nothing but speed.
+///
+/// A processor fetches ahead along one long run by itself. This is for a caller that casts many
+/// short runs which lie far apart: ask for the next while casting this one.
+///
+/// ```
+/// let rows = vec![0_u8; 1 << 20];
+/// ndcast_kernels::prefetch(&rows[4096..][..256]);
+/// ```
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    prefetch_run(bytes.as_ptr(), bytes.len());
+}
+
+/// As [`prefetch`], for any address.
+#[inline]
+pub(crate) fn prefetch_run<T>(start: *const T, len: usize) {
+    for offset in (0..len).step_by(LINE) {
+        prefetch_line(start.cast::<u8>().wrapping_add(offset));
+    }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_line(_address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    // SAFETY: the build enables SSE2, and a prefetch never faults, whatever the address.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}
