@@ -3,7 +3,7 @@
 use crate::Losses;
 use crate::backend::{Compiled, Routine};
 use crate::raw::{self, Output};
-use crate::simd::{Simd, Vector, indices};
+use crate::simd::{Simd, Vector};
 use crate::steps::{Context, Params, Step, apply};
 
 /// A loop that takes each batch through some steps, in registers.
@@ -184,12 +184,9 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         .chunks_exact(I * S::BYTES)
         .zip(dst.chunks_exact_mut(O * S::BYTES))
     {
-        let batch = map!(const { indices() }, |i| Vector::new(
-            simd,
-            raw::read(&src[i * S::BYTES..])
-        ));
+        let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
         let batch = convert(batch, 0);
-        map!(const { indices::<O>() }, |i| {
+        let _: [(); O] = build!(|i| {
             let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);
             if in_halves {
                 simd.store_halves(register, dst);
@@ -206,7 +203,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         dst_rest.len() <= O * S::BYTES,
         "the output is too long for the input"
     );
-    let batch = map!(const { indices() }, |i| {
+    let batch = build!(|i| {
         let register = match src_rest.get(i * S::BYTES..) {
             None | Some([]) => simd.splat(0_u8),
             Some(src) if src.len() >= S::BYTES => raw::read(src),
@@ -215,12 +212,9 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         Vector::new(simd, register)
     });
     let batch = convert(batch, S::BYTES - src_rest.len() / I);
-    map!(
-        const { indices::<O>() },
-        |i| match dst_rest.get_mut(i * S::BYTES..) {
-            None | Some([]) => {}
-            Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
-            Some(dst) => simd.store_partial(batch[i].register, dst),
-        }
-    );
+    let _: [(); O] = build!(|i| match dst_rest.get_mut(i * S::BYTES..) {
+        None | Some([]) => {}
+        Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
+        Some(dst) => simd.store_partial(batch[i].register, dst),
+    });
 }

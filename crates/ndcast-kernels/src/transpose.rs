@@ -7,7 +7,7 @@ use crate::error::{Cause, Side};
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
 use crate::simd::portable::Portable;
-use crate::simd::{Lane, Simd, indices};
+use crate::simd::{Lane, Simd};
 use crate::{Backend, Error};
 
 /// Rows this many bytes apart are beyond what the processor fetches ahead by itself.
@@ -111,9 +111,21 @@ impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: &Matrix) {
-        if matrix.rows >= N * S::BYTES / 16 {
-            Self::by_tiles(simd, src, dst, *matrix);
-        } else if matrix.rows >= N {
+        let Matrix {
+            src_pitch,
+            rows,
+            cols,
+            ..
+        } = *matrix;
+        if rows >= S::BYTES / Self::SIZE {
+            let interleaved = S::SHUFFLES && src_pitch == cols * Self::SIZE;
+            match cols {
+                2 if interleaved && N > 2 => Self::by_channels::<S, 2>(simd, src, dst, *matrix),
+                3 if interleaved && N > 3 => Self::by_channels::<S, 3>(simd, src, dst, *matrix),
+                4 if interleaved && N > 4 => Self::by_channels::<S, 4>(simd, src, dst, *matrix),
+                _ => Self::by_tiles(simd, src, dst, *matrix),
+            }
+        } else if rows >= N {
             Self::by_tiles(Portable, src, dst, *matrix);
         } else {
             Self::by_elements(src, dst, *matrix);
@@ -159,7 +171,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
                     );
                     continue;
                 };
-                map!(const { indices::<N>() }, |col| if col < width {
+                let _: [(); N] = build!(|col| if col < width {
                     raw::write(columns[col], &mut dst[col * dst_pitch..]);
                 });
             }
@@ -175,7 +187,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
     fn tile<S: Simd>(simd: S, src: &[u8], pitch: usize) -> Option<[S::Register; N]> {
         let last_row = (S::BYTES / Self::SIZE - 1).checked_mul(pitch)?;
         src.get(last_row..)?.get(..16)?;
-        let registers = map!(const { indices::<N>() }, |i| simd.join_rows(
+        let registers = build!(|i| simd.join_rows(
             #[inline(always)]
             // SAFETY: `square` is below `S::BYTES / 16`, so this row is at most the last, whose 16
             // bytes are inside `src`.
@@ -201,9 +213,49 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         if N < SIDE {
             return registers;
         }
-        map!(const { indices() }, |i| simd
-            .zip_rows::<T>(registers[i / 2], registers[(i + N) / 2])
-            [i % 2])
+        build!(|i| simd.zip_rows::<T>(registers[i / 2], registers[(i + N) / 2])[i % 2])
+    }
+
+    /// For `COLS` interleaved channels, as in a picture, where a tile would be mostly empty. Each
+    /// 16 bytes of a column are shuffled out of `COLS` × 16 bytes of the source.
+    #[inline(always)]
+    fn by_channels<S: Simd, const COLS: usize>(
+        simd: S,
+        src: &[u8],
+        dst: &mut Output,
+        matrix: Matrix,
+    ) {
+        let picks = const { &Self::picks::<COLS>() };
+        let height = S::BYTES / Self::SIZE;
+        for top in (0..matrix.rows).step_by(height) {
+            let start = top.min(matrix.rows - height) * Self::SIZE;
+            let band = &src[start * COLS..][..S::BYTES * COLS];
+            let parts: [_; COLS] = build!(|part| simd.join_rows(
+                #[inline(always)]
+                |row| raw::read(&band[16 * (row * COLS + part)..])
+            ));
+            let _: [(); COLS] = build!(|col| {
+                let picked: [_; COLS] =
+                    build!(|part| simd.shuffle(parts[part], simd.join_rows(|_| picks[col][part])));
+                raw::write(
+                    reduce!(picked, |a, b| simd.or(a, b)),
+                    &mut dst[col * matrix.dst_pitch + start..],
+                );
+            });
+        }
+    }
+
+    /// For each column and each 16 bytes of the source, the shuffle that picks the column's share.
+    const fn picks<const COLS: usize>() -> [[[u8; 16]; COLS]; COLS] {
+        let mut picks = [[[0x80; 16]; COLS]; COLS];
+        let mut from = 0;
+        while from < 16 * COLS {
+            let (element, byte) = (from / Self::SIZE, from % Self::SIZE);
+            picks[element % COLS][from / 16][element / COLS * Self::SIZE + byte] =
+                (from % 16) as u8;
+            from += 1;
+        }
+        picks
     }
 
     fn by_elements(src: &[u8], dst: &mut Output, matrix: Matrix) {

@@ -3,6 +3,16 @@
 //! Everything here must inline into the one function that enables the instruction set; a call left
 //! over would go without it. Hence `#[inline(always)]` throughout, on closures too.
 
+/// `core::array::from_fn`, sure to inline and unroll.
+macro_rules! build {
+    (|$index:ident| $body:expr) => {
+        $crate::simd::build(
+            #[inline(always)]
+            |$index| $body,
+        )
+    };
+}
+
 /// `[T; N]::map`, sure to inline.
 macro_rules! map {
     ($array:expr, |$item:pat_param| $body:expr) => {
@@ -71,15 +81,19 @@ pub(crate) fn map<T: Copy, U: Copy, const N: usize>(
     unsafe { results.as_ptr().cast::<[U; N]>().read() }
 }
 
-/// `[0, 1, ..., N - 1]`, to map over.
-pub(crate) const fn indices<const N: usize>() -> [usize; N] {
-    let mut indices = [0; N];
-    let mut i = 0;
-    while i < N {
-        indices[i] = i;
-        i += 1;
+#[inline(always)]
+pub(crate) fn build<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -> [T; N] {
+    const { assert!(N <= 16) };
+    let mut items = [item(0); N];
+    macro_rules! unrolled {
+        ($($i:literal)*) => {$(
+            if const { $i < N } {
+                items[$i % N] = item($i);
+            }
+        )*};
     }
-    indices
+    unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    items
 }
 
 /// A primitive number that vectors hold.

@@ -16,7 +16,7 @@ pub(super) fn widen<S: Simd>(half: Vector<S, u16>) -> [Vector<S, f32>; 2] {
 
     // Read as a normal number, a subnormal is half of itself plus `MIN_NORMAL`.
     let signs = half.splat(0_u16).join::<f32>(half & 0x8000);
-    map!([0, 1], |i| {
+    build!(|i| {
         let x = normals[i];
         x.replace(x.lt(MIN_NORMAL), x + x - MIN_NORMAL) | signs[i]
     })

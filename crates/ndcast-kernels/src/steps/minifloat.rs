@@ -170,8 +170,7 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
     let mut magnitudes = map!(batch, |x| x.abs().min(ceiling));
     if floats::any_nan(batch) {
         rarely();
-        magnitudes = map!([0, 1, 2, 3], |i| magnitudes[i]
-            .replace(batch[i].is_nan(), format.nan));
+        magnitudes = build!(|i| magnitudes[i].replace(batch[i].is_nan(), format.nan));
     }
     let codes = map!(magnitudes, |magnitude| {
         let leading = magnitude.max(format.min_normal).to_bits() & 0x7f80_0000;

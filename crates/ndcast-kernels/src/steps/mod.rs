@@ -150,7 +150,7 @@ steps! {
 macro_rules! narrowing {
     ($batch:expr, |$pair:pat_param| $body:expr) => {{
         let batch = $batch;
-        map!(const { $crate::simd::indices() }, |i| {
+        build!(|i| {
             let $pair = [batch[2 * i], batch[2 * i + 1]];
             $body
         })
@@ -161,7 +161,7 @@ macro_rules! narrowing {
 macro_rules! widening {
     ($batch:expr, |$x:pat_param| $body:expr) => {{
         let pairs = map!($batch, |$x| $body);
-        map!(const { $crate::simd::indices() }, |i| pairs[i / 2][i % 2])
+        build!(|i| pairs[i / 2][i % 2])
     }};
 }
 

@@ -40,7 +40,7 @@ pub(super) fn f32_to_i32<S: Simd>(
         return whole;
     }
     rarely();
-    map!([0, 1, 2, 3], |i| {
+    build!(|i| {
         let x = batch[i];
         whole[i]
             .replace(x.ge(i32::MAX as f32), i32::MAX)
