@@ -9,8 +9,8 @@ use tempfile::NamedTempFile;
 /// Room for 64 Mi of the widest element.
 const CAPACITY: usize = 8 << 26;
 
-/// Where the target starts: on a cache line, and half a page off the source's alignment.
-pub(crate) const TARGET_OFFSET: usize = CAPACITY + 2048;
+/// Where the target starts. Like the source, it starts a page.
+pub(crate) const TARGET_OFFSET: usize = CAPACITY;
 
 pub(crate) struct Arena {
     memory: MmapMut,

@@ -2,6 +2,7 @@
 
 use crate::Losses;
 use crate::backend::{Compiled, Routine};
+use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
 use crate::simd::{Simd, Vector};
 use crate::steps::{Context, Params, Step, apply};
@@ -28,7 +29,7 @@ macro_rules! kernel {
 
             #[inline(always)]
             fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Params) -> Losses {
-                let mut cx = Context { params: *params, losses: Losses::default(), padding: 0 };
+                let mut cx = Context { params: *params, losses: Losses::default(), padding: 0, in_range: false };
                 each_batch(
                     simd,
                     src,
@@ -36,7 +37,7 @@ macro_rules! kernel {
                     const { stores_halves(STEPS) },
                     #[inline(always)]
                     |batch, padding| {
-                        cx.padding = padding;
+                        (cx.padding, cx.in_range) = (padding, false);
                         $(let batch = apply::$step(&mut cx, batch);)+
                         batch
                     },
@@ -185,6 +186,16 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         .zip(dst.chunks_exact_mut(O * S::BYTES))
     {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
+        // The processor's own prefetching serves loads far better than stores.
+        let _: [(); O] = build!(
+            |i| if (i * S::BYTES).is_multiple_of(LINE) && O * S::BYTES >= LINE {
+                prefetch_line(
+                    dst.as_ptr()
+                        .cast::<u8>()
+                        .wrapping_add(i * S::BYTES + 8 * LINE),
+                );
+            }
+        );
         let batch = convert(batch, 0);
         let _: [(); O] = build!(|i| {
             let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);

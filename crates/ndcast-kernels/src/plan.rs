@@ -60,7 +60,7 @@ impl Plan {
     /// Writes all of `dst`. Both buffers must be the storage length of `count`.
     ///
     /// The losses are complete only if the plan was made to count them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(
         &self,
         backend: Backend,
@@ -151,7 +151,7 @@ impl<'a> Job<'a> {
     }
 
     /// Runs the job from start to end with ordinary loads and stores.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_in_cache(self) -> Losses {
         let mut kernels = self.plan.route.kernels();
         match (kernels.next(), kernels.len()) {

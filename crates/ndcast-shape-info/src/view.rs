@@ -215,6 +215,7 @@ impl<'a> ShapeInfo<'a> {
     }
 
     /// The number of elements: 0 if the array is flagged empty, whatever its rank.
+    #[inline]
     pub fn element_count(&self) -> u64 {
         if self.flags().contains(Flags::EMPTY) {
             0

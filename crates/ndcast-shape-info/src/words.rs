@@ -79,7 +79,7 @@ impl<'a> Words<'a> {
     }
 
     /// One word, if there are that many.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, index: usize) -> Option<i64> {
         (index < self.len()).then(|| self.at(index))
     }
@@ -97,7 +97,7 @@ impl<'a> Words<'a> {
         self.iter().collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(self, index: usize) -> i64 {
         match self.0 {
             Storage::I32(words) => words[index].into(),
@@ -109,7 +109,7 @@ impl<'a> Words<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slice(self, range: Range<usize>) -> Self {
         Self(match self.0 {
             Storage::I32(words) => Storage::I32(&words[range]),

@@ -4,19 +4,19 @@
 //! source is densest. Each tile is transposed into a stage that stays in cache, and cast from there,
 //! so that both sides are read or written in runs.
 
-use ndcast_kernels::{Error, Losses, transpose};
+use ndcast_kernels::{Error, Losses, prefetch, transpose};
 use ndcast_shape::{Layout, Order};
 
 use crate::pass::Pass;
-use crate::source::{CACHE_LINE, Stage};
+use crate::source::{CACHE_LINE, Stage, byte_range};
 use crate::view::is_packed;
 
 /// The size of a staged tile that is as tall as it may be.
-const TILE_BYTES: usize = 128 << 10;
+const TILE_BYTES: usize = 256 << 10;
 /// The length of a tile's column: what is read from one place in the source.
-const COLUMN_BYTES: usize = 512;
+const COLUMN_BYTES: usize = 1024;
 /// The size of a tile of a matrix that is short or narrow, and so needs few streams.
-const THIN_TILE_BYTES: usize = 16 << 10;
+const THIN_TILE_BYTES: usize = 8 << 10;
 
 /// A walk as a stack of matrices, each cut into tiles.
 pub(crate) struct Tiles<'a> {
@@ -123,9 +123,11 @@ impl<'a> Tiles<'a> {
         for (row, run) in staged.chunks_exact_mut(pitch).enumerate() {
             let run = &mut run[..tile.width * size];
             source.make_native(run)?;
-            losses += self
-                .pass
-                .cast(run, dst, tile.first + row * self.dst_down, tile.width)?;
+            let first = tile.first + row * self.dst_down;
+            if row + 1 < tile.height {
+                prefetch(&dst[byte_range(self.pass.target(), first + self.dst_down, tile.width)]);
+            }
+            losses += self.pass.cast(run, dst, first, tile.width)?;
         }
         Ok(losses)
     }

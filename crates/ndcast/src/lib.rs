@@ -40,8 +40,8 @@ pub mod shape_info {
 #[cfg(feature = "kernels")]
 pub mod kernels {
     pub use ndcast_kernels::{
-        Backend, Caster, Error, ErrorKind, Losses, Overflow, Rounding, Value, cast, swap_bytes,
-        swap_bytes_into, transpose,
+        Backend, Caster, Error, ErrorKind, Losses, Overflow, Rounding, Value, cast, prefetch,
+        swap_bytes, swap_bytes_into, transpose,
     };
 }
 

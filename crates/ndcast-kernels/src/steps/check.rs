@@ -104,7 +104,8 @@ fn examine<S: Simd, T: Lane, const N: usize>(
 ) -> [Vector<S, T>; N] {
     let (to, thresholds) = (cx.params.to, thresholds::<T>(cx));
     let has_zero = thresholds.lowest <= 0.0;
-    if findings == Findings::Nothing && has_zero {
+    cx.in_range = has_zero && findings != Findings::Anything;
+    if cx.in_range && findings == Findings::Nothing {
         return batch;
     }
     if cx.params.count_vanished {
@@ -116,7 +117,7 @@ fn examine<S: Simd, T: Lane, const N: usize>(
                 .count();
         }
     }
-    if findings == Findings::Tiny && has_zero {
+    if cx.in_range {
         return batch;
     }
 

@@ -163,10 +163,10 @@ pub(super) fn narrow_to_f16<S: Simd>(
 
 #[inline(always)]
 pub(super) fn narrow_to_bf16<S: Simd>(
-    _: &mut Context,
+    cx: &mut Context,
     mut batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, u16>; 2] {
-    if any_nan(batch) {
+    if any_nan(cx, batch) {
         rarely();
         // Rounding must neither carry out of a NaN nor leave it without a payload.
         batch = map!(batch, |x| x.replace(
@@ -179,6 +179,6 @@ pub(super) fn narrow_to_bf16<S: Simd>(
 }
 
 #[inline(always)]
-pub(super) fn any_nan<S: Simd>([a, b, c, d]: [Vector<S, f32>; 4]) -> bool {
-    Mask::any([a.unordered(b), c.unordered(d)])
+pub(super) fn any_nan<S: Simd>(cx: &Context, [a, b, c, d]: [Vector<S, f32>; 4]) -> bool {
+    !cx.in_range && Mask::any([a.unordered(b), c.unordered(d)])
 }

@@ -168,7 +168,7 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
     let ceiling = format.ceiling[usize::from(cx.params.saturate)];
     let gap = 7 - format.mantissa_bits;
     let mut magnitudes = map!(batch, |x| x.abs().min(ceiling));
-    if floats::any_nan(batch) {
+    if floats::any_nan(cx, batch) {
         rarely();
         magnitudes = build!(|i| magnitudes[i].replace(batch[i].is_nan(), format.nan));
     }

@@ -29,6 +29,8 @@ pub(crate) struct Context {
     pub(crate) losses: Losses,
     /// How many of this batch's elements are zeros that only fill it.
     pub(crate) padding: usize,
+    /// A check has seen that this batch has no NaN and is in range, so later steps need not look.
+    pub(crate) in_range: bool,
 }
 
 /// Marks the branch that calls it as rare.

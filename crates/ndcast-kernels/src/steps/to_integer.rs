@@ -22,11 +22,15 @@ fn round_on_request<S: Simd, T: Lane, const N: usize>(
     })
 }
 
-/// Truncates, unless some value is NaN or at an end of the range of `i32`.
+/// Truncates, but gives `i32::MIN` for NaN and for whatever `i32` cannot hold.
 #[inline(always)]
-fn truncate_in_range<S: Simd>(batch: [Vector<S, f32>; 4]) -> ([Vector<S, i32>; 4], bool) {
-    let whole = map!(batch, |x| x.with::<i32>(x.simd.f32_to_i32(x.register)));
-    (whole, !Mask::any(map!(whole, |x| x.eq(i32::MIN))))
+fn truncate<S: Simd>(batch: [Vector<S, f32>; 4]) -> [Vector<S, i32>; 4] {
+    map!(batch, |x| x.with(x.simd.f32_to_i32(x.register)))
+}
+
+#[inline(always)]
+fn any_lowest<S: Simd>(whole: [Vector<S, i32>; 4]) -> bool {
+    Mask::any(map!(whole, |x| x.eq(i32::MIN)))
 }
 
 #[inline(always)]
@@ -35,8 +39,8 @@ pub(super) fn f32_to_i32<S: Simd>(
     batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, i32>; 4] {
     let batch = round_on_request(cx, batch);
-    let (whole, in_range) = truncate_in_range(batch);
-    if in_range {
+    let whole = truncate(batch);
+    if cx.in_range || !any_lowest(whole) {
         return whole;
     }
     rarely();
@@ -54,8 +58,8 @@ pub(super) fn f32_to_i64<S: Simd>(
     batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, i64>; 8] {
     let batch = round_on_request(cx, batch);
-    let (whole, in_range) = truncate_in_range(batch);
-    if in_range {
+    let whole = truncate(batch);
+    if !any_lowest(whole) {
         return integers::widen(cx, whole);
     }
     map!(floats::widen_f32(cx, batch), |x| x
