@@ -136,6 +136,10 @@ pub(crate) fn race(
             // One that takes long enough to be far behind needs fewer turns to show it.
             if round < 2 || timed[i] < 0.25 {
                 let repeats = (TURN / best[i].min(timed[i]).max(1e-9)).ceil() as u32;
+                if repeats > 1 {
+                    // The last entrant has left the caches and the vector units in its own state.
+                    (entrant.run)(src, dst, Turn::Time(2 * repeats))?;
+                }
                 let seconds = (entrant.run)(src, dst, Turn::Time(repeats))?.as_secs_f64();
                 timed[i] = timed[i].min(seconds / f64::from(repeats));
             }

@@ -17,10 +17,10 @@ use crate::simd::Simd;
 /// A job whose two buffers have this many bytes together would not stay in a cache.
 const THRESHOLD: usize = 16 << 20;
 const STRANDS: usize = 8;
-/// The elements of one turn: a whole number of cache lines in every dtype.
-const TURN: usize = 128;
 /// The turns of one strand.
 const TURNS: usize = 128;
+/// The most bytes that one turn reads or writes.
+const TURN_LEN: usize = 1024;
 
 pub(crate) fn suits(job: &Job<'_>) -> bool {
     job.src.len() + job.dst.len() >= THRESHOLD
@@ -30,13 +30,18 @@ pub(crate) fn run(mut job: Job<'_>) -> Losses {
     let head = job.elements_to_line(job.plan.to, job.dst.as_ptr().addr());
     let streams = head.is_some() && streaming_pays();
     let mut losses = job.take(head.unwrap_or(0)).run_in_cache();
-    while job.count >= STRANDS * TURNS * TURN {
-        losses += run_strands(job.take(STRANDS * TURNS * TURN), streams);
+    // Short turns mix the strands best, but each costs a call. A turn is whole lines in every dtype.
+    let turn = match job.plan.from.bits().max(job.plan.to.bits()) {
+        ..=16 => 512,
+        _ => 128,
+    };
+    while job.count >= STRANDS * TURNS * turn {
+        losses += run_strands(job.take(STRANDS * TURNS * turn), turn, streams);
     }
     losses + job.run_in_cache()
 }
 
-fn run_strands(job: Job<'_>, streams: bool) -> Losses {
+fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
     static STREAM: Compiled<(), ()> = Compiled::new::<Stream>();
 
     let Job {
@@ -46,8 +51,8 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
         dst,
         ..
     } = job;
-    let (src_len, dst_len) = (bytes_of(plan.from, TURN), bytes_of(plan.to, TURN));
-    let mut staging = Scratch::<{ 8 * TURN }>::new();
+    let (src_len, dst_len) = (bytes_of(plan.from, count), bytes_of(plan.to, count));
+    let mut staging = Scratch::<TURN_LEN>::new();
     let staging = &mut staging.0[..dst_len];
     let mut losses = Losses::default();
     for turn in 0..TURNS {
@@ -64,7 +69,7 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
                     backend,
                     src,
                     dst: staging,
-                    count: TURN,
+                    count,
                 }
                 .run_in_cache();
                 // SAFETY: the job wrote all of its output.
@@ -76,7 +81,7 @@ fn run_strands(job: Job<'_>, streams: bool) -> Losses {
                     backend,
                     src,
                     dst,
-                    count: TURN,
+                    count,
                 }
                 .run_in_cache();
             }

@@ -186,9 +186,9 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         .zip(dst.chunks_exact_mut(O * S::BYTES))
     {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
-        // The processor's own prefetching serves loads far better than stores.
+        // The processor's own prefetching serves stores badly, which shows with wide registers.
         let _: [(); O] = build!(
-            |i| if (i * S::BYTES).is_multiple_of(LINE) && O * S::BYTES >= LINE {
+            |i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
                 prefetch_line(
                     dst.as_ptr()
                         .cast::<u8>()

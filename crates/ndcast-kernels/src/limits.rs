@@ -34,8 +34,8 @@ pub(crate) struct Thresholds {
     pub(crate) screen: Screen,
 }
 
-/// A quick test of a float's top 16 bits. If, once masked, they are from `floor` to `ceiling`, the
-/// value is in range and does not vanish.
+/// A quick test of a float's top 16 bits. If, once masked, they are at least `floor` and below
+/// `ceiling`, the value is in range and does not vanish. Nothing passes for a target without zero.
 #[derive(Clone, Copy)]
 pub(crate) struct Screen {
     /// Keeps the sign if the target has none, so that a negative value is above the ceiling.
@@ -111,7 +111,11 @@ impl Pivot {
         let screen = Screen {
             mask: if to.min() < 0.0 { 0x7fff } else { 0xffff },
             floor: self.top_bits(vanishing).0 + 1,
-            ceiling: if is_last_with_them { top } else { top - 1 },
+            ceiling: if lowest > 0.0 {
+                0
+            } else {
+                top + is_last_with_them as u16
+            },
         };
         Thresholds {
             lowest,

@@ -322,6 +322,13 @@ impl Simd for Avx512 {
             _mm512_castps_si512(_mm512_cvtepi32_ps(a))
         }
 
+        fn int_to_f64<T>(self, a: __m512i) -> Option<__m512i> {
+            Some(_mm512_castpd_si512(match T::DTYPE {
+                U64 => _mm512_cvtepu64_pd(a),
+                _ => _mm512_cvtepi64_pd(a),
+            }))
+        }
+
         fn f32_to_i32(self, a: __m512i) -> __m512i {
             _mm512_cvttps_epi32(_mm512_castsi512_ps(a))
         }

@@ -246,6 +246,11 @@ pub(crate) trait Simd: Copy {
     fn pack_bytes<T: Lane>(self, four: [Self::Register; 4]) -> Self::Register;
 
     fn i32_to_f32(self, a: Self::Register) -> Self::Register;
+    /// Converts `T`, which is `i64` or `u64`, if there is an instruction for that.
+    #[inline(always)]
+    fn int_to_f64<T: Lane>(self, _: Self::Register) -> Option<Self::Register> {
+        None
+    }
     /// Truncates. NaN and whatever is out of range give `i32::MIN`.
     fn f32_to_i32(self, a: Self::Register) -> Self::Register;
     /// Truncates to `T`, which is `i64` or `u64`, as Rust's `as` does.

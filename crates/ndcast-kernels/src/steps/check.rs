@@ -41,23 +41,14 @@ pub(super) fn floats<S: Simd, T: Lane, const N: usize>(
     cx: &mut Context,
     batch: [Vector<S, T>; N],
 ) -> [Vector<S, T>; N] {
-    let screen = thresholds::<T>(cx).screen;
-    // Only a lane's top 16 bits are compared; the others are masked out, and always pass.
-    let on_top = |bits: u16| T::Unsigned::from_int(u64::from(bits) << (8 * size_of::<T>() - 16));
-    let [mask, floor, ceiling] = map!([screen.mask, screen.floor, screen.ceiling], |bits| batch[0]
-        .splat(on_top(bits))
-        .bitcast());
-    let findings = glance(cx, map!(batch, |x| x.bitcast()), mask, floor, ceiling);
+    let findings = glance::<S, T, T::Unsigned, N>(cx, map!(batch, |x| x.bitcast()));
     examine(cx, batch, findings)
 }
 
 /// Widens `bf16` and checks it, with a first glance at half as many registers.
 #[inline(always)]
 pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Vector<S, f32>; 4] {
-    let screen = thresholds::<f32>(cx).screen;
-    let [mask, floor, ceiling] = map!([screen.mask, screen.floor, screen.ceiling], |bits| batch[0]
-        .splat(bits));
-    let findings = glance(cx, batch, mask, floor, ceiling);
+    let findings = glance::<S, f32, u16, 2>(cx, batch);
     let batch = floats::widen_bf16(cx, batch);
     examine(cx, batch, findings)
 }
@@ -75,17 +66,30 @@ enum Findings {
     Anything,
 }
 
-/// Holds a batch's least and greatest magnitude to a [`Screen`](crate::limits::Screen).
+/// Holds a batch's least and greatest magnitude to a [`Screen`](crate::limits::Screen). Each `Bits`
+/// of the batch starts as a `T` does.
 #[inline(always)]
-fn glance<S: Simd, const N: usize>(
+fn glance<S: Simd, T: Lane, Bits: Lane, const N: usize>(
     cx: &Context,
     batch: [Vector<S, u16>; N],
-    mask: Vector<S, u16>,
-    floor: Vector<S, u16>,
-    ceiling: Vector<S, u16>,
 ) -> Findings {
+    let screen = thresholds::<T>(cx).screen;
+    // Below an element's top 16 bits, the mask leaves zeros, and the bounds let those pass.
+    let shift = 8 * size_of::<Bits>() - 16;
+    let [mask, floor, ceiling] = map!(
+        [
+            (screen.mask, 0),
+            (screen.floor, 0),
+            (screen.ceiling, (1 << shift) - 1)
+        ],
+        |(top, rest)| {
+            batch[0]
+                .splat(Bits::from_int(u64::from(top) << shift | rest))
+                .bitcast::<u16>()
+        }
+    );
     let magnitudes = map!(batch, |x| x & mask);
-    if Mask::any([reduce!(magnitudes, |a, b| a.max(b)).gt(ceiling)]) {
+    if Mask::any([!reduce!(magnitudes, |a, b| a.max(b)).lt(ceiling)]) {
         Findings::Anything
     } else if cx.params.count_vanished
         && Mask::any([reduce!(magnitudes, |a, b| a.min(b)).lt(floor)])
@@ -103,9 +107,8 @@ fn examine<S: Simd, T: Lane, const N: usize>(
     findings: Findings,
 ) -> [Vector<S, T>; N] {
     let (to, thresholds) = (cx.params.to, thresholds::<T>(cx));
-    let has_zero = thresholds.lowest <= 0.0;
-    cx.in_range = has_zero && findings != Findings::Anything;
-    if cx.in_range && findings == Findings::Nothing {
+    cx.in_range = findings != Findings::Anything;
+    if findings == Findings::Nothing {
         return batch;
     }
     if cx.params.count_vanished {
@@ -149,7 +152,8 @@ fn examine<S: Simd, T: Lane, const N: usize>(
             x
         }
     });
-    if !has_zero {
+    if thresholds.lowest > 0.0 {
+        // The target has no zero, so the padding was counted too.
         cx.losses.overflowed -= cx.padding as u64;
     }
     batch

@@ -59,6 +59,9 @@ pub(super) fn from_64_bits<S: Simd, T: Lane>(
 ) -> [Vector<S, f64>; 8] {
     let (lower_base, upper_base, offset) = (two_to(52), two_to(52 + 32), sign_offset::<T>());
     map!(batch, |x| {
+        if let Some(converted) = x.simd.int_to_f64::<T>(x.register) {
+            return x.with(converted);
+        }
         let x = x.bitcast::<u64>();
         let lower = (x & 0xffff_ffff).bitcast::<f64>() | lower_base;
         let upper = ((x ^ offset) >> 32).bitcast::<f64>() | upper_base;
