@@ -2,8 +2,8 @@
 
 use crate::Losses;
 use crate::backend::{Compiled, Routine};
-use crate::prefetch::{LINE, prefetch_line};
-use crate::raw::{self, Output};
+use crate::prefetch::{LINE, prefetch_run};
+use crate::raw::{self, Access, Output};
 use crate::simd::{Simd, Vector};
 use crate::steps::{Context, Params, Step, apply};
 
@@ -34,7 +34,7 @@ macro_rules! kernel {
                     simd,
                     src,
                     dst,
-                    const { stores_halves(STEPS) },
+                    Access { in_halves: const { stores_halves(STEPS) }, ..params.access },
                     #[inline(always)]
                     |batch, padding| {
                         (cx.padding, cx.in_range) = (padding, false);
@@ -167,16 +167,19 @@ const fn stores_halves(steps: &[Step]) -> bool {
     )
 }
 
-/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. The last batch
-/// is filled with zeros, and goes through the same arithmetic as the others; `convert` is told how many.
+/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time.
+///
+/// The last batch is filled with zeros, and `convert` is told how many. It goes through the same
+/// arithmetic as the others.
 #[inline(always)]
 pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     simd: S,
     src: &[u8],
     dst: &mut Output,
-    in_halves: bool,
+    access: Access,
     mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
 ) {
+    let streams = access.streams && dst.as_ptr().addr().is_multiple_of(S::BYTES);
     let batches = (src.len() / (I * S::BYTES)).min(dst.len() / (O * S::BYTES));
     let (src, src_rest) = src.split_at(batches * I * S::BYTES);
     let (dst, dst_rest) = dst.split_at_mut(batches * O * S::BYTES);
@@ -186,24 +189,24 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         .zip(dst.chunks_exact_mut(O * S::BYTES))
     {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
-        // The processor's own prefetching serves stores badly, which shows with wide registers.
-        let _: [(); O] = build!(
-            |i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
-                prefetch_line(
-                    dst.as_ptr()
-                        .cast::<u8>()
-                        .wrapping_add(i * S::BYTES + 8 * LINE),
-                );
-            }
-        );
+        if access.far_source {
+            prefetch_run(src.as_ptr().wrapping_add(16 * LINE), src.len());
+        }
         let batch = convert(batch, 0);
-        let _: [(); O] = build!(|i| {
-            let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);
-            if in_halves {
-                simd.store_halves(register, dst);
-            } else {
-                raw::write(register, dst);
-            }
+        if streams {
+            let registers = dst.as_mut_ptr().cast::<S::Register>();
+            // SAFETY: the chunk is `O` aligned registers long, and whoever asked for this fences.
+            let _: [(); O] =
+                build!(|i| unsafe { simd.stream(batch[i].register, registers.add(i)) });
+            continue;
+        }
+        // The processor's own prefetching serves stores badly, which shows with wide registers.
+        if S::BYTES > 16 {
+            prefetch_run(dst.as_ptr().wrapping_add(8 * LINE), dst.len());
+        }
+        let _: [(); O] = build!(|i| match (batch[i].register, &mut dst[i * S::BYTES..]) {
+            (register, dst) if access.in_halves => simd.store_halves(register, dst),
+            (register, dst) => raw::write(register, dst),
         });
     }
 

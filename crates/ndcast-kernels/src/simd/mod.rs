@@ -163,13 +163,16 @@ pub(crate) trait Simd: Copy {
         raw::write(a, dst);
     }
 
-    /// Stores past the caches.
+    /// Stores past the caches, where there is a way to.
     ///
     /// # Safety
     ///
     /// `dst` is aligned and writable, and a store fence comes before any other access to it.
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register);
+    #[inline(always)]
+    unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register) {
+        // SAFETY: the caller vouches for `dst`.
+        unsafe { dst.write(a) }
+    }
 
     fn and(self, a: Self::Register, b: Self::Register) -> Self::Register;
     fn or(self, a: Self::Register, b: Self::Register) -> Self::Register;

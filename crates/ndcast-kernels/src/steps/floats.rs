@@ -177,7 +177,9 @@ pub(super) fn narrow_to_bf16<S: Simd>(
             ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()
         ));
     }
-    let rounded = map!(batch, |x| x.to_bits() + 0x7fff + ((x.to_bits() >> 16) & 1));
+    // Copying the last kept bit to the bottom tips a tie upward just where that bit is odd.
+    let rounded = map!(batch, |x| (x.to_bits() | ((x.to_bits() >> 16) & 1))
+        + 0x7fff);
     narrowing!(rounded, |pair| Vector::split(pair)[1])
 }
 

@@ -141,6 +141,7 @@ fn buffers_larger_than_the_caches() {
         (U64, F4E2M1, 2_100_001, 5),
         (I4, F64, 2_100_001, 16),
         (I4, F64, 2_100_001, 8),
+        (F16, BF16, 4_200_001, 2),
     ] {
         Sample::new(from, to, 1002).check(count, 0, dst_offset);
     }
