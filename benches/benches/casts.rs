@@ -23,9 +23,7 @@ fn pair<S: Element, D: Element>(criterion: &mut Criterion, half: impl Fn(&[S], &
         group.bench_function("ndcast", |b| {
             b.iter(|| ndcast::cast(black_box(&src), black_box(&mut dst)).unwrap())
         });
-        group.bench_function("half", |b| {
-            b.iter(|| half(black_box(&src), black_box(&mut dst)))
-        });
+        group.bench_function("half", |b| b.iter(|| half(black_box(&src), black_box(&mut dst))));
         group.bench_function("f32 copy", |b| {
             b.iter(|| black_box(&mut copy).copy_from_slice(black_box(&weights)))
         });

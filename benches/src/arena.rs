@@ -27,15 +27,9 @@ impl Arena {
             file.as_file().set_len(len as u64)?;
             // SAFETY: the only other user is our child process, which writes only while we wait.
             let memory = unsafe { MmapMut::map_mut(file.as_file())? };
-            Self {
-                memory,
-                file: Some(file),
-            }
+            Self { memory, file: Some(file) }
         } else {
-            Self {
-                memory: MmapMut::map_anon(len)?,
-                file: None,
-            }
+            Self { memory: MmapMut::map_anon(len)?, file: None }
         };
         arena.memory.fill(1);
         Ok(arena)

@@ -30,17 +30,12 @@ pub(crate) fn name((from, to): Pair) -> String {
 }
 
 pub(crate) fn pairs(words: &[String]) -> Vec<Pair> {
-    COMMON
-        .into_iter()
-        .filter(|&pair| words.iter().all(|word| name(pair).contains(word)))
-        .collect()
+    COMMON.into_iter().filter(|&pair| words.iter().all(|word| name(pair).contains(word))).collect()
 }
 
 fn ours(name: &'static str, caster: Caster, count: usize) -> Entrant<'static> {
     let lens = [len(caster.source(), count), len(caster.target(), count)];
-    Entrant::new(name, Role::Ours, lens, move |src, dst| {
-        caster.run(src, dst, count).unwrap()
-    })
+    Entrant::new(name, Role::Ours, lens, move |src, dst| caster.run(src, dst, count).unwrap())
 }
 
 /// Races each pair: our entrants, then a copy of the wider side, then the rivals.
@@ -60,15 +55,10 @@ fn race_pairs(
         if let Some(python) = bench.python.as_ref().filter(|_| count > SMALL) {
             entrants.extend(python.entrants(from, to, &[count], &[0])?);
         }
-        let scores = race(
-            &mut bench.arena,
-            entrants,
-            count,
-            |entrant, dst| match entrant.role {
-                Role::Ours => input.check_exact(dst),
-                _ => input.check_roughly(dst, if to.bits() == 4 { U8 } else { to }),
-            },
-        );
+        let scores = race(&mut bench.arena, entrants, count, |entrant, dst| match entrant.role {
+            Role::Ours => input.check_exact(dst),
+            _ => input.check_roughly(dst, if to.bits() == 4 { U8 } else { to }),
+        });
         Ok(((from, to), scores.with_context(|| name((from, to)))?))
     };
     pairs.iter().map(race_pair).collect()
@@ -102,12 +92,7 @@ pub(crate) fn small(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
             times(lead(ours, rival)),
         ]);
     }
-    table.mean(
-        4,
-        results
-            .iter()
-            .map(|(_, scores)| lead(scores.ours(), rust_rival(scores))),
-    );
+    table.mean(4, results.iter().map(|(_, scores)| lead(scores.ours(), rust_rival(scores))));
     bench.report.publish("small", &table)?;
 
     let avx2_lead = |scores: &Scores| {
@@ -117,13 +102,8 @@ pub(crate) fn small(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
         )
     };
     let portable_lead = |scores: &Scores| Some(scores.rate("portable")? / scores.rate("as")?);
-    let mut table = Table::new([
-        "Cast",
-        "avx2",
-        "× Rust rival but numkong",
-        "portable",
-        "× `as` loop",
-    ]);
+    let mut table =
+        Table::new(["Cast", "avx2", "× Rust rival but numkong", "portable", "× `as` loop"]);
     for (pair, scores) in &results {
         let [avx2, portable] =
             ["avx2", "portable"].map(|name| scores.rate(name).map_or("–".into(), figure));
@@ -144,17 +124,12 @@ pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
     let each_policy = |caster: Caster| {
         let lens = [len(caster.source(), MEDIUM), len(caster.target(), MEDIUM)];
         let counting = move |src: &[u8], dst: &mut [u8]| {
-            assert_eq!(
-                caster.run_counting(src, dst, MEDIUM).unwrap().overflowed(),
-                0
-            )
+            assert_eq!(caster.run_counting(src, dst, MEDIUM).unwrap().overflowed(), 0)
         };
         let policies = Overflow::ALL
             .iter()
             .map(|&policy| ours(policy.name(), caster.overflow(policy), MEDIUM));
-        policies
-            .chain([Entrant::new("counting", Role::Ours, lens, counting)])
-            .collect()
+        policies.chain([Entrant::new("counting", Role::Ours, lens, counting)]).collect()
     };
     let results = race_pairs(bench, pairs, MEDIUM, each_policy)?;
     bench.report.publish("medium", &against_rivals(&results))?;
@@ -162,25 +137,15 @@ pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
 
     let mut table = Table::new(["Cast", "`Saturate`", "`Error`", "Counting"]);
     // An exact cast runs the same kernel under every policy.
-    for (pair, scores) in results
-        .iter()
-        .filter(|((from, to), _)| !from.casts_exactly_to(*to))
-    {
+    for (pair, scores) in results.iter().filter(|((from, to), _)| !from.casts_exactly_to(*to)) {
         let share = |name| times(scores.rate(name).map(|rate| rate / scores.ours()));
-        table.row([
-            name(*pair),
-            share("saturate"),
-            share("error"),
-            share("counting"),
-        ]);
+        table.row([name(*pair), share("saturate"), share("error"), share("counting")]);
     }
     bench.report.publish("policies", &table)
 }
 
 pub(crate) fn large(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
-    let results = race_pairs(bench, pairs, LARGE, |caster| {
-        vec![ours("ndcast", caster, LARGE)]
-    })?;
+    let results = race_pairs(bench, pairs, LARGE, |caster| vec![ours("ndcast", caster, LARGE)])?;
     bench.report.publish("large", &against_rivals(&results))
 }
 
@@ -209,44 +174,23 @@ fn against_rivals(results: &[(Pair, Scores)]) -> Table<7> {
             over_all,
         ]);
     }
-    table.mean(
-        4,
-        results
-            .iter()
-            .map(|(_, scores)| lead(scores.ours(), rust_rival(scores))),
-    );
-    table.mean(
-        6,
-        results
-            .iter()
-            .map(|(_, scores)| lead(scores.ours(), scores.best_rival())),
-    );
+    table.mean(4, results.iter().map(|(_, scores)| lead(scores.ours(), rust_rival(scores))));
+    table.mean(6, results.iter().map(|(_, scores)| lead(scores.ours(), scores.best_rival())));
     table
 }
 
 pub(crate) fn named(score: Option<Score>) -> String {
-    score.map_or("–".into(), |score| {
-        format!("{} {}", score.name, figure(score.rate))
-    })
+    score.map_or("–".into(), |score| format!("{} {}", score.name, figure(score.rate)))
 }
 
 pub(crate) fn all_pairs(bench: &mut Bench) -> Result<()> {
-    let real = || {
-        DType::ALL
-            .iter()
-            .copied()
-            .filter(|dtype| dtype.casts_to(F32))
-    };
+    let real = || DType::ALL.iter().copied().filter(|dtype| dtype.casts_to(F32));
     let mut results = Vec::new();
     for (from, to) in real().flat_map(|from| real().map(move |to| (from, to))) {
         let input = Input::new(from, to, SMALL, bench.arena.buffers().0);
-        let entrants = vec![
-            ours("ndcast", Caster::new(from, to)?, SMALL),
-            Entrant::copy(len(F32, SMALL)),
-        ];
-        let scores = race(&mut bench.arena, entrants, SMALL, |_, dst| {
-            input.check_exact(dst)
-        })?;
+        let entrants =
+            vec![ours("ndcast", Caster::new(from, to)?, SMALL), Entrant::copy(len(F32, SMALL))];
+        let scores = race(&mut bench.arena, entrants, SMALL, |_, dst| input.check_exact(dst))?;
         results.push(((from, to), scores.ours(), scores.ours() / scores.copy()));
     }
     results.sort_by(|a, b| a.2.total_cmp(&b.2));
@@ -254,17 +198,11 @@ pub(crate) fn all_pairs(bench: &mut Bench) -> Result<()> {
     let mut table = Table::new(["Cast", "ndcast", "Share of an `f32` copy's rate"]);
     let mut row =
         |name, rate, share: f64| table.row([name, figure(rate), format!("1/{:.1}", 1.0 / share)]);
-    results[..10]
-        .iter()
-        .for_each(|&(pair, rate, share)| row(name(pair), rate, share));
+    results[..10].iter().for_each(|&(pair, rate, share)| row(name(pair), rate, share));
     let [rate, share] = [
         geometric_mean(results.iter().map(|result| result.1)),
         geometric_mean(results.iter().map(|result| result.2)),
     ];
-    row(
-        format!("**Geometric mean of all {}**", results.len()),
-        rate,
-        share,
-    );
+    row(format!("**Geometric mean of all {}**", results.len()), rate, share);
     bench.report.publish("all-pairs", &table)
 }

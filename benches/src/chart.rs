@@ -13,10 +13,8 @@ const PITCH: usize = 26;
 
 pub(crate) fn draw(results: &[((DType, DType), Scores)]) -> String {
     let rival = |scores: &Scores| scores.best_rival().map_or(0.0, |rival| rival.rate);
-    let fastest = results
-        .iter()
-        .map(|(_, scores)| scores.ours().max(rival(scores)))
-        .fold(0.0, f64::max);
+    let fastest =
+        results.iter().map(|(_, scores)| scores.ours().max(rival(scores))).fold(0.0, f64::max);
     let mut rows = String::new();
     for (i, (pair, scores)) in results.iter().enumerate() {
         let y = TOP + PITCH * i;
@@ -35,11 +33,7 @@ pub(crate) fn draw(results: &[((DType, DType), Scores)]) -> String {
             rows += &format!(
                 "<rect x='{LEFT}' y='{y}' width='{width:.1}' height='10' fill='{colour}'/>"
             );
-            rows += &format!(
-                "<text x='{:.1}' y='{}'>{label}</text>\n",
-                LEFT + width + 4.0,
-                y + 9
-            );
+            rows += &format!("<text x='{:.1}' y='{}'>{label}</text>\n", LEFT + width + 4.0, y + 9);
         }
     }
     let height = TOP + PITCH * results.len() + 8;

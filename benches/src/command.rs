@@ -12,9 +12,7 @@ use crate::report::{Table, figure, root};
 
 fn run(command: &mut Command) -> Result<(f64, Output)> {
     let start = Instant::now();
-    let output = command
-        .output()
-        .with_context(|| format!("cannot start {command:?}"))?;
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
     let seconds = start.elapsed().as_secs_f64();
     ensure!(
         output.status.success(),
@@ -40,11 +38,7 @@ pub(crate) fn whole_job(bench: &mut Bench, model: &Path) -> Result<()> {
     let output = folder.path().join("output.safetensors");
     let convert = |threads| {
         let mut command = Command::new(&ndcast);
-        command
-            .arg("convert")
-            .args([model, &output])
-            .args(["--to", "bf16"])
-            .args(threads);
+        command.arg("convert").args([model, &output]).args(["--to", "bf16"]).args(threads);
         command
     };
     let mut cp = Command::new("cp");
@@ -52,10 +46,12 @@ pub(crate) fn whole_job(bench: &mut Bench, model: &Path) -> Result<()> {
 
     // Half of bf16's last place, and of its least subnormal.
     run(&mut convert(&[][..]))?;
-    run(Command::new(&ndcast)
-        .arg("compare")
-        .args([model, &output])
-        .args(["--rtol", "0.00390625", "--atol", "5e-41"]))?;
+    run(Command::new(&ndcast).arg("compare").args([model, &output]).args([
+        "--rtol",
+        "0.00390625",
+        "--atol",
+        "5e-41",
+    ]))?;
 
     let mut jobs = [
         ("`cp`", cp),
@@ -69,19 +65,11 @@ pub(crate) fn whole_job(bench: &mut Bench, model: &Path) -> Result<()> {
             *best = best.min(run(command)?.0);
         }
     }
-    let mut table = Table::new([
-        "Program",
-        "Seconds",
-        "× the time of `cp`",
-        "Peak memory, MiB",
-    ]);
+    let mut table = Table::new(["Program", "Seconds", "× the time of `cp`", "Peak memory, MiB"]);
     for ((name, command), seconds) in jobs.iter().zip(best) {
         fs::remove_file(&output)?;
         let mut timed = Command::new("/usr/bin/time");
-        timed
-            .args(["--format", "%M"])
-            .arg(command.get_program())
-            .args(command.get_args());
+        timed.args(["--format", "%M"]).arg(command.get_program()).args(command.get_args());
         let report = String::from_utf8(run(&mut timed).context("install GNU time")?.1.stderr)?;
         let kibibytes: f64 = report.lines().last().unwrap_or_default().parse()?;
         table.row([
@@ -122,10 +110,7 @@ pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
     let build = |source: &str| -> Result<(f64, f64)> {
         fs::write(folder.join("src/main.rs"), source)?;
         let seconds = run(&mut cargo(folder, "build --release --jobs 2"))?.0;
-        let binary = folder.join(format!(
-            "target/release/probe{}",
-            std::env::consts::EXE_SUFFIX
-        ));
+        let binary = folder.join(format!("target/release/probe{}", std::env::consts::EXE_SUFFIX));
         Ok((seconds, fs::metadata(binary)?.len() as f64))
     };
 
@@ -133,15 +118,7 @@ pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
     fs::write(folder.join("src/main.rs"), empty)?;
     run(&mut cargo(folder, "fetch"))?;
     let (with_dependencies, bare) = build(empty)?;
-    let ours = [
-        "",
-        "-dtype",
-        "-shape",
-        "-shape-info",
-        "-kernels",
-        "-compression",
-        "-tensor",
-    ];
+    let ours = ["", "-dtype", "-shape", "-shape-info", "-kernels", "-compression", "-tensor"];
     run(
         cargo(folder, "clean --release").args(ours.map(|layer| format!("--package=ndcast{layer}")))
     )?;
@@ -153,10 +130,7 @@ pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
         "Clean release build on two cores, with dependencies".into(),
         format!("{with_dependencies:.0} s"),
     ]);
-    table.row([
-        "The same, ndcast's own crates alone".into(),
-        format!("{own_crates:.0} s"),
-    ]);
+    table.row(["The same, ndcast's own crates alone".into(), format!("{own_crates:.0} s")]);
     table.row([
         "Added to a stripped program that uses every layer".into(),
         format!("{:.0} kB", (full - bare) / 1e3),

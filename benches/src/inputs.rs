@@ -10,9 +10,7 @@ const PERIOD: usize = (128 << 10) + 2;
 
 /// The storage length of `count` elements.
 pub(crate) fn len(dtype: DType, count: usize) -> usize {
-    dtype
-        .storage_len(count)
-        .expect("a benchmark's buffers fit in memory")
+    dtype.storage_len(count).expect("a benchmark's buffers fit in memory")
 }
 
 pub(crate) struct Input {
@@ -59,12 +57,7 @@ impl Input {
         for chunk in src[..len(from, count)].chunks_mut(period.len()) {
             chunk.copy_from_slice(&period[..chunk.len()]);
         }
-        Self {
-            from,
-            to,
-            count,
-            bits,
-        }
+        Self { from, to, count, bits }
     }
 
     /// The bits of each element's cast, over one period.
@@ -75,10 +68,7 @@ impl Input {
 
     /// Checks that every element of `dst` is what the reference gives.
     pub(crate) fn check_exact(&self, dst: &[u8]) -> Result<()> {
-        let period = reference::pack(
-            self.to,
-            self.results(Overflow::Native, Rounding::TowardZero),
-        );
+        let period = reference::pack(self.to, self.results(Overflow::Native, Rounding::TowardZero));
         let mut chunks = dst[..len(self.to, self.count)].chunks(period.len());
         ensure!(
             chunks.all(|chunk| period.starts_with(chunk)),
@@ -92,11 +82,7 @@ impl Input {
         let found = reference::unpack(stored_as, dst, self.bits.len());
         let wrong = [Rounding::TowardZero, Rounding::NearestEven].map(|rounding| {
             let expected = self.results(Overflow::Saturate, rounding);
-            found
-                .iter()
-                .zip(expected)
-                .filter(|&(&found, expected)| found != expected)
-                .count()
+            found.iter().zip(expected).filter(|&(&found, expected)| found != expected).count()
         });
         ensure!(
             wrong.iter().any(|&wrong| wrong <= found.len() / 1000),

@@ -17,25 +17,12 @@ use crate::race::{Entrant, Role, race};
 use crate::report::{Table, figure, times};
 
 pub(crate) fn transposes(bench: &mut Bench) -> Result<()> {
-    let mut table = Table::new([
-        "Job",
-        "ndcast",
-        "× copy of the `f32` side",
-        "Fastest rival",
-        "× rival",
-    ]);
+    let mut table =
+        Table::new(["Job", "ndcast", "× copy of the `f32` side", "Fastest rival", "× rival"]);
     for [rows, cols] in [[4096, 4096], [4000, 3000]] {
-        let job = Job {
-            shape: ndarray::Ix2(rows, cols),
-            axes: ndarray::Ix2(1, 0),
-            matrix: [rows, cols],
-        };
-        table.row(job.race(
-            bench,
-            &format!("{rows} × {cols} transpose"),
-            |x: f32| x,
-            None,
-        )?);
+        let job =
+            Job { shape: ndarray::Ix2(rows, cols), axes: ndarray::Ix2(1, 0), matrix: [rows, cols] };
+        table.row(job.race(bench, &format!("{rows} × {cols} transpose"), |x: f32| x, None)?);
         let to_f16 = |src: &[f32], dst: &mut [f16]| dst.convert_from_f32_slice(src);
         table.row(job.race(
             bench,
@@ -50,16 +37,9 @@ pub(crate) fn transposes(bench: &mut Bench) -> Result<()> {
         matrix: [224 * 224, 3],
     };
     let to_f32 = |src: &[u8], dst: &mut [f32]| {
-        dst.iter_mut()
-            .zip(src)
-            .for_each(|(dst, &src)| *dst = src.into())
+        dst.iter_mut().zip(src).for_each(|(dst, &src)| *dst = src.into())
     };
-    table.row(job.race(
-        bench,
-        "32 × 224 × 224 × 3 NHWC to NCHW",
-        f32::from,
-        Some(to_f32),
-    )?);
+    table.row(job.race(bench, "32 × 224 × 224 × 3 NHWC to NCHW", f32::from, Some(to_f32))?);
     bench.report.publish("layouts", &table)
 }
 
@@ -81,18 +61,13 @@ impl<Dim: Dimension + Copy> Job<Dim> {
         second_pass: Option<SliceCast<S, D>>,
     ) -> Result<[String; 5]> {
         let (from, to, count, [rows, cols]) = (S::DTYPE, D::DTYPE, self.shape.size(), self.matrix);
-        let (shape, axes, lens) = (
-            self.shape.slice(),
-            self.axes.slice(),
-            [len(from, count), len(to, count)],
-        );
+        let (shape, axes, lens) =
+            (self.shape.slice(), self.axes.slice(), [len(from, count), len(to, count)]);
         let results = Input::new(from, to, count, bench.arena.buffers().0)
             .results(Overflow::Native, Rounding::TowardZero);
         let source_of = |i: usize| i - i % (rows * cols) + i % rows * cols + i / rows % cols;
-        let expected = reference::pack(
-            to,
-            (0..count).map(|i| results[source_of(i) % results.len()]),
-        );
+        let expected =
+            reference::pack(to, (0..count).map(|i| results[source_of(i) % results.len()]));
 
         let signed_axes: Vec<isize> = axes.iter().map(|&axis| axis as isize).collect();
         let layout = Layout::contiguous(Shape::new(shape)?, Order::C).permute(&signed_axes)?;
@@ -109,31 +84,21 @@ impl<Dim: Dimension + Copy> Job<Dim> {
                     .unwrap()
                     .permuted_axes(self.axes);
                 let dst = ArrayViewMut::from_shape(src.raw_dim(), cast_slice_mut(dst)).unwrap();
-                Zip::from(dst)
-                    .and(src)
-                    .for_each(|dst, &src| *dst = convert(src));
+                Zip::from(dst).and(src).for_each(|dst, &src| *dst = convert(src));
             }),
-            Entrant::new(
-                "transpose",
-                Role::Rust,
-                lens,
-                |src, dst| match second_pass {
-                    None => transpose_all(cast_slice(src), cast_slice_mut(dst)),
-                    Some(cast) => {
-                        transpose_all(cast_slice(src), &mut between);
-                        cast(&between, cast_slice_mut(dst));
-                    }
-                },
-            ),
+            Entrant::new("transpose", Role::Rust, lens, |src, dst| match second_pass {
+                None => transpose_all(cast_slice(src), cast_slice_mut(dst)),
+                Some(cast) => {
+                    transpose_all(cast_slice(src), &mut between);
+                    cast(&between, cast_slice_mut(dst));
+                }
+            }),
         ];
         if let Some(python) = &bench.python {
             entrants.extend(python.entrants(from, to, shape, axes)?);
         }
         let scores = race(&mut bench.arena, entrants, count, |_, dst| {
-            ensure!(
-                dst.starts_with(&expected),
-                "the result differs from the reference"
-            );
+            ensure!(dst.starts_with(&expected), "the result differs from the reference");
             Ok(())
         })?;
         let (ours, rival) = (scores.ours(), scores.best_rival());
@@ -159,26 +124,16 @@ fn ours(
         TensorCaster::new(Caster::new(from, to)?).threads(threads),
         layout.shape().element_count(),
     );
-    Ok(Entrant::new(
-        name,
-        Role::Ours,
-        [len(from, count), len(to, count)],
-        move |src, dst| {
-            caster
-                .run(&TensorView::new(from, layout.clone(), src).unwrap(), dst)
-                .unwrap();
-        },
-    ))
+    Ok(Entrant::new(name, Role::Ours, [len(from, count), len(to, count)], move |src, dst| {
+        caster.run(&TensorView::new(from, layout.clone(), src).unwrap(), dst).unwrap();
+    }))
 }
 
 pub(crate) fn threads(bench: &mut Bench) -> Result<()> {
     let mut table = Table::new(["Cast", "One thread", "Two threads", "Gain", "A copy's gain"]);
     for (from, to) in [(F32, F16), (BF16, F32), (F32, F8E4M3Fn)] {
         let input = Input::new(from, to, LARGE, bench.arena.buffers().0);
-        let (layout, wide) = (
-            Layout::contiguous(Shape::new([LARGE])?, Order::C),
-            len(F32, LARGE),
-        );
+        let (layout, wide) = (Layout::contiguous(Shape::new([LARGE])?, Order::C), len(F32, LARGE));
         let two_copies = Entrant::new("two copies", Role::Copy, [wide; 2], |src, dst| {
             std::thread::scope(|scope| {
                 for (src, dst) in src.chunks(wide / 2).zip(dst.chunks_mut(wide / 2)) {
@@ -192,9 +147,7 @@ pub(crate) fn threads(bench: &mut Bench) -> Result<()> {
             Entrant::copy(wide),
             two_copies,
         ];
-        let scores = race(&mut bench.arena, entrants, LARGE, |_, dst| {
-            input.check_exact(dst)
-        })?;
+        let scores = race(&mut bench.arena, entrants, LARGE, |_, dst| input.check_exact(dst))?;
         let [one, two, copy, two_copies] = [0, 1, 2, 3].map(|i| scores.0[i].rate);
         table.row([
             name((from, to)),

@@ -81,16 +81,9 @@ fn main() -> Result<()> {
     numkong::configure_thread();
 
     let arena = Arena::new(args.python.is_some())?;
-    let python = args
-        .python
-        .map(|python| Python::start(&python, &arena))
-        .transpose()?;
+    let python = args.python.map(|python| Python::start(&python, &arena)).transpose()?;
     let report = Report::new(args.write, python.as_ref().map(Python::versions));
-    let bench = &mut Bench {
-        arena,
-        python,
-        report,
-    };
+    let bench = &mut Bench { arena, python, report };
     let pairs = &casts::pairs(&args.pair);
 
     for part in Part::value_variants()

@@ -29,13 +29,8 @@ impl Python {
             .spawn()
             .with_context(|| format!("cannot start {}", interpreter.display()))?;
         let answers = BufReader::new(child.stdout.take().context("no pipe from Python")?);
-        let mut python = Self {
-            child: RefCell::new((child, answers)),
-            versions: String::new(),
-        };
-        python.versions = python
-            .ask("versions")
-            .context("install numpy, ml_dtypes and torch")?;
+        let mut python = Self { child: RefCell::new((child, answers)), versions: String::new() };
+        python.versions = python.ask("versions").context("install numpy, ml_dtypes and torch")?;
         Ok(python)
     }
 
@@ -51,13 +46,8 @@ impl Python {
         shape: &[usize],
         axes: &[usize],
     ) -> Result<Vec<Entrant<'_>>> {
-        let list = |numbers: &[usize]| {
-            numbers
-                .iter()
-                .map(usize::to_string)
-                .collect::<Vec<_>>()
-                .join(",")
-        };
+        let list =
+            |numbers: &[usize]| numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
         let job = format!(
             "{} {} {} {}",
             System::NumPy.name_of(from)?,
@@ -72,11 +62,7 @@ impl Python {
                 let seconds = self.ask(&format!("time {} {name}", turn.repeats()))?;
                 Ok(Duration::from_secs_f64(seconds.parse()?))
             };
-            Entrant {
-                name,
-                role: Role::Python,
-                run: Box::new(run),
-            }
+            Entrant { name, role: Role::Python, run: Box::new(run) }
         };
         Ok(names
             .filter(|name| offered.split(';').any(|offer| offer == *name))
@@ -86,15 +72,9 @@ impl Python {
 
     fn ask(&self, request: &str) -> Result<String> {
         let (child, answers) = &mut *self.child.borrow_mut();
-        writeln!(
-            child.stdin.as_mut().context("no pipe to Python")?,
-            "{request}"
-        )?;
+        writeln!(child.stdin.as_mut().context("no pipe to Python")?, "{request}")?;
         let mut answer = String::new();
-        ensure!(
-            answers.read_line(&mut answer)? > 0,
-            "Python stopped at `{request}`"
-        );
+        ensure!(answers.read_line(&mut answer)? > 0, "Python stopped at `{request}`");
         Ok(answer.trim().into())
     }
 }

@@ -42,17 +42,11 @@ impl<'a> Entrant<'a> {
             let (src, dst) = (&src[..src_len], &mut dst[..dst_len]);
             Ok(time(turn.repeats(), || job(black_box(src), black_box(dst))))
         };
-        Self {
-            name,
-            role,
-            run: Box::new(run),
-        }
+        Self { name, role, run: Box::new(run) }
     }
 
     pub(crate) fn copy(len: usize) -> Self {
-        Self::new("copy", Role::Copy, [len; 2], |src, dst| {
-            dst.copy_from_slice(src)
-        })
+        Self::new("copy", Role::Copy, [len; 2], |src, dst| dst.copy_from_slice(src))
     }
 }
 
@@ -84,11 +78,7 @@ pub(crate) struct Scores(pub(crate) Vec<Score>);
 impl Scores {
     /// The fastest of those that `chosen` accepts.
     pub(crate) fn best(&self, chosen: impl Fn(&Score) -> bool) -> Option<Score> {
-        self.0
-            .iter()
-            .copied()
-            .filter(chosen)
-            .max_by(|a, b| a.rate.total_cmp(&b.rate))
+        self.0.iter().copied().filter(chosen).max_by(|a, b| a.rate.total_cmp(&b.rate))
     }
 
     pub(crate) fn best_rival(&self) -> Option<Score> {
@@ -127,10 +117,8 @@ pub(crate) fn race(
             check(entrant, dst).with_context(|| format!("{} is wrong", entrant.name))?;
         }
     }
-    let (mut timed, rounds) = (
-        vec![f64::INFINITY; entrants.len()],
-        if elements > 1 << 20 { 7 } else { 40 },
-    );
+    let (mut timed, rounds) =
+        (vec![f64::INFINITY; entrants.len()], if elements > 1 << 20 { 7 } else { 40 });
     for round in 0..rounds {
         for (i, entrant) in entrants.iter_mut().enumerate() {
             // One that takes long enough to be far behind needs fewer turns to show it.

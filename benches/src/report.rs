@@ -7,9 +7,7 @@ use anyhow::{Context, Result};
 use ndcast::Backend;
 
 pub(crate) fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .expect("the benchmarks are inside the project")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the benchmarks are inside the project")
 }
 
 /// A number to about three digits.
@@ -35,11 +33,7 @@ pub(crate) struct Table<const N: usize> {
 
 impl<const N: usize> Table<N> {
     pub(crate) fn new(header: [&'static str; N]) -> Self {
-        Self {
-            header,
-            rows: Vec::new(),
-            means: None,
-        }
+        Self { header, rows: Vec::new(), means: None }
     }
 
     pub(crate) fn row(&mut self, row: [String; N]) {
@@ -56,12 +50,7 @@ impl<const N: usize> Table<N> {
 
 impl<const N: usize> fmt::Display for Table<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "| {} |\n|---|{}",
-            self.header.join(" | "),
-            "--:|".repeat(N - 1)
-        )?;
+        writeln!(f, "| {} |\n|---|{}", self.header.join(" | "), "--:|".repeat(N - 1))?;
         self.rows
             .iter()
             .chain(&self.means)
@@ -79,9 +68,7 @@ impl Report {
         let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let field = |key: &str| {
             let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-            fields
-                .find(|(name, _)| name.trim() == key)
-                .map_or("unknown", |(_, value)| value.trim())
+            fields.find(|(name, _)| name.trim() == key).map_or("unknown", |(_, value)| value.trim())
         };
         let machine = format!(
             "Measured on {} (family {}, model {}), back end `{}`, {} numkong, {}.\n",
@@ -89,14 +76,8 @@ impl Report {
             field("cpu family"),
             field("model"),
             Backend::best(),
-            if cfg!(feature = "numkong") {
-                "with"
-            } else {
-                "without"
-            },
-            python.map_or("without Python".into(), |versions| format!(
-                "with {versions}"
-            )),
+            if cfg!(feature = "numkong") { "with" } else { "without" },
+            python.map_or("without Python".into(), |versions| format!("with {versions}")),
         );
         println!("{machine}");
         Self { write, machine }
@@ -111,13 +92,10 @@ impl Report {
         let mut page = fs::read_to_string(root().join("docs/performance.md"))?;
         for (name, text) in [("machine", self.machine.clone()), (name, table.to_string())] {
             let marker = format!("<!-- {name} -->\n");
-            let start = page
-                .find(&marker)
-                .with_context(|| format!("the manual lacks {marker}"))?
+            let start = page.find(&marker).with_context(|| format!("the manual lacks {marker}"))?
                 + marker.len();
-            let len = page[start..]
-                .find("<!-- end -->")
-                .context("the manual lacks an end marker")?;
+            let len =
+                page[start..].find("<!-- end -->").context("the manual lacks an end marker")?;
             page.replace_range(start..start + len, &format!("{text}\n"));
         }
         self.save("performance.md", &page)

@@ -28,16 +28,13 @@ impl Field {
         job: impl Fn(&[S], &mut [D]) + 'static,
     ) {
         let job = move |src: &[u8], dst: &mut [u8]| job(cast_slice(src), cast_slice_mut(dst));
-        self.entrants
-            .push(Entrant::new(name, Role::Rust, self.lens, job));
+        self.entrants.push(Entrant::new(name, Role::Rust, self.lens, job));
     }
 
     /// A rival that is a plain loop over a conversion of one element.
     fn each<S: Pod, D: Pod>(&mut self, name: &'static str, convert: impl Fn(S) -> D + 'static) {
         self.slices(name, move |src: &[S], dst: &mut [D]| {
-            dst.iter_mut()
-                .zip(src)
-                .for_each(|(dst, &src)| *dst = convert(src));
+            dst.iter_mut().zip(src).for_each(|(dst, &src)| *dst = convert(src));
         });
     }
 
@@ -77,10 +74,7 @@ macro_rules! unchecked {
 }
 
 pub(crate) fn for_cast(from: DType, to: DType, count: usize, src: &[u8]) -> Vec<Entrant<'static>> {
-    let mut field = Field {
-        lens: [len(from, count), len(to, count)],
-        entrants: Vec::new(),
-    };
+    let mut field = Field { lens: [len(from, count), len(to, count)], entrants: Vec::new() };
     match (from, to) {
         // A Rust `bool` is known to be 0 or 1, so `as` treats it as a byte.
         (Bool | U8, F32) => field.by_as(|x: u8| x as f32),
@@ -95,15 +89,11 @@ pub(crate) fn for_cast(from: DType, to: DType, count: usize, src: &[u8]) -> Vec<
         (F32, I64) => unchecked!(field, i64),
         (F16, F32) => field.slices("half", <[f16]>::convert_to_f32_slice),
         (BF16, F32) => field.slices("half", <[bf16]>::convert_to_f32_slice),
-        (F32, F16) => field.slices("half", |src, dst: &mut [f16]| {
-            dst.convert_from_f32_slice(src)
-        }),
-        (F32, BF16) => field.slices("half", |src, dst: &mut [bf16]| {
-            dst.convert_from_f32_slice(src)
-        }),
-        (F64, F16) => field.slices("half", |src, dst: &mut [f16]| {
-            dst.convert_from_f64_slice(src)
-        }),
+        (F32, F16) => field.slices("half", |src, dst: &mut [f16]| dst.convert_from_f32_slice(src)),
+        (F32, BF16) => {
+            field.slices("half", |src, dst: &mut [bf16]| dst.convert_from_f32_slice(src))
+        }
+        (F64, F16) => field.slices("half", |src, dst: &mut [f16]| dst.convert_from_f64_slice(src)),
         (BF16, F16) => field.by_way_of_f32::<bf16, f16>(),
         (F16, BF16) => field.by_way_of_f32::<f16, bf16>(),
         (F32, F8E4M3Fn) => field.each("float8", F8E4M3::from_f32),
@@ -113,9 +103,7 @@ pub(crate) fn for_cast(from: DType, to: DType, count: usize, src: &[u8]) -> Vec<
         (F8E4M3Fn, BF16) => field.each("float8", |x: F8E4M3| bf16::from_f32(x.to_f32())),
         _ => {}
     }
-    field
-        .entrants
-        .extend(arrow(from, to, &src[..field.lens[0]]));
+    field.entrants.extend(arrow(from, to, &src[..field.lens[0]]));
     #[cfg(feature = "numkong")]
     field.entrants.extend(numkong_cast(from, to, field.lens));
     field.entrants
@@ -124,9 +112,7 @@ pub(crate) fn for_cast(from: DType, to: DType, count: usize, src: &[u8]) -> Vec<
 /// arrow-cast, on an array that is ready. It allocates its result.
 fn arrow(from: DType, to: DType, src: &[u8]) -> Option<Entrant<'static>> {
     fn array<T: types::ArrowPrimitiveType<Native: CheckedBitPattern>>(src: &[u8]) -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::from_iter_values(
-            checked::cast_slice(src).iter().copied(),
-        ))
+        Arc::new(PrimitiveArray::<T>::from_iter_values(checked::cast_slice(src).iter().copied()))
     }
     let to = match to {
         U8 => DataType::UInt8,
@@ -138,9 +124,7 @@ fn arrow(from: DType, to: DType, src: &[u8]) -> Option<Entrant<'static>> {
         _ => return None,
     };
     let array = match from {
-        Bool => Arc::new(BooleanArray::from(
-            checked::cast_slice(src).to_vec() as Vec<bool>
-        )),
+        Bool => Arc::new(BooleanArray::from(checked::cast_slice(src).to_vec() as Vec<bool>)),
         U8 => array::<types::UInt8Type>(src),
         I32 => array::<types::Int32Type>(src),
         I64 => array::<types::Int64Type>(src),
@@ -155,15 +139,9 @@ fn arrow(from: DType, to: DType, src: &[u8]) -> Option<Entrant<'static>> {
             let bytes = result.buffers()[0].as_slice();
             dst[..bytes.len()].copy_from_slice(bytes);
         }
-        Ok(time(turn.repeats(), || {
-            drop(std::hint::black_box(arrow_cast::cast(&array, &to)))
-        }))
+        Ok(time(turn.repeats(), || drop(std::hint::black_box(arrow_cast::cast(&array, &to)))))
     };
-    Some(Entrant {
-        name: "arrow",
-        role: Role::Rust,
-        run: Box::new(run),
-    })
+    Some(Entrant { name: "arrow", role: Role::Rust, run: Box::new(run) })
 }
 
 #[cfg(feature = "numkong")]
@@ -188,7 +166,6 @@ fn numkong_cast(from: DType, to: DType, lens: [usize; 2]) -> Option<Entrant<'sta
             }
         };
     }
-    let job = with_type!(from, |S| with_type!(to, |D| job::<S, D>
-        as fn(&[u8], &mut [u8])));
+    let job = with_type!(from, |S| with_type!(to, |D| job::<S, D> as fn(&[u8], &mut [u8])));
     Some(Entrant::new("numkong", Role::Rust, lens, job))
 }

@@ -26,42 +26,23 @@ pub(crate) fn calls(bench: &mut Bench) -> Result<()> {
 }
 
 fn row(call: String, ours: f64, beside: &str, other: f64) -> [String; 5] {
-    [
-        call,
-        figure(ours),
-        beside.into(),
-        figure(other),
-        figure(ours / other),
-    ]
+    [call, figure(ours), beside.into(), figure(other), figure(ours / other)]
 }
 
 fn short_cast<S: Element + Pod, D: Element + Pod>(bench: &mut Bench) -> Result<[String; 5]> {
     const COUNT: usize = 16;
     let (from, to, src) = (S::DTYPE, D::DTYPE, bench.arena.buffers().0);
     let input = Input::new(from, to, COUNT, src);
-    let mut entrants = vec![Entrant::new(
-        "ndcast",
-        Role::Ours,
-        [len(from, COUNT), len(to, COUNT)],
-        |src, dst| {
+    let mut entrants =
+        vec![Entrant::new("ndcast", Role::Ours, [len(from, COUNT), len(to, COUNT)], |src, dst| {
             ndcast::cast::<S, D>(cast_slice(src), cast_slice_mut(dst)).unwrap();
-        },
-    )];
+        })];
     entrants.extend(
-        rivals::for_cast(from, to, COUNT, src)
-            .into_iter()
-            .filter(|rival| rival.name == "half"),
+        rivals::for_cast(from, to, COUNT, src).into_iter().filter(|rival| rival.name == "half"),
     );
-    let scores = race(&mut bench.arena, entrants, COUNT, |_, dst| {
-        input.check_exact(dst)
-    })?;
+    let scores = race(&mut bench.arena, entrants, COUNT, |_, dst| input.check_exact(dst))?;
     let [ours, half] = [0, 1].map(|i| COUNT as f64 / scores.0[i].rate);
-    Ok(row(
-        format!("`cast`, {COUNT} × {}", name((from, to))),
-        ours,
-        "half",
-        half,
-    ))
+    Ok(row(format!("`cast`, {COUNT} × {}", name((from, to))), ours, "half", half))
 }
 
 fn shape_info(bench: &mut Bench) -> Result<[String; 5]> {
@@ -77,10 +58,7 @@ fn shape_info(bench: &mut Bench) -> Result<[String; 5]> {
         black_box(cast_slice::<_, i64>(dst).iter().sum::<i64>());
     });
     let scores = race(&mut bench.arena, vec![view, copy], 1, |_, dst| {
-        ensure!(
-            dst.starts_with(&(32 * 3 * 224 * 224_u64).to_ne_bytes()),
-            "wrong element count"
-        );
+        ensure!(dst.starts_with(&(32 * 3 * 224 * 224_u64).to_ne_bytes()), "wrong element count");
         Ok(())
     })?;
     Ok(row(
@@ -93,13 +71,9 @@ fn shape_info(bench: &mut Bench) -> Result<[String; 5]> {
 
 pub(crate) fn codecs(bench: &mut Bench) -> Result<()> {
     let mut table = Table::new(["Codec", "Compress", "× copy", "Decompress", "× copy"]);
-    for algorithm in [
-        Algorithm::Float8,
-        Algorithm::Float16,
-        Algorithm::Int8,
-        Algorithm::Int16,
-        Algorithm::UInt8,
-    ] {
+    for algorithm in
+        [Algorithm::Float8, Algorithm::Float16, Algorithm::Int8, Algorithm::Int16, Algorithm::UInt8]
+    {
         let stored = algorithm.stored_dtype().expect("a lossy codec is a cast");
         let (compressor, decompressor) = (Compressor::new(algorithm)?, Decompressor::new(u64::MAX));
         let (wide, narrow) = (len(F32, LARGE), len(stored, LARGE));
@@ -110,23 +84,19 @@ pub(crate) fn codecs(bench: &mut Bench) -> Result<()> {
         let compress = Entrant::new("ndcast", Role::Ours, [wide, narrow], |src, dst| {
             compressor.compress_into(F32, src, dst, LARGE).unwrap();
         });
-        let there = race(
-            &mut bench.arena,
-            vec![compress, Entrant::copy(wide)],
-            LARGE,
-            |_, dst| input.check_exact(dst),
-        )?;
+        let there =
+            race(&mut bench.arena, vec![compress, Entrant::copy(wide)], LARGE, |_, dst| {
+                input.check_exact(dst)
+            })?;
 
         let input = Input::new(stored, F32, LARGE, bench.arena.buffers().0);
         let decompress = Entrant::new("ndcast", Role::Ours, [narrow, wide], |src, dst| {
             decompressor.decompress_into(&descriptor, src, dst).unwrap();
         });
-        let back = race(
-            &mut bench.arena,
-            vec![decompress, Entrant::copy(wide)],
-            LARGE,
-            |_, dst| input.check_exact(dst),
-        )?;
+        let back =
+            race(&mut bench.arena, vec![decompress, Entrant::copy(wide)], LARGE, |_, dst| {
+                input.check_exact(dst)
+            })?;
 
         let [[a, b], [c, d]] =
             [there, back].map(|scores| [scores.ours(), scores.ours() / scores.copy()].map(figure));

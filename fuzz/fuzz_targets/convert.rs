@@ -45,18 +45,9 @@ fn tensor(input: &mut Input<'_>) -> Tensor {
     let dtype = input.pick(DType::ALL);
     let extents: Vec<usize> = (0..input.below(4)).map(|_| input.below(4)).collect();
     let shape = Shape::new(extents).unwrap();
-    let (first, len) = (
-        input.byte(),
-        dtype.storage_len(shape.element_count()).unwrap(),
-    );
-    let bytes = (0..len)
-        .map(|at| first.wrapping_mul(at as u8 | 1))
-        .collect();
-    let order = if dtype.bits() == 4 {
-        Order::C
-    } else {
-        input.pick(&[Order::C, Order::Fortran])
-    };
+    let (first, len) = (input.byte(), dtype.storage_len(shape.element_count()).unwrap());
+    let bytes = (0..len).map(|at| first.wrapping_mul(at as u8 | 1)).collect();
+    let order = if dtype.bits() == 4 { Order::C } else { input.pick(&[Order::C, Order::Fortran]) };
     Tensor::from_bytes(dtype, shape, order, bytes).unwrap()
 }
 
@@ -75,9 +66,7 @@ fn options(input: &mut Input<'_>) -> ConvertOptions {
 fn check(data: &[u8]) {
     let input = &mut Input(data);
     let format = input.pick(Format::ALL);
-    let tensors: Vec<_> = (0..input.below(5))
-        .map(|_| (text(input), tensor(input)))
-        .collect();
+    let tensors: Vec<_> = (0..input.below(5)).map(|_| (text(input), tensor(input))).collect();
     let source =
         Checkpoint::from_tensors(tensors.iter().map(|(name, tensor)| (name, tensor.view())))
             .unwrap();
@@ -90,26 +79,16 @@ fn check(data: &[u8]) {
     assert_eq!(plan.output_len(), Some(file.len() as u64));
     let written = Checkpoint::from_bytes(&file).unwrap();
     assert_eq!(written.format(), Some(format));
-    assert_eq!(
-        written.entries().len() + plan.dropped().count(),
-        tensors.len()
-    );
+    assert_eq!(written.entries().len() + plan.dropped().count(), tensors.len());
     for (planned, entry) in plan.tensors().zip(written.entries()) {
-        assert_eq!(
-            (entry.name(), entry.dtype()),
-            (planned.name(), Some(planned.dtype()))
-        );
+        assert_eq!((entry.name(), entry.dtype()), (planned.name(), Some(planned.dtype())));
         assert_eq!(entry.shape(), planned.source().shape());
-        let expected = source
-            .read_as(planned.source().key(), planned.dtype())
-            .unwrap();
+        let expected = source.read_as(planned.source().key(), planned.dtype()).unwrap();
         assert_eq!(written.read(entry.key()).unwrap().bytes(), expected.bytes());
     }
 }
 
 fn seeds() -> Vec<Vec<u8>> {
     let formats = 0..Format::ALL.len() as u8;
-    formats
-        .map(|format| vec![format, 1, 1, 0, 20, 2, 2, 3, 7, 1, 1, 6, 21])
-        .collect()
+    formats.map(|format| vec![format, 1, 1, 0, 20, 2, 2, 3, 7, 1, 1, 6, 21]).collect()
 }

@@ -36,19 +36,13 @@ fn check(data: &[u8]) {
     let mut given = vec![0; descriptor.original_len() as usize];
     let mut streamed = given.clone();
     let into_given = decompressor.decompress_into(&descriptor, payload, &mut given);
-    let as_stream = decompressor
-        .decoder(&descriptor, payload)
-        .and_then(|mut decoder| {
-            let mut parts = streamed.chunks_mut(usize::from(step) + 1);
-            Ok(parts.try_for_each(|part| decoder.read_exact(part))?)
-        });
+    let as_stream = decompressor.decoder(&descriptor, payload).and_then(|mut decoder| {
+        let mut parts = streamed.chunks_mut(usize::from(step) + 1);
+        Ok(parts.try_for_each(|part| decoder.read_exact(part))?)
+    });
     let Ok(elements) = whole else {
-        let kinds = [
-            whole.unwrap_err(),
-            into_given.unwrap_err(),
-            as_stream.unwrap_err(),
-        ]
-        .map(|e| e.kind());
+        let kinds =
+            [whole.unwrap_err(), into_given.unwrap_err(), as_stream.unwrap_err()].map(|e| e.kind());
         return assert_eq!(kinds, [ErrorKind::Malformed; 3]);
     };
     into_given.and(as_stream).unwrap();
@@ -56,14 +50,9 @@ fn check(data: &[u8]) {
 
     // A 16-bit float need not hold every value of a lossy payload.
     if algorithm.is_lossy() == Some(false) || matches!(dtype, DType::F32 | DType::F64) {
-        let (descriptor, payload) = Compressor::new(algorithm)
-            .unwrap()
-            .compress(dtype, &elements, count.into())
-            .unwrap();
-        assert_eq!(
-            decompressor.decompress(&descriptor, &payload).unwrap(),
-            elements
-        );
+        let (descriptor, payload) =
+            Compressor::new(algorithm).unwrap().compress(dtype, &elements, count.into()).unwrap();
+        assert_eq!(decompressor.decompress(&descriptor, &payload).unwrap(), elements);
     }
 }
 

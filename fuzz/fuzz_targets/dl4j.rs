@@ -29,10 +29,7 @@ fn check(mut data: &[u8]) {
     while let [name, len, rest @ ..] = data {
         let content;
         (content, data) = rest.split_at(rest.len().min(2 * usize::from(*len)));
-        if zip
-            .start_file(NAMES[usize::from(*name) % NAMES.len()], stored)
-            .is_ok()
-        {
+        if zip.start_file(NAMES[usize::from(*name) % NAMES.len()], stored).is_ok() {
             zip.write_all(content).unwrap();
         }
     }

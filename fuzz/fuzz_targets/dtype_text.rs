@@ -10,18 +10,11 @@ ndcast_fuzz::target!(check, seeds);
 fn check(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let parsed = text.parse::<DType>();
-    assert_eq!(
-        format!(" {text}\r\n").parse().ok(),
-        parsed.as_ref().ok().copied()
-    );
+    assert_eq!(format!(" {text}\r\n").parse().ok(), parsed.as_ref().ok().copied());
     match parsed {
         Ok(dtype) => assert_eq!(dtype.name().to_uppercase().parse().ok(), Some(dtype)),
         Err(error) => {
-            assert!(
-                DType::ALL
-                    .iter()
-                    .all(|dtype| !dtype.name().eq_ignore_ascii_case(&text))
-            );
+            assert!(DType::ALL.iter().all(|dtype| !dtype.name().eq_ignore_ascii_case(&text)));
             assert!(!error.to_string().contains(char::is_control), "{error:?}");
         }
     }

@@ -31,12 +31,8 @@ fn check(data: &[u8]) {
     };
     let outcomes = reference::cast_slice(from, to, policy, rounding, src, count);
     let parts = (from.bits() / from.component().bits()) as usize;
-    let first = |is: fn(&Outcome) -> bool| {
-        outcomes
-            .iter()
-            .position(is)
-            .map(|part| (part / parts) as u64)
-    };
+    let first =
+        |is: fn(&Outcome) -> bool| outcomes.iter().position(is).map(|part| (part / parts) as u64);
     let total =
         |is: fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| is(outcome)).count() as u64;
     let refused = first(|it| it.overflowed).filter(|_| overflow == Overflow::Error);
@@ -47,37 +43,21 @@ fn check(data: &[u8]) {
         let caster = caster.overflow(overflow).backend(backend);
         let mut buffer = vec![0xa5; odd_start + to.storage_len(count).unwrap()];
         let dst = &mut buffer[odd_start..];
-        assert_eq!(
-            caster
-                .run(src, dst, count)
-                .err()
-                .map(|error| error.index().unwrap()),
-            refused
-        );
+        assert_eq!(caster.run(src, dst, count).err().map(|error| error.index().unwrap()), refused);
         let bits = reference::unpack(to, dst, written);
         assert!(
-            bits.iter()
-                .zip(&outcomes)
-                .all(|(&got, want)| reference::agree(to, got, want.bits))
+            bits.iter().zip(&outcomes).all(|(&got, want)| reference::agree(to, got, want.bits))
         );
         results.push(bits);
 
-        let counted = caster
-            .run_counting(src, dst, count)
-            .ok()
-            .map(|it| [it.overflowed(), it.vanished()]);
+        let counted =
+            caster.run_counting(src, dst, count).ok().map(|it| [it.overflowed(), it.vanished()]);
         let expected = [total(|it| it.overflowed), total(|it| it.vanished)];
         assert_eq!(counted, refused.is_none().then_some(expected));
-        let inexact = caster
-            .run_exact(src, dst, count)
-            .err()
-            .map(|error| error.index().unwrap());
+        let inexact = caster.run_exact(src, dst, count).err().map(|error| error.index().unwrap());
         assert_eq!(inexact, first(|it| it.changed));
     }
-    assert!(
-        results.windows(2).all(|pair| pair[0] == pair[1]),
-        "the back ends differ"
-    );
+    assert!(results.windows(2).all(|pair| pair[0] == pair[1]), "the back ends differ");
 }
 
 fn seeds() -> Vec<Vec<u8>> {

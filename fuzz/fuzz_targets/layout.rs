@@ -23,18 +23,13 @@ fn indexes(extents: &[usize]) -> Vec<Vec<usize>> {
 
 impl Table {
     fn at(&self, index: &[usize]) -> i128 {
-        self.1[index
-            .iter()
-            .zip(&self.0)
-            .fold(0, |flat, (i, extent)| flat * extent + i)]
+        self.1[index.iter().zip(&self.0).fold(0, |flat, (i, extent)| flat * extent + i)]
     }
 
     /// The table whose element at each index is this one's at `source(index)`.
     fn view(&self, extents: Vec<usize>, source: impl Fn(Vec<usize>) -> Vec<usize>) -> Self {
-        let positions = indexes(&extents)
-            .into_iter()
-            .map(|index| self.at(&source(index)))
-            .collect();
+        let positions =
+            indexes(&extents).into_iter().map(|index| self.at(&source(index))).collect();
         Self(extents, positions)
     }
 
@@ -71,24 +66,12 @@ fn check(data: &[u8]) {
     let strides: Vec<_> = extents.iter().map(|_| input.integer() as isize).collect();
     let offset = input.integer() as usize;
     let position = |index: &Vec<usize>| {
-        let steps = index
-            .iter()
-            .zip(&strides)
-            .map(|(&i, &stride)| i as i128 * stride as i128);
+        let steps = index.iter().zip(&strides).map(|(&i, &stride)| i as i128 * stride as i128);
         offset as i128 + steps.sum::<i128>()
     };
-    let mut table = Table(
-        extents.clone(),
-        indexes(&extents).iter().map(position).collect(),
-    );
+    let mut table = Table(extents.clone(), indexes(&extents).iter().map(position).collect());
     let layout = Layout::new(Shape::new(extents).unwrap(), &strides, offset);
-    assert_eq!(
-        layout.is_ok(),
-        table
-            .1
-            .iter()
-            .all(|at| (0..=isize::MAX as i128).contains(at))
-    );
+    assert_eq!(layout.is_ok(), table.1.iter().all(|at| (0..=isize::MAX as i128).contains(at)));
     let Ok(mut layout) = layout else { return };
     for _ in 0..input.below(6) {
         (layout, table) = step(&mut input, layout, table);
@@ -108,10 +91,7 @@ fn step(input: &mut Input<'_>, layout: Layout, table: Table) -> (Layout, Table) 
                 assert_eq!(step, 0);
                 return (layout, table);
             };
-            (
-                view,
-                table.take(axis, &python_slice(table.0[axis], start, stop, step)),
-            )
+            (view, table.take(axis, &python_slice(table.0[axis], start, stop, step)))
         }
         1 if rank > 0 => {
             let reversed = Vec::from_iter((0..table.0[axis]).rev());
@@ -139,12 +119,7 @@ fn step(input: &mut Input<'_>, layout: Layout, table: Table) -> (Layout, Table) 
             table.0.insert(axis, 1);
             let table = table.take(axis, &vec![0; input.below(4)]);
             let unsqueezed = layout.unsqueeze(axis as isize).unwrap();
-            (
-                unsqueezed
-                    .broadcast_to(&Shape::new(&table.0).unwrap())
-                    .unwrap(),
-                table,
-            )
+            (unsqueezed.broadcast_to(&Shape::new(&table.0).unwrap()).unwrap(), table)
         }
         5 => reshape(input, layout, table),
         _ => (layout.transpose(), table.transpose()),
@@ -156,13 +131,8 @@ fn python_slice(extent: usize, start: isize, stop: isize, step: isize) -> Vec<us
         [start, stop].map(|bound| bound as i128 + if bound < 0 { extent as i128 } else { 0 });
     let all = 0..extent;
     let within: Vec<_> = match step {
-        1.. => all
-            .filter(|&i| (start..stop).contains(&(i as i128)))
-            .collect(),
-        _ => all
-            .rev()
-            .filter(|&i| (stop + 1..=start).contains(&(i as i128)))
-            .collect(),
+        1.. => all.filter(|&i| (start..stop).contains(&(i as i128))).collect(),
+        _ => all.rev().filter(|&i| (stop + 1..=start).contains(&(i as i128))).collect(),
     };
     within.into_iter().step_by(step.unsigned_abs()).collect()
 }
@@ -200,10 +170,7 @@ fn compare(layout: &Layout, table: &Table) {
 
     let dense = |table: &Table| table.1.windows(2).all(|pair| pair[1] == pair[0] + 1);
     assert_eq!(layout.is_contiguous(Order::C), dense(table));
-    assert_eq!(
-        layout.is_contiguous(Order::Fortran),
-        dense(&table.transpose())
-    );
+    assert_eq!(layout.is_contiguous(Order::Fortran), dense(&table.transpose()));
     let needed = expected.iter().max().map_or(0, |last| last + 1);
     assert!(layout.check_bounds(needed).is_ok());
     assert!(needed == 0 || layout.check_bounds(needed - 1).is_err());
@@ -215,14 +182,7 @@ fn seeds() -> Vec<Vec<u8>> {
         let layout = Layout::contiguous(Shape::new([2, 3, 4]).unwrap(), order);
         let strides = Vec::from_iter(layout.strides().iter().map(|&stride| stride as u8));
         for operation in 0..7 {
-            seeds.push(
-                [
-                    &[3, 2, 3, 4],
-                    &strides[..],
-                    &[0, 1, operation, 1, 0, 2, 3, 1],
-                ]
-                .concat(),
-            );
+            seeds.push([&[3, 2, 3, 4], &strides[..], &[0, 1, operation, 1, 0, 2, 3, 1]].concat());
         }
     }
     seeds

@@ -16,10 +16,7 @@ fn seeds() -> Vec<Vec<u8>> {
     // The two older records, which the writer does not make, as a u8 vector of one element.
     let list = [0x112_u32, 0, 0, 0, 1, 0];
     for record in [&[1, 1, 1, 0, 3][..], &[0xf993_fac8, 1, 1, 0, 1, 0, 3]] {
-        let words = list
-            .iter()
-            .chain(record)
-            .flat_map(|word| word.to_le_bytes());
+        let words = list.iter().chain(record).flat_map(|word| word.to_le_bytes());
         seeds.push(words.chain([0; 9]).collect());
     }
     seeds

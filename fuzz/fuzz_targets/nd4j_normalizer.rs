@@ -12,17 +12,10 @@ fn check(data: &[u8]) {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let kinds = [
-        b"\0\x0bSTANDARDIZE\0".to_vec(),
-        [&b"\0\x07MIN_MAX"[..], &[0; 17]].concat(),
-    ];
+    let kinds = [b"\0\x0bSTANDARDIZE\0".to_vec(), [&b"\0\x07MIN_MAX"[..], &[0; 17]].concat()];
     let normalizer = |(streams, kind): (&[Vec<u8>], &Vec<u8>)| {
         [&b"\0\x0aNORMALIZER\0\0\0\x01"[..], kind, &streams.concat()].concat()
     };
     let streams = nd4j_files(Format::Nd4j);
-    streams
-        .chunks(2)
-        .zip(kinds.iter().cycle())
-        .map(normalizer)
-        .collect()
+    streams.chunks(2).zip(kinds.iter().cycle()).map(normalizer).collect()
 }

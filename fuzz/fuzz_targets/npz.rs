@@ -27,9 +27,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn stored(content: &[u8]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    archive
-        .start_file("w.npy", SimpleFileOptions::default())
-        .unwrap();
+    archive.start_file("w.npy", SimpleFileOptions::default()).unwrap();
     archive.write_all(content).unwrap();
     archive.finish().unwrap().into_inner()
 }
@@ -39,10 +37,7 @@ fn deflated(content: &[u8]) -> Vec<u8> {
     let len = content.len() as u16;
     let mut file = stored(&[&[1], &len.to_le_bytes()[..], &(!len).to_le_bytes(), content].concat());
     let plain = stored(content);
-    let central = file
-        .windows(4)
-        .rposition(|magic| magic == b"PK\x01\x02")
-        .unwrap();
+    let central = file.windows(4).rposition(|magic| magic == b"PK\x01\x02").unwrap();
     // In both headers, the CRC and the inflated size lie at the same distances from the method.
     for method in [8, central + 10] {
         file[method] = 8;

@@ -31,10 +31,7 @@ fn check(data: &[u8]) {
         Ok(info) => info,
         Err(error) => return assert!(error.index().is_some_and(|index| index <= words.len())),
     };
-    let encoded = info
-        .to_builder()
-        .build(info.generation())
-        .expect("what decodes encodes");
+    let encoded = info.to_builder().build(info.generation()).expect("what decodes encodes");
     assert_eq!(encoded.words(), words.to_vec());
     check_accessors(info);
     for &generation in Generation::ALL {
@@ -44,19 +41,14 @@ fn check(data: &[u8]) {
 
 fn check_accessors(info: ShapeInfo<'_>) {
     assert!(info.rank() <= ShapeInfo::MAX_RANK);
-    assert_eq!(
-        (info.shape().len(), info.strides().len()),
-        (info.rank(), info.rank())
-    );
-    let product = info.shape().iter().try_fold(1_u64, |product, extent| {
-        product.checked_mul(extent.try_into().ok()?)
-    });
+    assert_eq!((info.shape().len(), info.strides().len()), (info.rank(), info.rank()));
+    let product = info
+        .shape()
+        .iter()
+        .try_fold(1_u64, |product, extent| product.checked_mul(extent.try_into().ok()?));
     assert_eq!(Some(info.length()), product);
     assert_eq!(info.is_scalar(), info.length() == 1);
-    assert_eq!(
-        info.rank() == 2,
-        info.is_matrix() || (info.is_vector() && info.rank() != 1)
-    );
+    assert_eq!(info.rank() == 2, info.is_matrix() || (info.is_vector() && info.rank() != 1));
     assert!(info.is_vector() || !(info.is_row_vector() || info.is_column_vector()));
     assert!(info.dtype().is_none() || info.type_name().is_some());
     assert!(info.explain().to_string().lines().count() > info.words().len());
@@ -65,11 +57,7 @@ fn check_accessors(info: ShapeInfo<'_>) {
     let Ok(layout) = info.to_layout() else { return };
     assert_eq!(layout.shape().element_count() as u64, info.element_count());
     assert!(suggested != OrderCode::Any || layout.is_contiguous(Order::C));
-    let walk = if info.order() == OrderCode::Fortran {
-        layout.transpose()
-    } else {
-        layout
-    };
+    let walk = if info.order() == OrderCode::Fortran { layout.transpose() } else { layout };
     for (step, position) in (0..64).zip(walk.positions()).filter(|_| ews > 0) {
         assert_eq!(position as i64, info.offset() + step * ews);
     }
@@ -83,10 +71,7 @@ fn check_conversion(info: ShapeInfo<'_>, generation: Generation) {
     let converted = converted.view();
     let facts = |it: ShapeInfo<'_>| (it.offset(), it.ews().max(0), it.order(), it.element_count());
     assert_eq!(facts(converted), facts(info));
-    assert_eq!(
-        (converted.shape(), converted.strides()),
-        (info.shape(), info.strides())
-    );
+    assert_eq!((converted.shape(), converted.strides()), (info.shape(), info.strides()));
     assert!(converted.flags().contains(info.flags()));
 }
 
@@ -105,10 +90,7 @@ fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for builder in builders {
         let typed = builder.clone().dtype(DType::U8).build(Typed);
-        for buffer in [builder.build(Int32), builder.build(Long), typed]
-            .into_iter()
-            .flatten()
-        {
+        for buffer in [builder.build(Int32), builder.build(Long), typed].into_iter().flatten() {
             let wide = u8::from(buffer.view().generation() != Int32);
             for (form, order) in [wide, wide | 2].into_iter().zip(BYTE_ORDERS) {
                 seeds.push([vec![form], buffer.to_bytes(order)].concat());

@@ -15,19 +15,13 @@ fn check(data: &[u8]) {
             let named = ShapeInfoBuf::parse(&text, Some(buffer.view().generation()));
             assert_eq!(named, Ok(buffer));
         }
-        Err(error) => assert!(
-            error
-                .offset()
-                .is_none_or(|offset| text.is_char_boundary(offset))
-        ),
+        Err(error) => assert!(error.offset().is_none_or(|offset| text.is_char_boundary(offset))),
     }
 }
 
 fn seeds() -> Vec<String> {
     let built = [&[][..], &[5], &[2, 0], &[2, 3, 4]].map(|shape| {
-        let buffer = Builder::new(shape)
-            .dtype(DType::F32)
-            .build(Generation::Typed);
+        let buffer = Builder::new(shape).dtype(DType::F32).build(Generation::Typed);
         buffer.expect("the fields are valid").to_string()
     });
     let pasted = ["long[] a = {1L, 0x5, 1.0, 7, −1, 'c'};", "0 0 1 99"];

@@ -12,11 +12,7 @@ fn check(data: &[u8]) {
     let tree = match text.parse::<ShapeTree>() {
         Ok(tree) => tree,
         Err(error) => {
-            return assert!(
-                error
-                    .offset()
-                    .is_none_or(|offset| text.is_char_boundary(offset))
-            );
+            return assert!(error.offset().is_none_or(|offset| text.is_char_boundary(offset)));
         }
     };
     assert_eq!(tree.to_string().parse().as_ref(), Ok(&tree));

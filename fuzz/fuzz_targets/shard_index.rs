@@ -14,10 +14,7 @@ ndcast_fuzz::target!(check, seeds);
 
 /// Holds the shards `a`, `b` and `sub/c`; `out` is beside it. Each has one tensor of that name.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = env::current_exe()
-        .unwrap()
-        .with_file_name("shard-index-files")
-        .join("in");
+    let folder = env::current_exe().unwrap().with_file_name("shard-index-files").join("in");
     fs::create_dir_all(folder.join("sub")).unwrap();
     for (shard, name) in [("a", "a"), ("b", "b"), ("sub/c", "c"), ("../out", "out")] {
         let tensor = TensorView::from_slice(Shape::scalar(), &[1_u8]).unwrap();

@@ -29,10 +29,7 @@ fn check(data: &[u8]) {
         return;
     }
     let filler = input.0.iter().chain(&[0]).cycle();
-    let bytes: Vec<_> = filler
-        .take(from.storage_len(reach).unwrap())
-        .copied()
-        .collect();
+    let bytes: Vec<_> = filler.take(from.storage_len(reach).unwrap()).copied().collect();
     let Ok(view) = TensorView::new(from, layout.clone(), &bytes) else {
         return assert_eq!(from.bits(), 4);
     };
@@ -40,23 +37,16 @@ fn check(data: &[u8]) {
 
     let mut dst = vec![0xa5; to.storage_len(count).unwrap()];
     let mut expected = dst.clone();
-    let result = TensorCaster::new(caster)
-        .order(order)
-        .run_counting(&view, &mut dst);
+    let result = TensorCaster::new(caster).order(order).run_counting(&view, &mut dst);
     if to.bits() == 4 && !Layout::contiguous(layout.shape().clone(), order).is_contiguous(Order::C)
     {
         return assert!(result.is_err());
     }
     let in_c_order = caster.run_counting(&gather(&view, &layout), &mut expected, count);
-    assert_eq!(
-        result.map_err(|error| error.cast_error().unwrap().clone()),
-        in_c_order
-    );
+    assert_eq!(result.map_err(|error| error.cast_error().unwrap().clone()), in_c_order);
     if in_c_order.is_ok() {
         if order == Order::Fortran {
-            caster
-                .run(&gather(&view, &layout.transpose()), &mut expected, count)
-                .unwrap();
+            caster.run(&gather(&view, &layout.transpose()), &mut expected, count).unwrap();
         }
         assert_eq!(dst, expected);
     }
@@ -64,21 +54,15 @@ fn check(data: &[u8]) {
 
 fn gather(view: &TensorView<'_>, walk: &Layout) -> Vec<u8> {
     let (dtype, mut bytes) = (view.dtype(), view.bytes().to_vec());
-    let (width, parts) = (
-        dtype.component().bits() as usize,
-        (dtype.bits() / dtype.component().bits()) as usize,
-    );
+    let (width, parts) =
+        (dtype.component().bits() as usize, (dtype.bits() / dtype.component().bits()) as usize);
     if view.byte_order() == ByteOrder::Big {
-        bytes
-            .chunks_mut(width.div_ceil(8))
-            .for_each(<[u8]>::reverse);
+        bytes.chunks_mut(width.div_ceil(8)).for_each(<[u8]>::reverse);
     }
     let all = ndcast_reference::unpack(dtype, &bytes, walk.span().end);
     ndcast_reference::pack(
         dtype,
-        walk.positions()
-            .flat_map(|at| &all[at * parts..][..parts])
-            .copied(),
+        walk.positions().flat_map(|at| &all[at * parts..][..parts]).copied(),
     )
 }
 
@@ -89,12 +73,8 @@ fn seeds() -> Vec<Vec<u8>> {
         let axes = layout.shape().extents().iter().zip(layout.strides());
         let axes = Vec::from_iter(axes.flat_map(|(&extent, &stride)| [extent as u8, stride as u8]));
         seeds.push(
-            [
-                &[dtype, dtype ^ 1, dtype, dtype / 2, dtype / 4, 3],
-                &axes[..],
-                &[0, 1, 2, 3, 0x7f],
-            ]
-            .concat(),
+            [&[dtype, dtype ^ 1, dtype, dtype / 2, dtype / 4, 3], &axes[..], &[0, 1, 2, 3, 0x7f]]
+                .concat(),
         );
     }
     seeds

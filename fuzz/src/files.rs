@@ -21,11 +21,7 @@ pub fn check_file(data: &[u8], format: Format) {
     let Some(before) = tensors(&checkpoint) else {
         return;
     };
-    let target = if format.is_writable() {
-        format
-    } else {
-        Format::Safetensors
-    };
+    let target = if format.is_writable() { format } else { Format::Safetensors };
     let Ok(plan) = ConvertOptions::new().plan(&checkpoint, target) else {
         return;
     };
@@ -40,16 +36,9 @@ pub fn check_file(data: &[u8], format: Format) {
 fn tensors(checkpoint: &Checkpoint<'_>) -> Option<Vec<(DType, Shape, Vec<u8>)>> {
     let read = |entry: &ndcast_io::Entry| {
         let tensor = checkpoint.read(entry.key()).ok()?;
-        assert_eq!(
-            (Some(tensor.dtype()), tensor.shape()),
-            (entry.dtype(), entry.shape())
-        );
+        assert_eq!((Some(tensor.dtype()), tensor.shape()), (entry.dtype(), entry.shape()));
         assert_eq!(Some(tensor.bytes().len() as u64), entry.storage_len());
-        Some((
-            tensor.dtype(),
-            tensor.shape().clone(),
-            tensor.bytes().to_vec(),
-        ))
+        Some((tensor.dtype(), tensor.shape().clone(), tensor.bytes().to_vec()))
     };
     // One that fails must not hide those after it.
     let all: Vec<_> = checkpoint.entries().iter().map(read).collect();
@@ -72,17 +61,11 @@ pub fn sample_files(format: Format, options: &ConvertOptions) -> Vec<Vec<u8>> {
         Tensor::from_bytes(dtype, shape, Order::C, bytes).unwrap()
     });
     let write = |tensors: &[Tensor]| {
-        let named = tensors
-            .iter()
-            .map(|tensor| (tensor.dtype().name(), tensor.view()));
+        let named = tensors.iter().map(|tensor| (tensor.dtype().name(), tensor.view()));
         let checkpoint = Checkpoint::from_tensors(named).unwrap();
         Some(options.plan(&checkpoint, format).ok()?.to_vec().unwrap().0)
     };
-    tensors
-        .chunks(1)
-        .chain([&tensors[..]])
-        .filter_map(write)
-        .collect()
+    tensors.chunks(1).chain([&tensors[..]]).filter_map(write).collect()
 }
 
 /// As [`sample_files`], in each of ND4J's generations and under each of its algorithms.
@@ -93,9 +76,7 @@ pub fn nd4j_files(format: Format) -> Vec<Vec<u8>> {
         files.extend(sample_files(format, &options));
         for &algorithm in ndcast_compression::Algorithm::ALL {
             files.extend(
-                sample_files(format, &options.clone().compression(algorithm))
-                    .into_iter()
-                    .take(1),
+                sample_files(format, &options.clone().compression(algorithm)).into_iter().take(1),
             );
         }
     }

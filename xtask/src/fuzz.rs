@@ -29,12 +29,7 @@ pub(crate) struct Fuzz {
     #[arg(long, exclusive = true)]
     list: bool,
     /// Run the target once on this input.
-    #[arg(
-        long,
-        value_name = "FILE",
-        requires = "target",
-        conflicts_with = "seconds"
-    )]
+    #[arg(long, value_name = "FILE", requires = "target", conflicts_with = "seconds")]
     replay: Option<PathBuf>,
 }
 
@@ -75,10 +70,7 @@ fn target_names() -> Result<Vec<String>> {
 }
 
 fn build(names: Vec<String>) -> Result<Vec<Target>> {
-    ensure!(
-        !cfg!(windows),
-        "libFuzzer does not link this way on Windows: run this under WSL"
-    );
+    ensure!(!cfg!(windows), "libFuzzer does not link this way on Windows: run this under WSL");
     let compiler = std::env::var("CXX").unwrap_or_default();
     shell::require(
         compiler.split_whitespace().next().unwrap_or("c++"),
@@ -87,26 +79,11 @@ fn build(names: Vec<String>) -> Result<Vec<Target>> {
     let (folder, host) = (shell::target_dir().join("fuzz"), shell::host()?);
     let mut cargo = shell::cargo();
     // Naming the target keeps the flags away from build scripts, which have no libFuzzer to call.
-    cargo.args([
-        "build",
-        "--release",
-        "--manifest-path",
-        "fuzz/Cargo.toml",
-        "--target",
-        &host,
-    ]);
-    cargo
-        .env("CARGO_TARGET_DIR", &folder)
-        .env("RUSTFLAGS", COVERAGE);
+    cargo.args(["build", "--release", "--manifest-path", "fuzz/Cargo.toml", "--target", &host]);
+    cargo.env("CARGO_TARGET_DIR", &folder).env("RUSTFLAGS", COVERAGE);
     shell::run(cargo.args(names.iter().flat_map(|name| ["--bin", name])))?;
     let programs = folder.join(host).join("release");
-    Ok(names
-        .into_iter()
-        .map(|name| Target {
-            program: programs.join(&name),
-            name,
-        })
-        .collect())
+    Ok(names.into_iter().map(|name| Target { program: programs.join(&name), name }).collect())
 }
 
 fn campaign(targets: &[Target], seconds: u32) -> Result<()> {
@@ -121,20 +98,14 @@ fn campaign(targets: &[Target], seconds: u32) -> Result<()> {
         report += &format!("{}: runs: {runs} cov: {coverage}", target.name);
         if !passed {
             let input = target.report_crash(&log)?;
-            report += &format!(
-                " CRASH; replay with: cargo xtask fuzz {} --replay {input}",
-                target.name
-            );
+            report +=
+                &format!(" CRASH; replay with: cargo xtask fuzz {} --replay {input}", target.name);
             crashed.push(target.name.as_str());
         }
         report.push('\n');
     }
     print!("{report}");
-    ensure!(
-        crashed.is_empty(),
-        "the fuzzer found a fault in {}",
-        crashed.join(", ")
-    );
+    ensure!(crashed.is_empty(), "the fuzzer found a fault in {}", crashed.join(", "));
     Ok(())
 }
 
@@ -167,10 +138,7 @@ impl Target {
     fn logged(&self, command: &mut Command, extension: &str) -> Result<(bool, String)> {
         let log = self.program.with_extension(extension);
         let status = command.stderr(File::create(&log)?).status()?;
-        Ok((
-            status.success(),
-            String::from_utf8_lossy(&fs::read(log)?).into_owned(),
-        ))
+        Ok((status.success(), String::from_utf8_lossy(&fs::read(log)?).into_owned()))
     }
 
     fn fuzz(&self, seconds: u32) -> Result<(bool, String)> {
@@ -188,9 +156,7 @@ impl Target {
     /// Shows why a run failed, and gives the path of the smallest input found that fails too.
     fn report_crash(&self, log: &str) -> Result<String> {
         let progress = |line: &&str| line.starts_with(['#', '\t']) || line.starts_with("INFO:");
-        log.lines()
-            .filter(|line| !progress(line))
-            .for_each(|line| eprintln!("{line}"));
+        log.lines().filter(|line| !progress(line)).for_each(|line| eprintln!("{line}"));
         let Some(input) = word_after(log, "Test unit written to") else {
             bail!("{} stopped without saving an input", self.name);
         };

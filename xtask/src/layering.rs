@@ -35,14 +35,8 @@ fn the_published_crates_are_the_layers() {
 #[test]
 fn dependencies_point_down_the_layers() {
     for package in workspace::published().unwrap() {
-        let (_, allowed) = LAYERS
-            .iter()
-            .find(|(name, _)| *name == package.name())
-            .unwrap();
-        for dependency in list(&package, "dependencies")
-            .iter()
-            .filter(|it| it["kind"] != "dev")
-        {
+        let (_, allowed) = LAYERS.iter().find(|(name, _)| *name == package.name()).unwrap();
+        for dependency in list(&package, "dependencies").iter().filter(|it| it["kind"] != "dev") {
             let name = dependency["name"].as_str().unwrap();
             let ours = !dependency["path"].is_null();
             assert!(
@@ -65,9 +59,7 @@ fn only_the_kernels_may_be_unsafe() {
             |target: &&serde_json::Value| target["kind"][0] == "lib" || target["kind"][0] == "bin";
         for target in list(&package, "targets").iter().filter(shipped) {
             let root = target["src_path"].as_str().unwrap();
-            let forbids = fs::read_to_string(root)
-                .unwrap()
-                .contains("#![forbid(unsafe_code)]");
+            let forbids = fs::read_to_string(root).unwrap().contains("#![forbid(unsafe_code)]");
             assert_eq!(forbids, package.name() != "ndcast-kernels", "{root}");
         }
     }

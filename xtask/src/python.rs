@@ -22,29 +22,15 @@ impl Python {
             return Ok(Self(python.into()));
         }
         let folder = shell::target_dir().join("python").join(name);
-        let python = folder.join(if cfg!(windows) {
-            "Scripts/python.exe"
-        } else {
-            "bin/python"
-        });
+        let python = folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
         let (receipt, wanted) = (folder.join("installed.txt"), requirements.join("\n"));
         if !python.is_file() || fs::read_to_string(&receipt).ok().as_ref() != Some(&wanted) {
             let usual = if cfg!(windows) { "python" } else { "python3" };
             let base = env::var_os("PYTHON").unwrap_or_else(|| usual.into());
             shell::require(&base, "Python 3.11, or name it in PYTHON")?;
-            shell::run(
-                shell::command(&base)
-                    .args(["-m", "venv", "--clear"])
-                    .arg(&folder),
-            )
-            .context("install Python's venv module (`apt install python3-venv`)")?;
-            let pip = [
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--disable-pip-version-check",
-            ];
+            shell::run(shell::command(&base).args(["-m", "venv", "--clear"]).arg(&folder))
+                .context("install Python's venv module (`apt install python3-venv`)")?;
+            let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
             shell::run(shell::command(&python).args(pip).args(requirements)).with_context(|| {
                 format!("name another Python in PYTHON, or one that has these packages in {variable}")
             })?;

@@ -12,17 +12,9 @@ use crate::workspace::{self, Package};
 
 /// Fails if the public API has lost or changed anything since `revision`.
 pub(crate) fn semver(revision: &str) -> Result<()> {
-    shell::require(
-        "cargo-semver-checks",
-        "it with `cargo install --locked cargo-semver-checks`",
-    )?;
+    shell::require("cargo-semver-checks", "it with `cargo install --locked cargo-semver-checks`")?;
     let mut cargo = shell::cargo();
-    cargo.args([
-        "semver-checks",
-        "--workspace",
-        "--all-features",
-        "--release-type=minor",
-    ]);
+    cargo.args(["semver-checks", "--workspace", "--all-features", "--release-type=minor"]);
     shell::run(cargo.args(["--baseline-rev", revision]))
 }
 
@@ -51,10 +43,7 @@ pub(crate) fn package() -> Result<()> {
             from_packages.arg("--path").arg(folder);
         } else {
             let path = serde_json::to_string(&folder)?;
-            from_packages.arg(format!(
-                "--config=patch.crates-io.{}.path={path}",
-                package.name()
-            ));
+            from_packages.arg(format!("--config=patch.crates-io.{}.path={path}", package.name()));
         }
     }
     install_and_convert(from_packages, &outside.join("from-packages"))?;
@@ -63,26 +52,14 @@ pub(crate) fn package() -> Result<()> {
     let path = shell::root().to_string_lossy().replace('\\', "/");
     let url = format!("file:///{}", path.trim_start_matches('/'));
     let mut from_git = install(outside);
-    from_git.args([
-        "--locked",
-        "--git",
-        &url,
-        "--rev",
-        head.trim(),
-        "ndcast-cli",
-    ]);
+    from_git.args(["--locked", "--git", &url, "--rev", head.trim(), "ndcast-cli"]);
     install_and_convert(from_git, &outside.join("from-git"))
 }
 
 /// Users need nothing but Rust.
 fn check_no_c(packages: &[Package]) -> Result<()> {
     let mut cargo = shell::cargo();
-    cargo.args([
-        "tree",
-        "--all-features",
-        "--edges=normal,build",
-        "--prefix=none",
-    ]);
+    cargo.args(["tree", "--all-features", "--edges=normal,build", "--prefix=none"]);
     let tree = shell::output(cargo.args(Package::selection(packages)))?;
     ensure!(
         !tree.lines().any(|line| line.starts_with("cc v")),
@@ -94,12 +71,7 @@ fn check_no_c(packages: &[Package]) -> Result<()> {
 fn unpack(package: &Package, outside: &Path) -> Result<PathBuf> {
     let name = format!("{}-{}", package.name(), package.text("version"));
     let archive = shell::target_dir().join(format!("package/{name}.crate"));
-    shell::output(
-        Command::new("tar")
-            .arg("-xzf")
-            .arg(archive)
-            .current_dir(outside),
-    )?;
+    shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(outside))?;
     Ok(outside.join(name))
 }
 
@@ -116,10 +88,7 @@ fn check_contents(package: &Package, folder: &Path) -> Result<()> {
     for key in ["keywords", "categories"] {
         ensure!(package.field(key)[0].is_string(), "it has no {key}");
     }
-    ensure!(
-        package.field("metadata")["docs"]["rs"].is_object(),
-        "it has no settings for docs.rs"
-    );
+    ensure!(package.field("metadata")["docs"]["rs"].is_object(), "it has no settings for docs.rs");
     Ok(())
 }
 

@@ -33,9 +33,7 @@ pub(crate) fn cargo() -> Command {
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     let line = describe(command);
     eprintln!("$ {line}");
-    let status = command
-        .status()
-        .with_context(|| format!("cannot start `{line}`"))?;
+    let status = command.status().with_context(|| format!("cannot start `{line}`"))?;
     ensure!(status.success(), "`{line}` failed: {status}");
     Ok(())
 }
@@ -43,15 +41,9 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
 /// Runs a command quietly, and gives its standard output.
 pub(crate) fn output(command: &mut Command) -> Result<String> {
     let line = describe(command);
-    let output = command
-        .output()
-        .with_context(|| format!("cannot start `{line}`"))?;
+    let output = command.output().with_context(|| format!("cannot start `{line}`"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "`{line}` failed: {}",
-        complaint.trim()
-    );
+    ensure!(output.status.success(), "`{line}` failed: {}", complaint.trim());
     Ok(String::from_utf8(output.stdout)?)
 }
 
@@ -65,9 +57,7 @@ pub(crate) fn require(program: impl AsRef<OsStr>, install: &str) -> Result<()> {
 
 /// The target triple of this machine.
 pub(crate) fn host() -> Result<String> {
-    Ok(output(command("rustc").args(["--print", "host-tuple"]))?
-        .trim()
-        .into())
+    Ok(output(command("rustc").args(["--print", "host-tuple"]))?.trim().into())
 }
 
 fn describe(command: &Command) -> String {

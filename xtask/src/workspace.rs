@@ -12,12 +12,8 @@ pub(crate) struct Package(Value);
 pub(crate) fn published() -> Result<Vec<Package>> {
     let text = shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_str(&text)?;
-    let packages = metadata["packages"]
-        .as_array()
-        .context("cargo listed no packages")?;
-    let published = packages
-        .iter()
-        .filter(|package| package["publish"].is_null());
+    let packages = metadata["packages"].as_array().context("cargo listed no packages")?;
+    let published = packages.iter().filter(|package| package["publish"].is_null());
     Ok(published.cloned().map(Package).collect())
 }
 
@@ -39,15 +35,11 @@ impl Package {
     /// Every feature but `default`.
     pub(crate) fn features(&self) -> impl Iterator<Item = &str> {
         let features = self.field("features").as_object().into_iter().flatten();
-        features
-            .map(|(name, _)| name.as_str())
-            .filter(|&name| name != "default")
+        features.map(|(name, _)| name.as_str()).filter(|&name| name != "default")
     }
 
     /// The arguments that select each of these packages.
     pub(crate) fn selection(packages: &[Self]) -> impl Iterator<Item = &str> {
-        packages
-            .iter()
-            .flat_map(|package| ["--package", package.name()])
+        packages.iter().flat_map(|package| ["--package", package.name()])
     }
 }

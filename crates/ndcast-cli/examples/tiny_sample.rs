@@ -33,9 +33,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let checkpoint =
         Checkpoint::from_tensors(tensors.iter().map(|(name, tensor)| (name, tensor.view())))?;
     let options = ConvertOptions::new().metadata("note", "a toy network with made-up weights");
-    options
-        .overwrite(true)
-        .plan(&checkpoint, Format::Safetensors)?
-        .save(path)?;
+    options.overwrite(true).plan(&checkpoint, Format::Safetensors)?.save(path)?;
     Ok(())
 }

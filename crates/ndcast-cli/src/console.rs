@@ -25,15 +25,12 @@ impl Console {
     /// Prints a result. A reader that has stopped listening, such as `head`, is no failure.
     pub(crate) fn answer(&self, answer: &impl Answer) -> Outcome {
         let mut out = BufWriter::new(io::stdout().lock());
-        let written = if self.json {
-            write_json(answer, &mut out)
-        } else {
-            answer.write_text(&mut out)
-        };
+        let written =
+            if self.json { write_json(answer, &mut out) } else { answer.write_text(&mut out) };
         match written.and_then(|()| out.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(
-                format_args!("cannot write to standard output: {error}"),
-            )),
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Failure::new(format_args!("cannot write to standard output: {error}")))
+            }
             _ => Ok(()),
         }
     }
@@ -50,10 +47,7 @@ impl Console {
 }
 
 fn write_json(answer: &impl Serialize, out: &mut impl Write) -> io::Result<()> {
-    answer.serialize(&mut serde_json::Serializer::with_formatter(
-        &mut *out,
-        TerminalSafe,
-    ))?;
+    answer.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
     writeln!(out)
 }
 

@@ -23,21 +23,13 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self::Error {
-            message: message.to_string(),
-            hint: None,
-        }
+        Self::Error { message: message.to_string(), hint: None }
     }
 
     /// An error and its causes, on one line.
     pub(crate) fn from_error(error: &dyn Error) -> Self {
         let chain = std::iter::successors(Some(error), |&error| error.source());
-        Self::new(
-            chain
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join(": "),
-        )
+        Self::new(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 
     pub(crate) fn with_hint(self, hint: Option<String>) -> Self {

@@ -20,11 +20,7 @@ pub(crate) fn write<const N: usize>(
     for row in rows.clone() {
         for ((width, cell), heading) in widths.iter_mut().zip(&row).zip(headings) {
             if !cell.is_empty() {
-                *width = printable(cell)
-                    .width()
-                    .min(MAX_WIDTH)
-                    .max(heading.len())
-                    .max(*width);
+                *width = printable(cell).width().min(MAX_WIDTH).max(heading.len()).max(*width);
             }
         }
     }
@@ -36,10 +32,7 @@ pub(crate) fn write<const N: usize>(
         for (cell, width) in row.iter().zip(widths).filter(|&(_, width)| width > 0) {
             let cell = printable(cell);
             line.push_str(&cell);
-            line.extend(std::iter::repeat_n(
-                ' ',
-                width.saturating_sub(cell.width()) + 2,
-            ));
+            line.extend(std::iter::repeat_n(' ', width.saturating_sub(cell.width()) + 2));
         }
         writeln!(out, "{}", line.trim_end())?;
     }

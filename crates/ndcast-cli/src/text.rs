@@ -38,11 +38,7 @@ pub(crate) fn size(bytes: u64) -> String {
 
 /// "1 tensor", "2 tensors".
 pub(crate) fn counted(count: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
-    let ending = if count.try_into().is_ok_and(|count| count == 1) {
-        ""
-    } else {
-        "s"
-    };
+    let ending = if count.try_into().is_ok_and(|count| count == 1) { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }
 

@@ -134,12 +134,7 @@ impl Algorithm {
     /// it could mean; [`UnknownName`](crate::ErrorKind::UnknownName) for any other non-name.
     pub fn parse_strict(text: &str) -> Result<Self, Error> {
         if let Some((alias, in_nd4j, expected)) = find_alias(text) {
-            return Err(Cause::Alias {
-                alias,
-                in_nd4j,
-                expected,
-            }
-            .into());
+            return Err(Cause::Alias { alias, in_nd4j, expected }.into());
         }
         let spells = |name: &str| name.eq_ignore_ascii_case(text.trim());
         let mut all = Self::ALL.iter().copied();

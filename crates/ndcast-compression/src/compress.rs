@@ -56,12 +56,7 @@ impl Compressor {
     }
 
     fn with(algorithm: Algorithm, custom: Option<Arc<dyn Codec>>) -> Self {
-        Self {
-            algorithm,
-            custom,
-            overflow: Overflow::Native,
-            mode: RecordMode::default(),
-        }
+        Self { algorithm, custom, overflow: Overflow::Native, mode: RecordMode::default() }
     }
 
     /// Sets what ND4J's lossy algorithms do with a value out of range. The default,
@@ -85,9 +80,7 @@ impl Compressor {
 
     /// The algorithm's name, or a custom codec's own.
     pub fn name(&self) -> &str {
-        self.custom
-            .as_ref()
-            .map_or(self.algorithm.name(), |codec| codec.name())
+        self.custom.as_ref().map_or(self.algorithm.name(), |codec| codec.name())
     }
 
     /// Whether values can change.
@@ -139,12 +132,10 @@ impl Compressor {
         check_len(storage_len(dtype, count as u64)?, src.len() as u64)?;
         let no_room = Fault::NoRoom(dst.len());
         let Some(len) = self.compressed_len(dtype, count as u64) else {
-            return self
-                .stream(dtype, src, count, dst)
-                .map_err(|error| match error.kind() {
-                    io::ErrorKind::WriteZero => no_room.into(),
-                    _ => error.into(),
-                });
+            return self.stream(dtype, src, count, dst).map_err(|error| match error.kind() {
+                io::ErrorKind::WriteZero => no_room.into(),
+                _ => error.into(),
+            });
         };
         let descriptor = self.describe(dtype, count as u64, len)?;
         let payload = dst.get_mut(..len as usize).ok_or(no_room)?;
@@ -173,10 +164,7 @@ impl Compressor {
             dtype,
             count,
             state,
-            payload: Counted {
-                inner: payload,
-                len: 0,
-            },
+            payload: Counted { inner: payload, len: 0 },
             pending: Vec::new(),
             expected,
             taken: 0,
@@ -256,18 +244,12 @@ impl<W: Write> Encoder<W> {
             self.state.encode(&self.pending, &mut self.payload)?;
         }
         self.state.finish(&mut self.payload)?;
-        let descriptor = self
-            .compressor
-            .describe(self.dtype, self.count, self.payload.len)?;
+        let descriptor = self.compressor.describe(self.dtype, self.count, self.payload.len)?;
         Ok((descriptor, self.payload.inner))
     }
 
     fn check_usable(&self) -> Result<(), Error> {
-        if self.failed {
-            Err(Fault::Failed.into())
-        } else {
-            Ok(())
-        }
+        if self.failed { Err(Fault::Failed.into()) } else { Ok(()) }
     }
 }
 

@@ -34,10 +34,7 @@ pub struct Decompressor {
 impl Decompressor {
     /// A decompressor that refuses an array of more than `limit` bytes once restored.
     pub fn new(limit: u64) -> Self {
-        Self {
-            limit,
-            registry: None,
-        }
+        Self { limit, registry: None }
     }
 
     /// Sets where to find custom codecs.
@@ -57,9 +54,7 @@ impl Decompressor {
         check_payload(descriptor, payload)?;
         let mut decoder = self.decoder(descriptor, payload)?;
         // No cast grows more than eightfold.
-        let borne_out = descriptor
-            .original_len()
-            .min((payload.len() as u64).saturating_mul(8));
+        let borne_out = descriptor.original_len().min((payload.len() as u64).saturating_mul(8));
         let mut elements = Vec::with_capacity(borne_out as usize);
         while decoder.remaining > 0 {
             let start = elements.len();
@@ -107,10 +102,7 @@ impl Decompressor {
         let state = match descriptor.algorithm() {
             Algorithm::Custom => {
                 let registry = self.registry.clone().unwrap_or_default();
-                registry
-                    .get(descriptor.name())?
-                    .decoder(descriptor)
-                    .map_err(classify)?
+                registry.get(descriptor.name())?.decoder(descriptor).map_err(classify)?
             }
             _ => builtin::decoder(descriptor)?,
         };
@@ -131,11 +123,7 @@ impl Decompressor {
 
     fn check_limit(&self, descriptor: &Descriptor) -> Result<(), Error> {
         let (len, limit) = (descriptor.original_len(), self.limit);
-        if len > limit {
-            Err(Fault::Limit { len, limit }.into())
-        } else {
-            Ok(())
-        }
+        if len > limit { Err(Fault::Limit { len, limit }.into()) } else { Ok(()) }
     }
 }
 
@@ -200,13 +188,9 @@ impl<R: Read> Decoder<R> {
 
     /// Decodes as many whole elements as fit `dst`, up to a block.
     fn decode(&mut self, dst: &mut [u8]) -> Result<usize, Error> {
-        let len = self
-            .remaining
-            .min((dst.len().min(BLOCK) / UNIT * UNIT) as u64) as usize;
+        let len = self.remaining.min((dst.len().min(BLOCK) / UNIT * UNIT) as u64) as usize;
         self.failed = true;
-        self.state
-            .decode(&mut self.payload, &mut dst[..len])
-            .map_err(classify)?;
+        self.state.decode(&mut self.payload, &mut dst[..len]).map_err(classify)?;
         self.remaining -= len as u64;
         if self.remaining == 0 {
             self.finish().map_err(classify)?;
@@ -248,8 +232,6 @@ impl<R: Read> Read for Decoder<R> {
 
 impl<R> fmt::Debug for Decoder<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Decoder")
-            .field("remaining", &self.remaining)
-            .finish_non_exhaustive()
+        f.debug_struct("Decoder").field("remaining", &self.remaining).finish_non_exhaustive()
     }
 }

@@ -54,14 +54,7 @@ impl Descriptor {
             }
             _ => compressed_len,
         };
-        Ok(Self {
-            algorithm,
-            custom_name: None,
-            dtype,
-            count,
-            original_len,
-            compressed_len,
-        })
+        Ok(Self { algorithm, custom_name: None, dtype, count, original_len, compressed_len })
     }
 
     /// Describes the payload of the custom codec that goes by `name`.
@@ -117,16 +110,10 @@ impl Descriptor {
 }
 
 pub(crate) fn storage_len(dtype: DType, count: u64) -> Result<u64, Error> {
-    dtype
-        .storage_len_u64(count)
-        .ok_or_else(|| Fault::TooMany { dtype, count }.into())
+    dtype.storage_len_u64(count).ok_or_else(|| Fault::TooMany { dtype, count }.into())
 }
 
 /// Checks that a buffer of `actual` bytes is exactly the `expected` size of its elements.
 pub(crate) fn check_len(expected: u64, actual: u64) -> Result<(), Error> {
-    if expected == actual {
-        Ok(())
-    } else {
-        Err(Fault::Length { expected, actual }.into())
-    }
+    if expected == actual { Ok(()) } else { Err(Fault::Length { expected, actual }.into()) }
 }

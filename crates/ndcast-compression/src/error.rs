@@ -49,11 +49,7 @@ pub(crate) enum Cause {
          name one of the two",
         if *expected == Algorithm::Noop { "keeps 32-bit floats" } else { "keeps 16 bits" }
     )]
-    Alias {
-        alias: &'static str,
-        in_nd4j: Algorithm,
-        expected: Algorithm,
-    },
+    Alias { alias: &'static str, in_nd4j: Algorithm, expected: Algorithm },
     #[cfg(feature = "codecs")]
     #[error(transparent)]
     Codec(Fault),
@@ -72,19 +68,11 @@ pub(crate) enum Fault {
     #[error("a codec cannot be named {0}: {1}")]
     BadName(Quote, &'static str),
     #[error("{algorithm} cannot compress {dtype}: it takes {takes}")]
-    Dtype {
-        algorithm: Algorithm,
-        dtype: DType,
-        takes: &'static str,
-    },
+    Dtype { algorithm: Algorithm, dtype: DType, takes: &'static str },
     #[error("the size of {count} elements of {dtype} overflows")]
     TooMany { dtype: DType, count: u64 },
     #[error("a {mode} record holds at most {limit} elements, not {count}")]
-    RecordCount {
-        mode: crate::RecordMode,
-        count: u64,
-        limit: u64,
-    },
+    RecordCount { mode: crate::RecordMode, count: u64, limit: u64 },
     #[error("the elements take {expected} bytes, not {actual}")]
     Length { expected: u64, actual: u64 },
     #[error("the payload does not fit a buffer of {0} bytes")]
@@ -155,9 +143,7 @@ impl From<Fault> for Error {
 #[cfg(feature = "codecs")]
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error
-            .downcast()
-            .unwrap_or_else(|error| Fault::Io(error).into())
+        error.downcast().unwrap_or_else(|error| Fault::Io(error).into())
     }
 }
 
@@ -189,11 +175,7 @@ impl Quote {
         }
         let mut bytes = [0; Self::CAPACITY];
         bytes[..len].copy_from_slice(&text.as_bytes()[..len]);
-        Self {
-            bytes,
-            len: len as u8,
-            cut: len < text.len(),
-        }
+        Self { bytes, len: len as u8, cut: len < text.len() }
     }
 }
 

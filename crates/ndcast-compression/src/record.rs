@@ -25,13 +25,8 @@ pub enum RecordMode {
 
 impl RecordMode {
     /// Every mode, oldest first.
-    pub const ALL: &[Self] = &[
-        Self::Direct,
-        Self::Heap,
-        Self::JavaCpp,
-        Self::LongShape,
-        Self::MixedDataTypes,
-    ];
+    pub const ALL: &[Self] =
+        &[Self::Direct, Self::Heap, Self::JavaCpp, Self::LongShape, Self::MixedDataTypes];
 
     /// The word as it is stored.
     pub const fn name(self) -> &'static str {
@@ -95,25 +90,15 @@ impl RecordHeader {
     ///
     /// If the count does not fit the mode's field, or the name is not like one of ND4J's.
     pub fn new(mode: RecordMode, count: u64, type_name: &str) -> Result<Self, Error> {
-        let limit = if mode.has_wide_count() {
-            i64::MAX as u64
-        } else {
-            i32::MAX as u64
-        };
+        let limit = if mode.has_wide_count() { i64::MAX as u64 } else { i32::MAX as u64 };
         if count > limit {
             return Err(Fault::RecordCount { mode, count, limit }.into());
         }
         if type_name.len() > MAX_WORD || !type_name.bytes().all(|b| b.is_ascii_graphic()) {
             let name = Quote::new(type_name);
-            return Err(Error::malformed(format_args!(
-                "{name} is not a type's name"
-            )));
+            return Err(Error::malformed(format_args!("{name} is not a type's name")));
         }
-        Ok(Self {
-            mode,
-            count,
-            type_name: type_name.to_owned(),
-        })
+        Ok(Self { mode, count, type_name: type_name.to_owned() })
     }
 
     /// Reads a header, and not a byte more.
@@ -185,10 +170,8 @@ fn read_array<const N: usize>(reader: &mut impl Read) -> Result<[u8; N], Error> 
 }
 
 fn fill(reader: &mut impl Read, bytes: &mut [u8]) -> Result<(), Error> {
-    reader
-        .read_exact(bytes)
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => Error::malformed("a record's header is cut short"),
-            _ => error.into(),
-        })
+    reader.read_exact(bytes).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::malformed("a record's header is cut short"),
+        _ => error.into(),
+    })
 }

@@ -11,9 +11,5 @@ pub enum ByteOrder {
 
 impl ByteOrder {
     /// The order of the machine that the program runs on.
-    pub const NATIVE: Self = if cfg!(target_endian = "little") {
-        Self::Little
-    } else {
-        Self::Big
-    };
+    pub const NATIVE: Self = if cfg!(target_endian = "little") { Self::Little } else { Self::Big };
 }

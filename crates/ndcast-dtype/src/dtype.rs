@@ -31,12 +31,7 @@ enum Encoding {
 }
 
 const fn float(exponent_bits: u32, mantissa_bits: u32, bias: i32, specials: Specials) -> Encoding {
-    Encoding::Float(FloatFormat::new(
-        exponent_bits,
-        mantissa_bits,
-        bias,
-        specials,
-    ))
+    Encoding::Float(FloatFormat::new(exponent_bits, mantissa_bits, bias, specials))
 }
 
 macro_rules! registry {
@@ -278,10 +273,8 @@ impl DType {
     /// assert!(!DType::I32.casts_exactly_to(DType::F32));
     /// ```
     pub const fn casts_exactly_to(self, to: Self) -> bool {
-        let holds_specials = match (
-            self.component().float_format(),
-            to.component().float_format(),
-        ) {
+        let holds_specials = match (self.component().float_format(), to.component().float_format())
+        {
             (Some(from), Some(to)) => {
                 (to.has_infinity() || !from.has_infinity()) && (to.has_nan() || !from.has_nan())
             }

@@ -73,11 +73,7 @@ impl Quote {
         let mut bytes = [0; _];
         let len = text.len().min(bytes.len());
         bytes[..len].copy_from_slice(&text.as_bytes()[..len]);
-        Self {
-            bytes,
-            len: len as u8,
-            cut: len < text.len(),
-        }
+        Self { bytes, len: len as u8, cut: len < text.len() }
     }
 }
 
@@ -115,11 +111,7 @@ impl DTypeSet {
 
 impl FromIterator<DType> for DTypeSet {
     fn from_iter<I: IntoIterator<Item = DType>>(dtypes: I) -> Self {
-        Self(
-            dtypes
-                .into_iter()
-                .fold(0, |set, dtype| set | 1 << dtype as u32),
-        )
+        Self(dtypes.into_iter().fold(0, |set, dtype| set | 1 << dtype as u32))
     }
 }
 

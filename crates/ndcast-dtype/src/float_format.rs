@@ -37,12 +37,7 @@ impl FloatFormat {
         bias: i32,
         specials: Specials,
     ) -> Self {
-        Self {
-            exponent_bits,
-            mantissa_bits,
-            bias,
-            specials,
-        }
+        Self { exponent_bits, mantissa_bits, bias, specials }
     }
 
     /// The width of the exponent field.
@@ -128,11 +123,7 @@ impl FloatFormat {
             let code = exponent.saturating_sub(1023 - self.bias as u64);
             return if value > 0.0 && code < nan { code } else { nan } as u8;
         }
-        let code = if value.is_nan() {
-            nan
-        } else {
-            self.nearest_code(value.abs())
-        };
+        let code = if value.is_nan() { nan } else { self.nearest_code(value.abs()) };
         let negative = value.is_sign_negative() && (code != 0 || self.has_negative_zero());
         (code | if negative { self.sign_bit() } else { 0 }) as u8
     }

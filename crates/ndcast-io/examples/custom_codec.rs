@@ -55,9 +55,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut registry = Registry::new();
     registry.register(RunLength)?;
 
-    let causal: Vec<bool> = (0..1000)
-        .flat_map(|row| (0..1000).map(move |column| column <= row))
-        .collect();
+    let causal: Vec<bool> =
+        (0..1000).flat_map(|row| (0..1000).map(move |column| column <= row)).collect();
     let mask = TensorView::from_slice(Shape::new([1000, 1000])?, &causal)?;
     let checkpoint = Checkpoint::from_tensors([("mask", mask)])?;
 
@@ -70,11 +69,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert_eq!(entry.compression(), Some("RUN_LENGTH"));
     assert_eq!(restored.read(entry.key())?.to_vec::<bool>()?, causal);
 
-    println!(
-        "{} elements in a stream of {} bytes",
-        causal.len(),
-        stream.len()
-    );
+    println!("{} elements in a stream of {} bytes", causal.len(), stream.len());
     Ok(())
 }
 

@@ -35,9 +35,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     let mut archive = ZipArchive::new(reader).map_err(bad_archive)?;
     limits::TENSORS.check(archive.len() as u64)?;
     if archive.has_duplicate_names() {
-        return Err(Error::malformed(
-            "two members of the zip archive have one name",
-        ));
+        return Err(Error::malformed("two members of the zip archive have one name"));
     }
 
     let mut members = Vec::new();
@@ -66,13 +64,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
             return Err(Error::malformed("a stored member has two lengths").in_member(&name));
         }
         total = total.saturating_add(len);
-        members.push(Member {
-            name,
-            len,
-            deflated,
-            stored,
-            crc,
-        });
+        members.push(Member { name, len, deflated, stored, crc });
     }
     Limit::expansion(source.len()).check(total)?;
     Ok(members)
@@ -99,11 +91,7 @@ impl Member {
 
     fn inflate<'s>(&self, source: &'s Source<'s>) -> Stream<'s> {
         let stored = source.window(self.stored.clone());
-        if self.deflated {
-            Box::new(DeflateDecoder::new(stored))
-        } else {
-            Box::new(stored)
-        }
+        if self.deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) }
     }
 }
 

@@ -61,21 +61,14 @@ impl Cast {
         let caster = if from == to && from != DType::Bool && from.bits() >= 8 {
             None
         } else {
-            let caster = Caster::new(from, to)
-                .map_err(Error::casting)?
-                .overflow(rules.overflow);
+            let caster = Caster::new(from, to).map_err(Error::casting)?.overflow(rules.overflow);
             match rules.rounding.filter(|_| from != to) {
                 Some(rounding) => Some(caster.rounding(rounding).map_err(Error::casting)?),
                 None => Some(caster),
             }
         };
         let exact = rules.exact;
-        Ok(Self {
-            from,
-            to,
-            caster,
-            exact,
-        })
+        Ok(Self { from, to, caster, exact })
     }
 
     /// Loads a claimed block and casts it, to elements in the byte order asked for.
@@ -88,21 +81,13 @@ impl Cast {
         let (count, len) = (block.count, block_len(self.to, block.count));
         let Some(caster) = self.caster else {
             block.load(order, &mut buffers.source)?;
-            let bytes = block
-                .borrow(order)
-                .map_or(Bytes::Source { len }, Bytes::Input);
-            return Ok(Finished {
-                bytes,
-                count,
-                losses: Losses::default(),
-            });
+            let bytes = block.borrow(order).map_or(Bytes::Source { len }, Bytes::Input);
+            return Ok(Finished { bytes, count, losses: Losses::default() });
         };
         let source = block.load(ByteOrder::NATIVE, &mut buffers.source)?;
         let target = room(&mut buffers.target, len);
         let losses = if self.exact {
-            caster
-                .run_exact(source, target, count)
-                .map(|()| Losses::default())
+            caster.run_exact(source, target, count).map(|()| Losses::default())
         } else {
             caster.run_counting(source, target, count)
         };
@@ -110,11 +95,7 @@ impl Cast {
         if order != ByteOrder::NATIVE {
             kernels::swap_bytes(self.to, target).map_err(Error::casting)?;
         }
-        Ok(Finished {
-            bytes: Bytes::Target { len },
-            count,
-            losses,
-        })
+        Ok(Finished { bytes: Bytes::Target { len }, count, losses })
     }
 }
 

@@ -77,20 +77,10 @@ impl<'a> Checkpoint<'a> {
         index.entries.shrink_to_fit();
         let mut by_key: Vec<usize> = (0..index.entries.len()).collect();
         by_key.sort_unstable_by_key(|&position| index.entries[position].key());
-        let all_sources = sources
-            .iter()
-            .chain(index.shards.iter().map(|shard| &shard.source));
+        let all_sources = sources.iter().chain(index.shards.iter().map(|shard| &shard.source));
         let stored_len = all_sources.map(Source::len).fold(0, u64::saturating_add);
         let verified = AtomicBool::new(false);
-        Self {
-            format,
-            sources,
-            index,
-            by_key,
-            lone,
-            stored_len,
-            verified,
-        }
+        Self { format, sources, index, by_key, lone, stored_len, verified }
     }
 
     /// The format that the content was found to have. Tensors held in memory have none.
@@ -176,11 +166,7 @@ impl<'a> Checkpoint<'a> {
     /// Checks the file's own checksum, if it has one, the first time that this is called.
     /// `poll` is called between blocks, and may stop the work.
     pub(crate) fn verify(&self, poll: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let Some(checksum) = self
-            .index
-            .checksum
-            .as_ref()
-            .filter(|_| !self.verified.load(Relaxed))
+        let Some(checksum) = self.index.checksum.as_ref().filter(|_| !self.verified.load(Relaxed))
         else {
             return Ok(());
         };

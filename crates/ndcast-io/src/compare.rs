@@ -90,27 +90,20 @@ impl CompareOptions {
             .iter()
             .all(|tolerance| (0.0..f64::INFINITY).contains(tolerance))
         {
-            return Err(Error::options(
-                "a tolerance must be finite, and not negative",
-            ));
+            return Err(Error::options("a tolerance must be finite, and not negative"));
         }
         if let ([x], [y]) = (a.entries(), b.entries())
             && (a.lone || b.lone)
         {
-            return Ok(Comparison {
-                tensors: vec![self.pair((a, x), (b, y))?],
-            });
+            return Ok(Comparison { tensors: vec![self.pair((a, x), (b, y))?] });
         }
         let mut tensors = Vec::new();
         for x in a.entries() {
             tensors.push(match b.entry(x.key()) {
                 Some(y) => self.pair((a, x), (b, y))?,
-                None => ComparedTensor {
-                    a: Some(x),
-                    b: None,
-                    verdict: Verdict::OnlyInA,
-                    errors: None,
-                },
+                None => {
+                    ComparedTensor { a: Some(x), b: None, verdict: Verdict::OnlyInA, errors: None }
+                }
             });
         }
         let extra = b.entries().iter().filter(|y| a.entry(y.key()).is_none());
@@ -138,19 +131,11 @@ impl CompareOptions {
                 Blocks::new(a.verified_elements(x)?),
                 Blocks::new(b.verified_elements(y)?),
             )?;
-            let verdict = if errors.mismatches == 0 {
-                Verdict::Equal
-            } else {
-                Verdict::ValuesDiffer
-            };
+            let verdict =
+                if errors.mismatches == 0 { Verdict::Equal } else { Verdict::ValuesDiffer };
             (verdict, Some(errors))
         };
-        Ok(ComparedTensor {
-            a: Some(x),
-            b: Some(y),
-            verdict,
-            errors,
-        })
+        Ok(ComparedTensor { a: Some(x), b: Some(y), verdict, errors })
     }
 
     fn errors(&self, mut a: Blocks<'_>, mut b: Blocks<'_>) -> Result<Errors> {
@@ -189,17 +174,13 @@ impl CompareOptions {
 
 /// What each 64-bit integer loses as an `f64`. No other number loses anything.
 fn remainders(reals: Reals<'_>) -> impl Iterator<Item = f64> {
-    reals
-        .long_integers()
-        .map(|value| (value - value as f64 as i128) as f64)
+    reals.long_integers().map(|value| (value - value as f64 as i128) as f64)
 }
 
 impl<'c> Comparison<'c> {
     /// Whether both checkpoints have the same tensors, and each is [equal](Verdict::Equal).
     pub fn is_equal(&self) -> bool {
-        self.tensors
-            .iter()
-            .all(|tensor| tensor.verdict == Verdict::Equal)
+        self.tensors.iter().all(|tensor| tensor.verdict == Verdict::Equal)
     }
 
     /// The first checkpoint's tensors in order, then those that only the second has.
@@ -209,18 +190,12 @@ impl<'c> Comparison<'c> {
 
     /// The largest [absolute error](ComparedTensor::max_absolute_error) of any tensor, or 0.
     pub fn max_absolute_error(&self) -> f64 {
-        self.tensors
-            .iter()
-            .filter_map(ComparedTensor::max_absolute_error)
-            .fold(0.0, f64::max)
+        self.tensors.iter().filter_map(ComparedTensor::max_absolute_error).fold(0.0, f64::max)
     }
 
     /// The largest [relative error](ComparedTensor::max_relative_error) of any tensor, or 0.
     pub fn max_relative_error(&self) -> f64 {
-        self.tensors
-            .iter()
-            .filter_map(ComparedTensor::max_relative_error)
-            .fold(0.0, f64::max)
+        self.tensors.iter().filter_map(ComparedTensor::max_relative_error).fold(0.0, f64::max)
     }
 }
 

@@ -69,10 +69,7 @@ impl<'s> Cursor<'s> {
         limit.check(len).map_err(|error| error.at(self.offset))?;
         let mut bytes = Vec::with_capacity(len.min(4096) as usize);
         self.advance(len, |input| {
-            all_of(
-                len,
-                input.reader().take(len).read_to_end(&mut bytes)? as u64,
-            )
+            all_of(len, input.reader().take(len).read_to_end(&mut bytes)? as u64)
         })?;
         Ok(bytes)
     }

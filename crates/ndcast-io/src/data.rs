@@ -47,11 +47,7 @@ struct Slices(Vec<Range<u64>>);
 
 impl Decoder for Slices {
     fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<Stream<'s>> {
-        Ok(Box::new(Joined {
-            source,
-            current: source.window(0..0),
-            later: self.0.iter(),
-        }))
+        Ok(Box::new(Joined { source, current: source.window(0..0), later: self.0.iter() }))
     }
 }
 

@@ -67,20 +67,10 @@ pub(crate) struct Block<'s> {
 
 impl<'s> Elements<'s> {
     pub(crate) fn new(entry: &'s Entry, source: &'s Source<'s>) -> Result<Self> {
-        let dense = entry
-            .as_dense()
-            .map_err(|error| error.in_file(source.path()))?;
-        let origin = Origin {
-            entry,
-            dense,
-            source,
-        };
+        let dense = entry.as_dense().map_err(|error| error.in_file(source.path()))?;
+        let origin = Origin { entry, dense, source };
         let input = origin.open().map_err(|error| origin.place(error))?;
-        Ok(Self {
-            origin,
-            input,
-            claimed: 0,
-        })
+        Ok(Self { origin, input, claimed: 0 })
     }
 
     pub(crate) fn dtype(&self) -> DType {
@@ -109,12 +99,7 @@ impl<'s> Elements<'s> {
             Input::Gathered(gather) => gather.fill(room(buffer, len)).map(|()| None),
         };
         let offset = offset.map_err(|error| origin.place(error))?;
-        Ok(Some(Block {
-            origin,
-            first,
-            count,
-            offset,
-        }))
+        Ok(Some(Block { origin, first, count, offset }))
     }
 }
 
@@ -129,28 +114,20 @@ impl<'s> Origin<'s> {
             };
         };
         let in_memory = match &self.dense.data {
-            Data::Range(range) => self
-                .source
-                .slice(range.start, (range.end - range.start) as usize),
+            Data::Range(range) => {
+                self.source.slice(range.start, (range.end - range.start) as usize)
+            }
             Data::Decoded(_) => None,
         };
         let stored = match in_memory {
             Some(bytes) => bytes.into(),
-            None => Decoded::new(self, strided.stored_count)?
-                .into_vec(self.source.len())?
-                .into(),
+            None => Decoded::new(self, strided.stored_count)?.into_vec(self.source.len())?.into(),
         };
-        Ok(Input::Gathered(Gather::new(
-            self.dense.dtype,
-            &strided.layout,
-            stored,
-        )))
+        Ok(Input::Gathered(Gather::new(self.dense.dtype, &strided.layout, stored)))
     }
 
     fn place(self, error: Error) -> Error {
-        error
-            .in_tensor(self.entry.key())
-            .in_file(self.source.path())
+        error.in_tensor(self.entry.key()).in_file(self.source.path())
     }
 }
 
@@ -158,9 +135,7 @@ impl<'s> Block<'s> {
     /// The block's bytes, if the source has them in memory and in the byte order asked for.
     pub(crate) fn borrow(&self, order: ByteOrder) -> Option<&'s [u8]> {
         let offset = self.offset.filter(|_| !self.needs_swap(order))?;
-        self.origin
-            .source
-            .slice(offset, block_len(self.origin.dense.dtype, self.count))
+        self.origin.source.slice(offset, block_len(self.origin.dense.dtype, self.count))
     }
 
     /// The block's bytes, in the byte order asked for. Unless they can be borrowed, they are the
@@ -175,9 +150,7 @@ impl<'s> Block<'s> {
         let Origin { dense, source, .. } = self.origin;
         let len = block_len(dense.dtype, self.count);
         if let Some(offset) = self.offset {
-            source
-                .read_at(offset, room(buffer, len))
-                .map_err(|error| self.place(error))?;
+            source.read_at(offset, room(buffer, len)).map_err(|error| self.place(error))?;
         }
         let bytes = &mut buffer[..len];
         if self.needs_swap(order) {

@@ -79,8 +79,7 @@ impl Entry {
 
     /// The size of the elements in bytes, once decoded.
     pub fn storage_len(&self) -> Option<u64> {
-        self.dtype()?
-            .storage_len_u64(self.shape.element_count() as u64)
+        self.dtype()?.storage_len_u64(self.shape.element_count() as u64)
     }
 
     /// The name of the compression that the elements are stored under.
@@ -117,12 +116,7 @@ impl Entry {
         shape: Shape,
         data: Data,
     ) -> Self {
-        let dense = Dense {
-            dtype,
-            byte_order: ByteOrder::Little,
-            data,
-            strided: None,
-        };
+        let dense = Dense { dtype, byte_order: ByteOrder::Little, data, strided: None };
         Self::new(type_name.into(), shape, Content::Dense(dense))
     }
 
@@ -144,15 +138,7 @@ impl Entry {
     }
 
     fn new(type_name: Cow<'static, str>, shape: Shape, content: Content) -> Self {
-        Self {
-            name: None,
-            key: None,
-            shard: 0,
-            shape,
-            type_name,
-            compression: None,
-            content,
-        }
+        Self { name: None, key: None, shard: 0, shape, type_name, compression: None, content }
     }
 
     pub(crate) fn named<'n>(mut self, name: impl Into<Option<&'n str>>) -> Self {
@@ -181,12 +167,7 @@ impl Entry {
             && layout.shape().element_count() == stored_count;
         self.shape = layout.shape().clone();
         if let Content::Dense(dense) = &mut self.content {
-            dense.strided = (!plain).then(|| {
-                Box::new(Strided {
-                    layout,
-                    stored_count,
-                })
-            });
+            dense.strided = (!plain).then(|| Box::new(Strided { layout, stored_count }));
         }
         Ok(self)
     }
@@ -222,8 +203,6 @@ where
 /// The size in bytes of `count` elements.
 pub(crate) fn storage_len(dtype: DType, count: usize) -> Result<u64> {
     dtype.storage_len_u64(count as u64).ok_or_else(|| {
-        Error::malformed(format_args!(
-            "the size of {count} {dtype} elements overflows"
-        ))
+        Error::malformed(format_args!("the size of {count} {dtype} elements overflows"))
     })
 }

@@ -9,10 +9,7 @@ const PYTORCH: &str = "this is a PyTorch pickle, which is not supported; \
 
 const BY_MAGIC: &[(&[u8], &str)] = &[
     (b"GGUF", "this is a GGUF file, which is not supported"),
-    (
-        b"\x89HDF\r\n\x1a\n",
-        "this is an HDF5 file, which is not supported",
-    ),
+    (b"\x89HDF\r\n\x1a\n", "this is an HDF5 file, which is not supported"),
     // The pickled magic number of the layout that `torch.save` used before zip.
     (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", PYTORCH),
     (
@@ -39,18 +36,12 @@ pub(crate) fn explain(head: &[u8], source: &Source<'_>) -> Error {
         ),
         [b'P', b'K', ..] if names_a_pickle(head, source) => Error::unsupported(PYTORCH),
         // Protobuf: the IR version, then one of the model's other fields.
-        [
-            0x08,
-            1..=0x20,
-            0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42,
-            ..,
-        ] => Error::unsupported("this is an ONNX model, which is not supported"),
+        [0x08, 1..=0x20, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => {
+            Error::unsupported("this is an ONNX model, which is not supported")
+        }
         _ => Error::new(
             ErrorKind::UnknownFormat,
-            format_args!(
-                "the content is none of the known formats ({})",
-                Format::names()
-            ),
+            format_args!("the content is none of the known formats ({})", Format::names()),
         ),
     }
 }

@@ -103,11 +103,7 @@ impl Format {
     ///
     /// Inputs need no extension: they are told apart by content.
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
-        let name = path
-            .as_ref()
-            .file_name()?
-            .to_string_lossy()
-            .to_ascii_lowercase();
+        let name = path.as_ref().file_name()?.to_string_lossy().to_ascii_lowercase();
         let ends_with = |extension: &&str| {
             (name.strip_suffix(extension)).is_some_and(|stem| stem.ends_with('.'))
         };
@@ -125,28 +121,21 @@ impl Format {
         let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
         let by_extension = Self::from_path(path);
         #[cfg(feature = "safetensors")]
-        if matches!(
-            named,
-            None | Some(Self::Safetensors | Self::SafetensorsShards)
-        ) && (is_folder || by_extension == Some(Self::SafetensorsShards))
+        if matches!(named, None | Some(Self::Safetensors | Self::SafetensorsShards))
+            && (is_folder || by_extension == Some(Self::SafetensorsShards))
         {
             return Ok(Self::SafetensorsShards);
         }
         if is_folder {
             return Err(
-                Error::options("only safetensors shards can be written to a folder").in_file(path),
+                Error::options("only safetensors shards can be written to a folder").in_file(path)
             );
         }
         named.or(by_extension).ok_or_else(|| {
-            let known: Vec<_> = Self::ALL
-                .iter()
-                .flat_map(|format| format.row().extensions)
-                .copied()
-                .collect();
-            let message = format!(
-                "the extension names no format; those that do are .{}",
-                known.join(", .")
-            );
+            let known: Vec<_> =
+                Self::ALL.iter().flat_map(|format| format.row().extensions).copied().collect();
+            let message =
+                format!("the extension names no format; those that do are .{}", known.join(", ."));
             Error::new(ErrorKind::UnknownFormat, message).in_file(path)
         })
     }
@@ -164,9 +153,7 @@ impl Format {
 
     pub(crate) fn writer(self) -> Result<&'static dyn Writer> {
         self.row().writer.ok_or_else(|| {
-            Error::unsupported(format_args!(
-                "the {self} format can be read, but not written"
-            ))
+            Error::unsupported(format_args!("the {self} format can be read, but not written"))
         })
     }
 

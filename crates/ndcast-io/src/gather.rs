@@ -28,14 +28,7 @@ pub(crate) struct Gather<'s> {
 
 impl<'s> Gather<'s> {
     pub(crate) fn new(dtype: DType, layout: &'s Layout, stored: Cow<'s, [u8]>) -> Self {
-        Self {
-            dtype,
-            layout,
-            stored,
-            done: 0,
-            tile: Vec::new(),
-            fresh: 0..0,
-        }
+        Self { dtype, layout, stored, done: 0, tile: Vec::new(), fresh: 0..0 }
     }
 
     /// Fills `buffer` with the next elements. The caller asks for no more than there are.

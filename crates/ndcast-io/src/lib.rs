@@ -1,10 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 // The formats share their helpers, so a build with only some of them leaves a few unused.
-#![cfg_attr(
-    not(feature = "default"),
-    allow(dead_code, unused_imports, unused_variables)
-)]
+#![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports, unused_variables))]
 
 #[cfg(any(feature = "nd4j", feature = "numpy"))]
 mod archive;

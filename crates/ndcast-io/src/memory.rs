@@ -33,9 +33,7 @@ impl<'a> Checkpoint<'a> {
         let (mut sources, mut index) = (Vec::new(), Index::default());
         for (name, view) in tensors {
             let name = name.as_ref();
-            let mut entry = describe(&view)
-                .map_err(|error| error.in_tensor(name))?
-                .named(name);
+            let mut entry = describe(&view).map_err(|error| error.in_tensor(name))?.named(name);
             entry.shard = sources.len() as u32;
             index.push(entry)?;
             sources.push(Source::Bytes(view.bytes()));
@@ -73,9 +71,7 @@ impl<'a> Checkpoint<'a> {
         let mut bytes = Vec::with_capacity(self.capacity_for(len));
         self.read_to(entry, dtype, &mut bytes)?;
         Tensor::from_bytes(dtype, entry.shape().clone(), Order::C, bytes).map_err(|error| {
-            Error::unsupported("cannot be held in memory")
-                .in_tensor(key)
-                .caused_by(error)
+            Error::unsupported("cannot be held in memory").in_tensor(key).caused_by(error)
         })
     }
 
@@ -167,13 +163,8 @@ fn describe(view: &TensorView<'_>) -> Result<Entry> {
     let (dtype, layout) = (view.dtype(), view.layout());
     limits::RANK.check(layout.shape().rank() as u64)?;
     let entry = |range| {
-        Entry::dense(
-            dtype,
-            dtype.name(),
-            layout.shape().clone(),
-            Data::Range(range),
-        )
-        .byte_order(view.byte_order())
+        Entry::dense(dtype, dtype.name(), layout.shape().clone(), Data::Range(range))
+            .byte_order(view.byte_order())
     };
     let span = layout.span();
     let end = entry::storage_len(dtype, span.end)?;

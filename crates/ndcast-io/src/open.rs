@@ -65,8 +65,7 @@ impl OpenOptions {
         let path = path.as_ref();
         #[cfg(feature = "safetensors")]
         let path = &*crate::formats::find_in_folder(path)?;
-        self.index(Source::open(path)?)
-            .map_err(|error| error.in_file(path))
+        self.index(Source::open(path)?).map_err(|error| error.in_file(path))
     }
 
     /// Reads the headers of a file that is already in memory.

@@ -59,14 +59,11 @@ impl Pipeline {
         observer: &mut Observer<'_>,
     ) -> Result<Losses> {
         let block_count = block_count(&[cast.from, cast.to]);
-        let threads = self
-            .threads
-            .min(elements.count() / (block_count * BLOCKS_PER_THREAD));
+        let threads = self.threads.min(elements.count() / (block_count * BLOCKS_PER_THREAD));
         self.spare.resize_with(BLOCKS_IN_FLIGHT, Buffers::default);
         let mut losses = Losses::default();
         let mut write = |finished: &Finished<'_>, buffers: &Buffers| {
-            out.write_all(finished.bytes(buffers))
-                .map_err(Error::writing)?;
+            out.write_all(finished.bytes(buffers)).map_err(Error::writing)?;
             losses += finished.losses;
             observer(finished.count)
         };
@@ -74,10 +71,7 @@ impl Pipeline {
             cast,
             order,
             block_count,
-            intake: Mutex::new(Intake {
-                elements: Some(elements),
-                next: 0,
-            }),
+            intake: Mutex::new(Intake { elements: Some(elements), next: 0 }),
             queue: Mutex::new(Queue {
                 spare: &mut self.spare,
                 finished: BTreeMap::new(),
@@ -156,10 +150,7 @@ impl<'s> Job<'s, '_> {
                 queue = lock(&self.queue);
                 queue.finished.insert(turn, (finished, buffers));
             } else {
-                queue = self
-                    .changed
-                    .wait(queue)
-                    .unwrap_or_else(PoisonError::into_inner);
+                queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
             }
         }
     }
@@ -167,11 +158,8 @@ impl<'s> Job<'s, '_> {
     /// The next block and its turn.
     fn claim(&self, buffers: &mut Buffers) -> Option<(u64, Result<Block<'s>>)> {
         let mut intake = lock(&self.intake);
-        let block = intake
-            .elements
-            .as_mut()?
-            .claim(self.block_count, &mut buffers.source)
-            .transpose();
+        let block =
+            intake.elements.as_mut()?.claim(self.block_count, &mut buffers.source).transpose();
         if !matches!(block, Some(Ok(_))) {
             intake.elements = None;
         }

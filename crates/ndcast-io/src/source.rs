@@ -77,11 +77,7 @@ impl Source<'_> {
 
     /// An unbuffered reader of `range`.
     pub(crate) fn window(&self, range: Range<u64>) -> Window<'_> {
-        Window {
-            source: self,
-            position: range.start,
-            range,
-        }
+        Window { source: self, position: range.start, range }
     }
 }
 

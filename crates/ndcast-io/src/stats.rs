@@ -67,9 +67,7 @@ impl Checkpoint<'_> {
                 let (min, max) = stats.long_range.unwrap_or((value, value));
                 stats.long_range = Some((min.min(value), max.max(value)));
             }
-            stats
-                .narrower
-                .retain_mut(|candidate| candidate.holds(reals, &mut narrow));
+            stats.narrower.retain_mut(|candidate| candidate.holds(reals, &mut narrow));
         }
         Ok(stats)
     }
@@ -166,10 +164,7 @@ impl Stats {
 
     /// Those of [`fits`](Self::fits) in which no value would change at all.
     pub fn fits_exactly(&self) -> impl Iterator<Item = DType> {
-        self.narrower
-            .iter()
-            .filter(|candidate| candidate.exact)
-            .map(|candidate| candidate.dtype)
+        self.narrower.iter().filter(|candidate| candidate.exact).map(|candidate| candidate.dtype)
     }
 }
 

@@ -25,10 +25,7 @@ pub(crate) struct Reals<'b> {
 
 impl<'s> Blocks<'s> {
     pub(crate) fn new(elements: Elements<'s>) -> Self {
-        Self {
-            elements,
-            buffer: Vec::new(),
-        }
+        Self { elements, buffer: Vec::new() }
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Reals<'_>>> {

@@ -32,32 +32,17 @@ pub(crate) fn run(mut job: Job<'_>) -> Losses {
         [4, _] | [_, 4] => (256, true),
         _ => (128, true),
     };
-    let plan = &job.plan.with_access(Access {
-        far_source,
-        streams,
-        ..Access::PLAIN
-    });
+    let plan = &job.plan.with_access(Access { far_source, streams, ..Access::PLAIN });
     let mut losses = job.take(head.unwrap_or(0)).run_in_order();
 
     let (src_len, dst_len) = (bytes_of(plan.from, count), bytes_of(plan.to, count));
     while job.count >= STRANDS * TURNS * count {
-        let Job {
-            backend, src, dst, ..
-        } = job.take(STRANDS * TURNS * count);
+        let Job { backend, src, dst, .. } = job.take(STRANDS * TURNS * count);
         for turn in 0..TURNS {
             for at in (0..STRANDS).map(|strand| strand * TURNS + turn) {
-                let (src, dst) = (
-                    &src[at * src_len..][..src_len],
-                    &mut dst[at * dst_len..][..dst_len],
-                );
-                losses += Job {
-                    plan,
-                    backend,
-                    src,
-                    dst,
-                    count,
-                }
-                .run_in_order();
+                let (src, dst) =
+                    (&src[at * src_len..][..src_len], &mut dst[at * dst_len..][..dst_len]);
+                losses += Job { plan, backend, src, dst, count }.run_in_order();
             }
         }
     }

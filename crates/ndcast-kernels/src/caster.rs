@@ -25,10 +25,7 @@ use crate::{Backend, Error, Losses, Overflow, Rounding, Value, exact};
 #[inline]
 pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Error> {
     if const { !S::DTYPE.casts_to(D::DTYPE) } {
-        return Err(Error(Cause::NoCast {
-            from: S::DTYPE,
-            to: D::DTYPE,
-        }));
+        return Err(Error(Cause::NoCast { from: S::DTYPE, to: D::DTYPE }));
     }
     check_counts(src.len(), dst.len())?;
     let plan = const { &Plan::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
@@ -83,13 +80,7 @@ impl Caster {
         if !from.casts_to(to) {
             return Err(Error(Cause::NoCast { from, to }));
         }
-        Ok(Self {
-            from,
-            to,
-            overflow: Overflow::Native,
-            nearest: false,
-            backend: Backend::best(),
-        })
+        Ok(Self { from, to, overflow: Overflow::Native, nearest: false, backend: Backend::best() })
     }
 
     /// Sets what becomes of values that are out of range.
@@ -194,13 +185,7 @@ impl Caster {
         }
         let count = self.check_lengths(src.len(), dst.len(), count)?;
         let plan = &self.overflow(Overflow::Error).plan(false);
-        let job = Job {
-            plan,
-            backend: self.backend,
-            src,
-            dst: raw::output(dst),
-            count,
-        };
+        let job = Job { plan, backend: self.backend, src, dst: raw::output(dst), count };
         match exact::run_until_change(job) {
             Some(part) => Err(self.refusal(plan, src, part + 1)),
             None => Ok(()),
@@ -217,8 +202,7 @@ impl Caster {
         check_counts(src.len(), dst.len())?;
         // SAFETY: the target is `D`, and a cast to it writes only its values, even if it fails.
         let dst = unsafe { raw::element_output(dst) };
-        self.write(bytemuck::cast_slice(src), dst, src.len(), false)
-            .map(drop)
+        self.write(bytemuck::cast_slice(src), dst, src.len(), false).map(drop)
     }
 
     /// Casts `count` elements onto the end of `dst`, without zeroing the room first. Four-bit
@@ -285,12 +269,7 @@ impl Caster {
         len: usize,
     ) -> Result<(), Error> {
         dst.reserve(len);
-        self.write(
-            src,
-            raw::spare_output(&mut dst.spare_capacity_mut()[..len]),
-            count,
-            false,
-        )?;
+        self.write(src, raw::spare_output(&mut dst.spare_capacity_mut()[..len]), count, false)?;
         // SAFETY: the cast wrote all of the `len` items, and the caller vouches for their values.
         unsafe { dst.set_len(dst.len() + len) };
         Ok(())
@@ -345,11 +324,7 @@ impl Caster {
             [(Side::Source, self.from, src), (Side::Target, self.to, dst)]
         {
             if expected != actual {
-                return Err(Error(Cause::DTypeMismatch {
-                    side,
-                    expected,
-                    actual,
-                }));
+                return Err(Error(Cause::DTypeMismatch { side, expected, actual }));
             }
         }
         Ok(())
@@ -358,19 +333,11 @@ impl Caster {
 
 #[inline]
 fn check_counts(src: usize, dst: usize) -> Result<(), Error> {
-    if src == dst {
-        Ok(())
-    } else {
-        Err(Error(Cause::Counts { src, dst }))
-    }
+    if src == dst { Ok(()) } else { Err(Error(Cause::Counts { src, dst })) }
 }
 
 /// The real numbers in one element.
 #[inline]
 const fn parts(dtype: DType) -> usize {
-    if matches!(dtype.kind(), Kind::Complex) {
-        2
-    } else {
-        1
-    }
+    if matches!(dtype.kind(), Kind::Complex) { 2 } else { 1 }
 }

@@ -43,39 +43,19 @@ pub(crate) enum Cause {
     #[error("there is no cast from {from} to {to}: complex dtypes cast only to each other")]
     NoCast { from: DType, to: DType },
     #[error("the cast from {from} to {to} has no {rounding} rounding")]
-    NoRounding {
-        from: DType,
-        to: DType,
-        rounding: Rounding,
-    },
+    NoRounding { from: DType, to: DType, rounding: Rounding },
     #[error("{0} cannot be transposed: its elements share bytes")]
     Packed(DType),
     #[error("the {side} holds {actual}, but the cast is for {expected}")]
-    DTypeMismatch {
-        side: Side,
-        expected: DType,
-        actual: DType,
-    },
+    DTypeMismatch { side: Side, expected: DType, actual: DType },
     #[error("the {side} has {actual} bytes, but {count} elements of {dtype} take {expected}")]
-    Length {
-        side: Side,
-        dtype: DType,
-        count: usize,
-        expected: u128,
-        actual: usize,
-    },
+    Length { side: Side, dtype: DType, count: usize, expected: u128, actual: usize },
     #[error("the source has {src} elements, but the target has {dst}")]
     Counts { src: usize, dst: usize },
     #[error("{len} bytes are not a whole number of {dtype} elements")]
     Ragged { dtype: DType, len: usize },
     #[error("the {side} has {len} bytes, too few for {rows} rows of {cols} with stride {stride}")]
-    Matrix {
-        side: Side,
-        len: usize,
-        rows: usize,
-        cols: usize,
-        stride: usize,
-    },
+    Matrix { side: Side, len: usize, rows: usize, cols: usize, stride: usize },
     #[error("the target's rows of {cols} overlap, since its stride is {stride}")]
     Overlap { cols: usize, stride: usize },
     #[error("{value} ({}) at index {index} is out of range for {to}", value.dtype())]
@@ -83,10 +63,7 @@ pub(crate) enum Cause {
     #[error("{value} ({}) at index {index} is not exact in {to}", value.dtype())]
     Inexact { index: u64, value: Value, to: DType },
     #[error("unknown {what}; expected {expected}")]
-    UnknownName {
-        what: &'static str,
-        expected: &'static str,
-    },
+    UnknownName { what: &'static str, expected: &'static str },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -154,11 +131,5 @@ pub(crate) fn check_length(
         return Ok(());
     }
     let expected = (count as u128 * u128::from(dtype.bits())).div_ceil(8);
-    Err(Error(Cause::Length {
-        side,
-        dtype,
-        count,
-        expected,
-        actual,
-    }))
+    Err(Error(Cause::Length { side, dtype, count, expected, actual }))
 }

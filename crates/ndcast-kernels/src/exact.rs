@@ -18,10 +18,8 @@ pub(crate) fn first_overflow(
     (0..count).step_by(BLOCK).find_map(|start| {
         let block = &src[bytes_of(plan.from, start)..];
         let within = first_failure(BLOCK.min(count - start), |count| {
-            let (src, dst) = (
-                &block[..bytes_of(plan.from, count)],
-                &mut scratch.0[..bytes_of(plan.to, count)],
-            );
+            let (src, dst) =
+                (&block[..bytes_of(plan.from, count)], &mut scratch.0[..bytes_of(plan.to, count)]);
             plan.run(backend, src, dst, count).overflowed > 0
         });
         Some(start + within?)
@@ -37,10 +35,7 @@ pub(crate) fn run_until_change(mut job: Job<'_>) -> Option<usize> {
     let (mut returned, mut trial) = (Block::new(), Block::new());
     let mut changes = |src: &[u8], dst: &mut Output, count| {
         let src = &src[..bytes_of(plan.from, count)];
-        let (dst, returned) = (
-            &mut dst[..bytes_of(plan.to, count)],
-            &mut returned.0[..src.len()],
-        );
+        let (dst, returned) = (&mut dst[..bytes_of(plan.to, count)], &mut returned.0[..src.len()]);
         let mut losses = plan.run(backend, src, dst, count);
         // SAFETY: the run wrote all of `dst`.
         losses += back.run(backend, unsafe { raw::written(dst) }, returned, count);
@@ -52,9 +47,7 @@ pub(crate) fn run_until_change(mut job: Job<'_>) -> Option<usize> {
     };
     while job.count > 0 {
         let start = total - job.count;
-        let Job {
-            src, dst, count, ..
-        } = job.take(BLOCK);
+        let Job { src, dst, count, .. } = job.take(BLOCK);
         if changes(src, dst, count) {
             return Some(start + first_failure(count, |count| changes(src, &mut trial.0, count))?);
         }
@@ -70,11 +63,7 @@ fn first_failure(count: usize, mut any_fails: impl FnMut(usize) -> bool) -> Opti
     let (mut passing, mut failing) = (0, count);
     while failing - passing > 1 {
         let middle = passing.midpoint(failing);
-        *if any_fails(middle) {
-            &mut failing
-        } else {
-            &mut passing
-        } = middle;
+        *if any_fails(middle) { &mut failing } else { &mut passing } = middle;
     }
     Some(passing)
 }

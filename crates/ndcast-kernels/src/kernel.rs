@@ -161,10 +161,7 @@ kernels! {
 /// F16C makes each register in two halves. Joining them takes a shuffle and spares a store, which is
 /// a loss only where shuffles are what holds the loop back.
 const fn stores_halves(steps: &[Step]) -> bool {
-    matches!(
-        steps,
-        [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16]
-    )
+    matches!(steps, [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16])
 }
 
 /// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time.
@@ -184,10 +181,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     let (src, src_rest) = src.split_at(batches * I * S::BYTES);
     let (dst, dst_rest) = dst.split_at_mut(batches * O * S::BYTES);
 
-    for (src, dst) in src
-        .chunks_exact(I * S::BYTES)
-        .zip(dst.chunks_exact_mut(O * S::BYTES))
-    {
+    for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
         if access.far_source {
             prefetch_run(src.as_ptr().wrapping_add(16 * LINE), src.len());
@@ -213,10 +207,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     if dst_rest.is_empty() {
         return;
     }
-    assert!(
-        dst_rest.len() <= O * S::BYTES,
-        "the output is too long for the input"
-    );
+    assert!(dst_rest.len() <= O * S::BYTES, "the output is too long for the input");
     let batch = build!(|i| {
         let register = match src_rest.get(i * S::BYTES..) {
             None | Some([]) => simd.splat(0_u8),

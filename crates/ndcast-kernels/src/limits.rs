@@ -68,11 +68,7 @@ impl Limits {
         let (holds_infinity, holds_nan, value_bits) = match dtype.float_format() {
             Some(format) => {
                 let width = if dtype.bits() < 16 { 16 } else { dtype.bits() };
-                (
-                    format.has_infinity(),
-                    format.has_nan(),
-                    u64::MAX >> (65 - width),
-                )
+                (format.has_infinity(), format.has_nan(), u64::MAX >> (65 - width))
             }
             None => (false, false, u64::MAX),
         };
@@ -111,34 +107,18 @@ impl Pivot {
         let screen = Screen {
             mask: if to.min() < 0.0 { 0x7fff } else { 0xffff },
             floor: self.top_bits(vanishing).0 + 1,
-            ceiling: if lowest > 0.0 {
-                0
-            } else {
-                top + is_last_with_them as u16
-            },
+            ceiling: if lowest > 0.0 { 0 } else { top + is_last_with_them as u16 },
         };
-        Thresholds {
-            lowest,
-            highest,
-            vanishing,
-            screen,
-        }
+        Thresholds { lowest, highest, vanishing, screen }
     }
 
     const fn for_integer(self, to: DType, nearest: bool) -> [f64; 3] {
         // The highest integer is odd and the lowest even, so only the lower tie is in range.
         let slack = if nearest { 0.5 } else { 1.0 };
         let beyond = slack - to.min();
-        let lowest = -if nearest || beyond == -to.min() {
-            self.up_to(beyond)
-        } else {
-            self.below(beyond)
-        };
-        [
-            lowest,
-            self.below(to.max() + slack),
-            if nearest { slack } else { self.below(slack) },
-        ]
+        let lowest =
+            -if nearest || beyond == -to.min() { self.up_to(beyond) } else { self.below(beyond) };
+        [lowest, self.below(to.max() + slack), if nearest { slack } else { self.below(slack) }]
     }
 
     const fn for_float(self, to: DType, format: FloatFormat) -> [f64; 3] {
@@ -147,11 +127,8 @@ impl Pivot {
         if !format.is_signed() {
             return [-self.below(0.0), self.below(tie), 0.0];
         }
-        let highest = if format.max_bits().is_multiple_of(2) {
-            self.up_to(tie)
-        } else {
-            self.below(tie)
-        };
+        let highest =
+            if format.max_bits().is_multiple_of(2) { self.up_to(tie) } else { self.below(tie) };
         [-highest, highest, to.min_positive() / 2.0]
     }
 
@@ -162,10 +139,7 @@ impl Pivot {
                 ((value as f32).to_bits() >> 16) as u16,
                 (value as f32).to_bits() as u16 == u16::MAX,
             ),
-            Self::F64 => (
-                (value.to_bits() >> 48) as u16,
-                value.to_bits().trailing_ones() >= 48,
-            ),
+            Self::F64 => ((value.to_bits() >> 48) as u16, value.to_bits().trailing_ones() >= 48),
         }
     }
 

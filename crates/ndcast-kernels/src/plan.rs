@@ -76,18 +76,8 @@ impl Plan {
         dst: &mut Output,
         count: usize,
     ) -> Losses {
-        let job = Job {
-            plan: self,
-            backend,
-            src,
-            dst,
-            count,
-        };
-        if count < WORTH_ALIGNING {
-            job.run_in_order()
-        } else {
-            job.run_long()
-        }
+        let job = Job { plan: self, backend, src, dst, count };
+        if count < WORTH_ALIGNING { job.run_in_order() } else { job.run_long() }
     }
 }
 
@@ -119,12 +109,7 @@ impl<'a> Job<'a> {
         let (dst, dst_rest) =
             core::mem::take(&mut self.dst).split_at_mut(bytes_of(self.plan.to, count));
         (self.src, self.dst, self.count) = (src_rest, dst_rest, self.count - count);
-        Job {
-            src,
-            dst,
-            count,
-            ..*self
-        }
+        Job { src, dst, count, ..*self }
     }
 
     /// How many elements of `dtype` lie between `start` and the next cache line, if the job can be
@@ -168,9 +153,7 @@ impl<'a> Job<'a> {
                 Losses::default()
             }
             (Some(kernel), 0) => {
-                kernel
-                    .code
-                    .run(self.backend, self.src, self.dst, &self.plan.params)
+                kernel.code.run(self.backend, self.src, self.dst, &self.plan.params)
             }
             (Some(_), _) => self.run_in_stages(),
         }
@@ -181,13 +164,7 @@ impl<'a> Job<'a> {
         let (mut input, mut output) = (&mut even.0[..], &mut odd.0[..]);
         let mut losses = Losses::default();
         while self.count > 0 {
-            let Job {
-                plan,
-                backend,
-                src,
-                dst,
-                count,
-            } = self.take(BLOCK);
+            let Job { plan, backend, src, dst, count } = self.take(BLOCK);
             let kernels = plan.route.kernels();
             let last = kernels.len() - 1;
             let mut filled = None;

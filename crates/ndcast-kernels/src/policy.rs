@@ -81,8 +81,6 @@ names!(Rounding, "rounding", "toward-zero or nearest-even": TowardZero "toward-z
 
 /// A name without its letter case and separators.
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    let kept = name
-        .chars()
-        .filter(|c| !(c.is_whitespace() || matches!(c, '-' | '_')));
+    let kept = name.chars().filter(|c| !(c.is_whitespace() || matches!(c, '-' | '_')));
     kept.map(|c| c.to_ascii_lowercase())
 }

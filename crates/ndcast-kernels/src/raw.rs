@@ -23,11 +23,7 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    pub(crate) const PLAIN: Self = Self {
-        far_source: false,
-        streams: false,
-        in_halves: false,
-    };
+    pub(crate) const PLAIN: Self = Self { far_source: false, streams: false, in_halves: false };
 }
 
 /// The bytes of `elements`, to be overwritten.

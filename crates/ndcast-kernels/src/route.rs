@@ -37,10 +37,7 @@ static ROUTES: [[[Route; 3]; DTYPES]; DTYPES] = {
 };
 
 impl Route {
-    const COPY: Self = Self {
-        len: 0,
-        kernels: [0; _],
-    };
+    const COPY: Self = Self { len: 0, kernels: [0; _] };
 
     #[inline]
     pub(crate) const fn of(from: DType, to: DType, duty: Duty) -> Self {
@@ -49,9 +46,7 @@ impl Route {
 
     #[inline]
     pub(crate) fn kernels(&self) -> impl ExactSizeIterator<Item = &'static Kernel> {
-        self.kernels[..self.len.into()]
-            .iter()
-            .map(|&i| &KERNELS[usize::from(i)])
+        self.kernels[..self.len.into()].iter().map(|&i| &KERNELS[usize::from(i)])
     }
 
     const fn for_each_duty(from: DType, to: DType) -> [Self; 3] {
@@ -64,11 +59,7 @@ impl Route {
             Some(format) => to.bits() <= 8 && format.is_signed(),
             None => matches!(from.kind(), Kind::Float),
         };
-        [
-            plain,
-            if saturates_anyway { plain } else { checked },
-            checked,
-        ]
+        [plain, if saturates_anyway { plain } else { checked }, checked]
     }
 
     const fn covering(path: Path) -> Self {
@@ -129,11 +120,7 @@ struct Path {
 
 impl Path {
     const fn between(from: DType, to: DType, checked: bool) -> Self {
-        let path = Self {
-            steps: [PackNibbles; _],
-            len: 0,
-            at: from,
-        };
+        let path = Self { steps: [PackNibbles; _], len: 0, at: from };
         let same = from as u8 == to as u8;
         if same && from.bits() > 4 && !matches!(from, Bool) {
             return path;
@@ -152,20 +139,12 @@ impl Path {
             (Kind::Float, _) => path.decode().float_into_integer(to, checked),
             _ => path.check_if(checked).resize(to),
         };
-        if to.bits() == 4 {
-            path.then(PackNibbles, to)
-        } else {
-            path
-        }
+        if to.bits() == 4 { path.then(PackNibbles, to) } else { path }
     }
 
     const fn then(mut self, step: Step, at: DType) -> Self {
         self.steps[self.len] = step;
-        Self {
-            len: self.len + 1,
-            at,
-            ..self
-        }
+        Self { len: self.len + 1, at, ..self }
     }
 
     const fn check_if(self, checked: bool) -> Self {
@@ -219,10 +198,7 @@ impl Path {
             8 => self.then(NonZero8, Bool),
             16 => self.then(NonZero16, U16).then(Wrap16To8, Bool),
             32 => self.then(NonZero32, I32).then(ClampToU8, Bool),
-            _ => self
-                .then(NonZero64, U64)
-                .then(Wrap64To32, I32)
-                .then(ClampToU8, Bool),
+            _ => self.then(NonZero64, U64).then(Wrap64To32, I32).then(ClampToU8, Bool),
         }
     }
 
@@ -298,11 +274,7 @@ mod tests {
     fn every_kernel_is_on_some_route() {
         for kernel in KERNELS {
             let mut used = ROUTES.iter().flatten().flatten().flat_map(Route::kernels);
-            assert!(
-                used.any(|used| used.steps == kernel.steps),
-                "{:?}",
-                kernel.steps
-            );
+            assert!(used.any(|used| used.steps == kernel.steps), "{:?}", kernel.steps);
         }
     }
 

@@ -53,12 +53,7 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
 ///
 /// If the lengths differ, or are not a whole number of elements.
 pub fn swap_bytes_into(dtype: DType, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
-    check_length(
-        Side::Target,
-        dtype,
-        whole_elements(dtype, src.len())?,
-        dst.len(),
-    )?;
+    check_length(Side::Target, dtype, whole_elements(dtype, src.len())?, dst.len())?;
     match routine(dtype) {
         Some(routine) => routine.run(Backend::best(), src, raw::output(dst), &()),
         None => dst.copy_from_slice(src),
@@ -75,16 +70,9 @@ fn whole_elements(dtype: DType, len: usize) -> Result<usize, Error> {
 }
 
 fn routine(dtype: DType) -> Option<&'static Compiled<(), ()>> {
-    static ROUTINES: [Compiled<(), ()>; 3] = [
-        Compiled::new::<Swap<2>>(),
-        Compiled::new::<Swap<4>>(),
-        Compiled::new::<Swap<8>>(),
-    ];
-    let doublings = dtype
-        .component()
-        .bits()
-        .ilog2()
-        .checked_sub(16_u32.ilog2())?;
+    static ROUTINES: [Compiled<(), ()>; 3] =
+        [Compiled::new::<Swap<2>>(), Compiled::new::<Swap<4>>(), Compiled::new::<Swap<8>>()];
+    let doublings = dtype.component().bits().ilog2().checked_sub(16_u32.ilog2())?;
     Some(&ROUTINES[doublings as usize])
 }
 

@@ -50,10 +50,7 @@ pub fn transpose(
         return Ok(());
     }
     if cols > 1 && dst_stride < rows {
-        return Err(Error(Cause::Overlap {
-            cols: rows,
-            stride: dst_stride,
-        }));
+        return Err(Error(Cause::Overlap { cols: rows, stride: dst_stride }));
     }
     let matrix = Matrix {
         src_pitch: pitch(Side::Source, src.len(), size, [rows, cols], src_stride)?,
@@ -75,13 +72,7 @@ fn pitch(
 ) -> Result<usize, Error> {
     let reach = (rows as u128 - 1) * stride as u128 + cols as u128;
     if reach > (len / size) as u128 {
-        return Err(Error(Cause::Matrix {
-            side,
-            len,
-            rows,
-            cols,
-            stride,
-        }));
+        return Err(Error(Cause::Matrix { side, len, rows, cols, stride }));
     }
     Ok(if rows > 1 { stride * size } else { 0 })
 }
@@ -111,12 +102,7 @@ impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: &Matrix) {
-        let Matrix {
-            src_pitch,
-            rows,
-            cols,
-            ..
-        } = *matrix;
+        let Matrix { src_pitch, rows, cols, .. } = *matrix;
         if rows >= S::BYTES / Self::SIZE {
             let interleaved = S::SHUFFLES && src_pitch == cols * Self::SIZE;
             match cols {
@@ -140,12 +126,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
     /// at least that tall.
     #[inline(always)]
     fn by_tiles<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: Matrix) {
-        let Matrix {
-            src_pitch,
-            dst_pitch,
-            rows,
-            cols,
-        } = matrix;
+        let Matrix { src_pitch, dst_pitch, rows, cols } = matrix;
         let height = S::BYTES / Self::SIZE;
         for top in (0..rows).step_by(height) {
             // The last band of tiles moves up to end with the matrix, and repeats some rows.
@@ -160,15 +141,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
                     }
                 }
                 let Some(columns) = Self::tile(simd, src, src_pitch) else {
-                    Self::by_elements(
-                        src,
-                        dst,
-                        Matrix {
-                            rows: height,
-                            cols: width,
-                            ..matrix
-                        },
-                    );
+                    Self::by_elements(src, dst, Matrix { rows: height, cols: width, ..matrix });
                     continue;
                 };
                 let _: [(); N] = build!(|col| if col < width {
@@ -192,10 +165,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
             // SAFETY: `square` is below `S::BYTES / 16`, so this row is at most the last, whose 16
             // bytes are inside `src`.
             |square| unsafe {
-                src.as_ptr()
-                    .add((square * N + i) * pitch)
-                    .cast::<[u8; 16]>()
-                    .read()
+                src.as_ptr().add((square * N + i) * pitch).cast::<[u8; 16]>().read()
             }
         ));
         let registers = Self::interleave::<S, 16>(simd, registers);

@@ -26,32 +26,13 @@ impl Float {
             DType::F8E8M0 => (0, 0, 127, 0xfe, None, Some(0xff)),
             DType::F16 => (0x8000, 10, 15, 0x7bff, Some(0x7c00), Some(0x7e00)),
             DType::BF16 => (0x8000, 7, 127, 0x7f7f, Some(0x7f80), Some(0x7fc0)),
-            DType::F32 => (
-                1 << 31,
-                23,
-                127,
-                0x7f7f_ffff,
-                Some(0x7f80_0000),
-                Some(0x7fc0_0000),
-            ),
-            DType::F64 => (
-                1 << 63,
-                52,
-                1023,
-                (0x7ff << 52) - 1,
-                Some(0x7ff << 52),
-                Some(0xfff << 51),
-            ),
+            DType::F32 => (1 << 31, 23, 127, 0x7f7f_ffff, Some(0x7f80_0000), Some(0x7fc0_0000)),
+            DType::F64 => {
+                (1 << 63, 52, 1023, (0x7ff << 52) - 1, Some(0x7ff << 52), Some(0xfff << 51))
+            }
             _ => return None,
         };
-        Some(Self {
-            sign,
-            mantissa_bits,
-            bias,
-            max,
-            infinity,
-            nan,
-        })
+        Some(Self { sign, mantissa_bits, bias, max, infinity, nan })
     }
 
     pub(crate) fn decode(&self, bits: u64) -> Number {
@@ -64,17 +45,10 @@ impl Float {
             let one = 1_u128 << self.mantissa_bits;
             let (field, mantissa) = ((code >> self.mantissa_bits) as i32, u128::from(code) % one);
             let subnormal = field == 0 && self.sign != 0;
-            let (units, field) = if subnormal {
-                (mantissa, 1)
-            } else {
-                (one + mantissa, field)
-            };
+            let (units, field) = if subnormal { (mantissa, 1) } else { (one + mantissa, field) };
             Magnitude::new(units, field - self.bias - self.mantissa_bits as i32)
         };
-        Number {
-            negative: bits & self.sign != 0,
-            magnitude,
-        }
+        Number { negative: bits & self.sign != 0, magnitude }
     }
 
     /// The code nearest to `odd × 2^exponent`, if it is a finite one.
@@ -95,10 +69,6 @@ impl Float {
     /// A code with its sign. Where negative zero's place is taken by NaN, zero has none.
     pub(crate) fn signed(&self, code: u64, negative: bool) -> u64 {
         let keeps_sign = code != 0 || self.nan != Some(self.sign);
-        if negative && keeps_sign {
-            code | self.sign
-        } else {
-            code
-        }
+        if negative && keeps_sign { code | self.sign } else { code }
     }
 }

@@ -72,12 +72,7 @@ pub fn cast(from: DType, to: DType, overflow: Overflow, rounding: Rounding, bits
     let result = decode(to, bits);
     let changed = !result.same_as(value);
     let vanished = changed && !overflowed && result.magnitude == Magnitude::Zero;
-    Outcome {
-        bits,
-        overflowed,
-        vanished,
-        changed,
-    }
+    Outcome { bits, overflowed, vanished, changed }
 }
 
 /// Whether two results are the same bits, or NaNs of the same sign.
@@ -142,17 +137,9 @@ fn to_integer(value: Number, to: DType, rounding: Rounding, wraps: bool) -> (u64
         Magnitude::Finite { odd, exponent } => round(odd, exponent, remainder) as i128,
         Magnitude::Infinite => i128::MAX,
     };
-    let whole = if value.negative {
-        -magnitude
-    } else {
-        magnitude
-    };
+    let whole = if value.negative { -magnitude } else { magnitude };
     let span = 1_i128 << to.bits();
-    let min = if to.kind() == Kind::Signed {
-        -span / 2
-    } else {
-        0
-    };
+    let min = if to.kind() == Kind::Signed { -span / 2 } else { 0 };
     let clamped = whole.clamp(min, min + span - 1);
     let result = if wraps { whole } else { clamped };
     ((result & (span - 1)) as u64, clamped != whole)

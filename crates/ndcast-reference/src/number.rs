@@ -34,19 +34,13 @@ impl Magnitude {
             return Self::Zero;
         }
         let zeros = units.trailing_zeros();
-        Self::Finite {
-            odd: units >> zeros,
-            exponent: exponent + zeros as i32,
-        }
+        Self::Finite { odd: units >> zeros, exponent: exponent + zeros as i32 }
     }
 }
 
 impl Number {
     pub(crate) fn integer(value: i128) -> Self {
-        Self {
-            negative: value < 0,
-            magnitude: Magnitude::new(value.unsigned_abs(), 0),
-        }
+        Self { negative: value < 0, magnitude: Magnitude::new(value.unsigned_abs(), 0) }
     }
 
     /// Equality of numbers, except that a NaN equals a NaN.

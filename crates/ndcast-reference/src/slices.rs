@@ -41,7 +41,5 @@ pub fn cast_slice(
     count: usize,
 ) -> Vec<Outcome> {
     let parts = unpack(from, src, count).into_iter();
-    parts
-        .map(|bits| cast(from, to, overflow, rounding, bits))
-        .collect()
+    parts.map(|bits| cast(from, to, overflow, rounding, bits)).collect()
 }

@@ -6,14 +6,7 @@ use ndcast_dtype::{self as dtype, bf16, f16};
 use super::*;
 
 fn native(from: DType, to: DType, bits: impl Into<u64>) -> u64 {
-    cast(
-        from,
-        to,
-        Overflow::Native,
-        Rounding::TowardZero,
-        bits.into(),
-    )
-    .bits
+    cast(from, to, Overflow::Native, Rounding::TowardZero, bits.into()).bits
 }
 
 /// Patterns with long runs of equal bits, which land on ties and range edges.
@@ -35,15 +28,8 @@ fn it_agrees_with_as() {
         assert_eq!(native(F64, I64, bits), double as i64 as u64);
         assert_eq!(native(F64, U8, bits), (double as u8).into());
         let nearest = cast(F64, I32, Overflow::Native, Rounding::NearestEven, bits);
-        assert_eq!(
-            nearest.bits,
-            (double.round_ties_even() as i32 as u32).into()
-        );
-        assert!(agree(
-            F32,
-            native(F64, F32, bits),
-            (double as f32).to_bits().into()
-        ));
+        assert_eq!(nearest.bits, (double.round_ties_even() as i32 as u32).into());
+        assert!(agree(F32, native(F64, F32, bits), (double as f32).to_bits().into()));
     }
 }
 
@@ -63,10 +49,7 @@ fn it_agrees_with_the_small_float_types() {
             (F8E5M2Fnuz, dtype::F8E5M2Fnuz::from_f32(x).to_bits().into()),
             (F8E8M0, dtype::F8E8M0::from_f32(x).to_bits().into()),
         ] {
-            assert!(
-                agree(to, native(F32, to, bits), expected.into()),
-                "{x:e} to {to}"
-            );
+            assert!(agree(to, native(F32, to, bits), expected.into()), "{x:e} to {to}");
         }
     }
 }
@@ -79,22 +62,11 @@ fn only_nans_of_one_sign_agree_without_being_equal() {
 
 #[test]
 fn the_registry_knows_which_casts_are_exact() {
-    let real = || {
-        DType::ALL
-            .iter()
-            .copied()
-            .filter(|dtype| dtype.kind() != Kind::Complex)
-    };
+    let real = || DType::ALL.iter().copied().filter(|dtype| dtype.kind() != Kind::Complex);
     for (from, to) in real().flat_map(|from| real().map(move |to| (from, to))) {
         let mask = u64::MAX >> (64 - from.bits());
-        let mut inputs = (0..=0xffff)
-            .chain(patterns().take(2000))
-            .map(|bits| bits & mask);
+        let mut inputs = (0..=0xffff).chain(patterns().take(2000)).map(|bits| bits & mask);
         let changes = |bits| cast(from, to, Overflow::Native, Rounding::TowardZero, bits).changed;
-        assert_eq!(
-            from.casts_exactly_to(to),
-            !inputs.any(changes),
-            "{from} to {to}"
-        );
+        assert_eq!(from.casts_exactly_to(to), !inputs.any(changes), "{from} to {to}");
     }
 }

@@ -59,11 +59,7 @@ impl ShapeInfoBuf {
 
     /// The words as bytes: four each for `Int32`, and eight for the later generations.
     pub fn to_bytes(&self, order: ByteOrder) -> Vec<u8> {
-        let width = if self.facts.generation == Generation::Int32 {
-            4
-        } else {
-            8
-        };
+        let width = if self.facts.generation == Generation::Int32 { 4 } else { 8 };
         let mut bytes = Vec::with_capacity(self.words.len() * width);
         for word in &self.words {
             match order {
@@ -77,10 +73,7 @@ impl ShapeInfoBuf {
 
 impl From<ShapeInfo<'_>> for ShapeInfoBuf {
     fn from(info: ShapeInfo<'_>) -> Self {
-        Self {
-            words: info.words().iter().collect(),
-            facts: info.facts,
-        }
+        Self { words: info.words().iter().collect(), facts: info.facts }
     }
 }
 

@@ -82,11 +82,7 @@ impl ShapeInfo<'_> {
             strides: Some(self.strides().iter().collect()),
             filler: padded.then(|| [words.at(1), words.at(2)]),
             offset: self.offset(),
-            element: if type_bits == 0 {
-                Element::Absent
-            } else {
-                Element::Decoded(type_bits)
-            },
+            element: if type_bits == 0 { Element::Absent } else { Element::Decoded(type_bits) },
             flags,
             ews: Ews::Decoded(self.ews()),
             order: self.order(),
@@ -124,17 +120,9 @@ impl Builder {
     /// ```
     pub fn from_layout(layout: &Layout) -> Self {
         let mut builder = Self::new(&[]);
-        builder
-            .shape
-            .extend(layout.shape().extents().iter().map(|&extent| extent as i64));
+        builder.shape.extend(layout.shape().extents().iter().map(|&extent| extent as i64));
         if !layout.shape().is_empty() {
-            builder.strides = Some(
-                layout
-                    .strides()
-                    .iter()
-                    .map(|&stride| stride as i64)
-                    .collect(),
-            );
+            builder.strides = Some(layout.strides().iter().map(|&stride| stride as i64).collect());
             builder.offset = layout.offset() as i64;
         }
         if layout.is_contiguous(Order::Fortran) && !layout.is_contiguous(Order::C) {
@@ -202,16 +190,9 @@ impl Builder {
     /// `Typed`, no dtype in it, or a decoded flag that means something else there.
     pub fn build(&self, generation: Generation) -> Result<ShapeInfoBuf, Error> {
         let rank = self.shape.len();
-        let strides = self
-            .strides
-            .clone()
-            .unwrap_or_else(|| self.default_strides());
+        let strides = self.strides.clone().unwrap_or_else(|| self.default_strides());
         if strides.len() != rank {
-            return Err(Reason::StrideCount {
-                rank,
-                strides: strides.len(),
-            }
-            .into());
+            return Err(Reason::StrideCount { rank, strides: strides.len() }.into());
         }
         let mut words: OwnedWords = smallvec![rank as i64];
         words.extend_from_slice(&self.shape);
@@ -243,22 +224,12 @@ impl Builder {
     }
 
     fn offset_or_extras(&self, generation: Generation, index: usize) -> Result<i64, Reason> {
-        let no_place = |index, what| {
-            Err(Reason::NoPlace {
-                index,
-                generation,
-                what,
-            })
-        };
+        let no_place = |index, what| Err(Reason::NoPlace { index, generation, what });
         let returning = self.origin == Some(generation);
         let typed = generation == Generation::Typed;
 
         let mut flags = self.flags;
-        if let Some(axis) = self
-            .shape
-            .iter()
-            .position(|&extent| extent == 0)
-            .filter(|_| !returning)
+        if let Some(axis) = self.shape.iter().position(|&extent| extent == 0).filter(|_| !returning)
         {
             if !typed {
                 return no_place(1 + axis, "an extent of 0");

@@ -46,11 +46,7 @@ pub(crate) enum Reason {
     #[error("word 0: the buffer is empty")]
     NoWords,
     #[error("word {}: a buffer of rank {rank} has {expected} words, but this has {actual}", expected.min(actual))]
-    Length {
-        rank: usize,
-        expected: usize,
-        actual: usize,
-    },
+    Length { rank: usize, expected: usize, actual: usize },
     #[error("word {}: {len} bytes are not a whole number of {width}-byte words", len / width)]
     PartialWord { len: usize, width: usize },
     #[error("word {}: {strides} strides were given for rank {rank}", 1 + rank)]
@@ -62,17 +58,9 @@ pub(crate) enum Reason {
     #[error("word {0}: the element count overflows")]
     CountOverflow(usize),
     #[error("word {index}: {word} does not fit in {target}")]
-    Narrow {
-        index: usize,
-        word: i64,
-        target: &'static str,
-    },
+    Narrow { index: usize, word: i64, target: &'static str },
     #[error("word {index}: the {generation} generation has no place for {what}")]
-    NoPlace {
-        index: usize,
-        generation: Generation,
-        what: &'static str,
-    },
+    NoPlace { index: usize, generation: Generation, what: &'static str },
     #[error("word {0}: the typed generation needs a dtype")]
     NoDType(usize),
     #[error("word {index}: ND4J has no {dtype}")]
@@ -80,10 +68,7 @@ pub(crate) enum Reason {
     #[error("word {0}: the array is flagged empty, but none of its extents is 0")]
     FalseEmpty(usize),
     #[error("word {index}: the strides and the offset make no layout")]
-    Layout {
-        index: usize,
-        source: ndcast_shape::Error,
-    },
+    Layout { index: usize, source: ndcast_shape::Error },
     #[error("word {index}: expected an integer at byte {offset}")]
     NotAWord { index: usize, offset: usize },
     #[error("the text holds more than one buffer; the second is at byte {0}")]
@@ -113,9 +98,7 @@ impl Error {
         use Reason::*;
         match self.0 {
             Rank(_) | NoWords => Some(0),
-            Length {
-                expected, actual, ..
-            } => Some(expected.min(actual)),
+            Length { expected, actual, .. } => Some(expected.min(actual)),
             PartialWord { len, width } => Some(len / width),
             StrideCount { rank, .. } => Some(1 + rank),
             CountOverflow(index)

@@ -67,11 +67,7 @@ impl Explanation<'_> {
 
     fn dtype(&self) -> Option<String> {
         let name = self.0.type_name()?;
-        Some(
-            self.0
-                .dtype()
-                .map_or(name.into(), |dtype| format!("{dtype} ({name})")),
-        )
+        Some(self.0.dtype().map_or(name.into(), |dtype| format!("{dtype} ({name})")))
     }
 
     fn ews(&self) -> String {
@@ -109,11 +105,7 @@ impl Explanation<'_> {
             (info.is_column_vector(), "column vector"),
             (info.is_matrix(), "matrix"),
         ];
-        let kinds: Vec<_> = kinds
-            .iter()
-            .filter(|(is, _)| *is)
-            .map(|&(_, name)| name)
-            .collect();
+        let kinds: Vec<_> = kinds.iter().filter(|(is, _)| *is).map(|&(_, name)| name).collect();
         match kinds[..] {
             _ if info.is_empty() => "empty".into(),
             [] => format!("array of rank {}", info.rank()),
@@ -134,11 +126,7 @@ impl fmt::Display for Explanation<'_> {
         }
         writeln!(f)?;
         writeln!(f, "generation  {}", self.generation())?;
-        writeln!(
-            f,
-            "dtype       {}",
-            self.dtype().as_deref().unwrap_or("unknown")
-        )?;
+        writeln!(f, "dtype       {}", self.dtype().as_deref().unwrap_or("unknown"))?;
         writeln!(f, "shape       {}", info.shape())?;
         writeln!(f, "strides     {}", info.strides())?;
         writeln!(f, "order       {}", info.order())?;

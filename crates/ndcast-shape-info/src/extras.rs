@@ -33,31 +33,22 @@ pub(crate) fn split(extras: i64) -> (u64, Flags) {
 
 pub(crate) fn dtype_of(bits: u64) -> Option<DType> {
     let &(_, signed, unsigned) = NUMERIC.iter().find(|(bit, ..)| bits & bit != 0)?;
-    Some(if bits & UNSIGNED == 0 {
-        signed
-    } else {
-        unsigned
-    })
+    Some(if bits & UNSIGNED == 0 { signed } else { unsigned })
 }
 
 pub(crate) fn type_name_of(bits: u64) -> Option<&'static str> {
     match dtype_of(bits) {
         Some(dtype) => System::Nd4j.name_of(dtype).ok(),
-        None => STRINGS
-            .iter()
-            .find(|(bit, _)| bits & bit != 0)
-            .map(|&(_, name)| name),
+        None => STRINGS.iter().find(|(bit, _)| bits & bit != 0).map(|&(_, name)| name),
     }
 }
 
 pub(crate) fn bits_of(dtype: DType) -> Option<u64> {
-    NUMERIC
-        .iter()
-        .find_map(|&(bit, signed, unsigned)| match dtype {
-            _ if dtype == signed => Some(bit),
-            _ if dtype == unsigned => Some(bit | UNSIGNED),
-            _ => None,
-        })
+    NUMERIC.iter().find_map(|&(bit, signed, unsigned)| match dtype {
+        _ if dtype == signed => Some(bit),
+        _ if dtype == unsigned => Some(bit | UNSIGNED),
+        _ => None,
+    })
 }
 
 /// The bits of the extras word that are not its dtype, known to us or not.
@@ -117,10 +108,7 @@ impl Flags {
 
     /// Whether each flag means the same in every generation that has flags.
     pub(crate) fn are_portable(self) -> bool {
-        Self::NAMED
-            .iter()
-            .fold(Self::NONE, |all, &(flag, _)| all | flag)
-            .contains(self)
+        Self::NAMED.iter().fold(Self::NONE, |all, &(flag, _)| all | flag).contains(self)
     }
 }
 

@@ -55,9 +55,7 @@ impl FromStr for Generation {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let named = Self::ALL
-            .iter()
-            .find(|g| g.name().eq_ignore_ascii_case(text.trim()));
+        let named = Self::ALL.iter().find(|g| g.name().eq_ignore_ascii_case(text.trim()));
         Ok(*named.ok_or(Reason::Name("the generation `int32`, `long` or `typed`"))?)
     }
 }

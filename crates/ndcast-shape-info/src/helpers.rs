@@ -28,10 +28,7 @@ impl ShapeInfo<'_> {
     /// Whether the rank is 1 or 2, and an extent equals the length. So `[0, 5]` is a vector.
     pub fn is_vector(&self) -> bool {
         self.rank() <= 2
-            && self
-                .shape()
-                .iter()
-                .any(|extent| extent.cast_unsigned() == self.length())
+            && self.shape().iter().any(|extent| extent.cast_unsigned() == self.length())
     }
 
     /// Whether the rank is 1, or 2 with a first extent of 1.
@@ -93,16 +90,12 @@ pub(crate) fn ews(shape: Words<'_>, strides: Words<'_>, order: OrderCode) -> Opt
         _ if shape.iter().any(|extent| extent == 0) => return None,
         _ => {}
     }
-    let mut moving = order
-        .fastest_first(shape.len())
-        .filter(|&axis| shape.at(axis) != 1);
+    let mut moving = order.fastest_first(shape.len()).filter(|&axis| shape.at(axis) != 1);
     let Some(fastest) = moving.next() else {
         return strides.iter().next_back();
     };
     let follows = |inner, outer| {
         (strides.at(inner).checked_mul(shape.at(inner)) == Some(strides.at(outer))).then_some(outer)
     };
-    moving
-        .try_fold(fastest, follows)
-        .map(|_| strides.at(fastest))
+    moving.try_fold(fastest, follows).map(|_| strides.at(fastest))
 }

@@ -56,13 +56,7 @@ impl OrderCode {
 
     /// The axes of an array of this rank, from the one that changes fastest.
     pub(crate) fn fastest_first(self, rank: usize) -> impl Iterator<Item = usize> {
-        (0..rank).map(move |i| {
-            if self == Self::Fortran {
-                i
-            } else {
-                rank - 1 - i
-            }
-        })
+        (0..rank).map(move |i| if self == Self::Fortran { i } else { rank - 1 - i })
     }
 }
 
@@ -90,8 +84,6 @@ impl FromStr for OrderCode {
             return Ok(Self::Any);
         }
         let order = text.parse::<Order>();
-        Ok(order
-            .map_err(|_| Reason::Name("the order `c`, `f` or `a`"))?
-            .into())
+        Ok(order.map_err(|_| Reason::Name("the order `c`, `f` or `a`"))?.into())
     }
 }

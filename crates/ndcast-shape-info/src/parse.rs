@@ -71,9 +71,7 @@ fn tokens(text: &str, part: Range<usize>) -> impl Iterator<Item = (usize, &str)>
             || CLOSING.contains(&c)
             || ",;'\"`\u{feff}".contains(c)
     };
-    let tokens = text[part]
-        .split(parts_words)
-        .filter(|token| !token.is_empty());
+    let tokens = text[part].split(parts_words).filter(|token| !token.is_empty());
     tokens.map(|token| (token.as_ptr().addr() - text.as_ptr().addr(), token))
 }
 
@@ -81,15 +79,9 @@ fn words(text: &str, part: Range<usize>) -> Result<OwnedWords, Error> {
     let mut tokens = tokens(text, part).peekable();
     let mut words = OwnedWords::new();
     while let Some((offset, token)) = tokens.next() {
-        let letter = token
-            .parse()
-            .ok()
-            .filter(|_| tokens.peek().is_none() && !words.is_empty());
+        let letter = token.parse().ok().filter(|_| tokens.peek().is_none() && !words.is_empty());
         let word = integer(token).or(letter.map(OrderCode::word));
-        words.push(word.ok_or(Reason::NotAWord {
-            index: words.len(),
-            offset,
-        })?);
+        words.push(word.ok_or(Reason::NotAWord { index: words.len(), offset })?);
     }
     Ok(words)
 }
@@ -115,9 +107,7 @@ fn only_list(text: &str) -> Result<Option<Range<usize>>, Error> {
             start = Some(offset + 1);
         } else if let Some(start) = start.take_if(|_| CLOSING.contains(&c)) {
             let mut tokens = tokens(text, start..offset);
-            let numeric = tokens
-                .next()
-                .is_some_and(|(_, token)| integer(token).is_some());
+            let numeric = tokens.next().is_some_and(|(_, token)| integer(token).is_some());
             let long_enough = 1 + tokens.count() >= SHORTEST_BUFFER;
             if numeric && long_enough && found.replace(start..offset).is_some() {
                 return Err(Reason::SecondBuffer(start - 1).into());

@@ -85,12 +85,7 @@ impl<'a> ShapeInfo<'a> {
         let padded = actual != expected;
         let may_be_typed = matches!(named, None | Some(Generation::Typed));
         if padded && !(rank == 0 && actual == PADDED_SCALAR_LEN && may_be_typed) {
-            return Err(Reason::Length {
-                rank,
-                expected,
-                actual,
-            }
-            .into());
+            return Err(Reason::Length { rank, expected, actual }.into());
         }
         let product = product(words.slice(1..1 + rank))?;
         let (index, code) = (actual - 1, words.at(actual - 1));
@@ -105,12 +100,7 @@ impl<'a> ShapeInfo<'a> {
             None if words.are_i32() => Generation::Int32,
             None => Generation::Long,
         };
-        let facts = Facts {
-            product,
-            generation,
-            inferred: named.is_none(),
-            order,
-        };
+        let facts = Facts { product, generation, inferred: named.is_none(), order };
         Ok(Self { words, facts })
     }
 
@@ -217,11 +207,7 @@ impl<'a> ShapeInfo<'a> {
     /// The number of elements: 0 if the array is flagged empty, whatever its rank.
     #[inline]
     pub fn element_count(&self) -> u64 {
-        if self.flags().contains(Flags::EMPTY) {
-            0
-        } else {
-            self.length()
-        }
+        if self.flags().contains(Flags::EMPTY) { 0 } else { self.length() }
     }
 
     /// Whether the array has no elements.
@@ -264,14 +250,8 @@ impl<'a> ShapeInfo<'a> {
             (false, _) => {}
         }
         let (index, word) = (offset_index, self.offset());
-        let offset = isize::try_from(word)
-            .ok()
-            .and_then(|word| base.checked_add_signed(word));
-        let offset = offset.ok_or(Reason::Narrow {
-            index,
-            word,
-            target: "a layout's offset",
-        })?;
+        let offset = isize::try_from(word).ok().and_then(|word| base.checked_add_signed(word));
+        let offset = offset.ok_or(Reason::Narrow { index, word, target: "a layout's offset" })?;
         let strides = self.narrow::<isize>(1 + rank, rank)?;
         Ok(Layout::new(shape, &strides, offset).map_err(layout_error(1 + rank))?)
     }
@@ -283,11 +263,7 @@ impl<'a> ShapeInfo<'a> {
     ) -> Result<SmallVec<[T; 6]>, Reason> {
         let narrow = |index| {
             let (word, target) = (self.words.at(index), "this machine's pointer width");
-            T::try_from(word).map_err(|_| Reason::Narrow {
-                index,
-                word,
-                target,
-            })
+            T::try_from(word).map_err(|_| Reason::Narrow { index, word, target })
         };
         (first..first + count).map(narrow).collect()
     }
@@ -300,9 +276,7 @@ fn product(extents: Words<'_>) -> Result<u64, Reason> {
     for (index, extent) in (1..).zip(extents.iter()) {
         match extent {
             1.. => {
-                product = product
-                    .checked_mul(extent)
-                    .ok_or(Reason::CountOverflow(index))?;
+                product = product.checked_mul(extent).ok_or(Reason::CountOverflow(index))?;
             }
             0 => empty = true,
             _ => return Err(Reason::Extent { index, extent }),

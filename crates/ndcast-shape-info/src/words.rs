@@ -34,11 +34,7 @@ enum Storage<'a> {
 fn whole_words<const N: usize>(bytes: &[u8]) -> Result<&[[u8; N]], Error> {
     match bytes.as_chunks() {
         (words, []) => Ok(words),
-        _ => Err(Reason::PartialWord {
-            len: bytes.len(),
-            width: N,
-        }
-        .into()),
+        _ => Err(Reason::PartialWord { len: bytes.len(), width: N }.into()),
     }
 }
 
@@ -126,17 +122,8 @@ impl<'a> Words<'a> {
 
     /// Checks that each word would fit in an `i32`.
     pub(crate) fn check_i32(self) -> Result<(), Error> {
-        match self
-            .iter()
-            .enumerate()
-            .find(|&(_, word)| i32::try_from(word).is_err())
-        {
-            Some((index, word)) => Err(Reason::Narrow {
-                index,
-                word,
-                target: "an i32",
-            }
-            .into()),
+        match self.iter().enumerate().find(|&(_, word)| i32::try_from(word).is_err()) {
+            Some((index, word)) => Err(Reason::Narrow { index, word, target: "an i32" }.into()),
             None => Ok(()),
         }
     }

@@ -51,14 +51,9 @@ pub(crate) fn join_from_end<T: Copy>(
     join: impl Fn(usize, T, T) -> Result<T, Error>,
 ) -> Result<PerAxis<T>, Error> {
     let rank = left.len().max(right.len());
-    let at = |list: &[T], axis: usize| {
-        (axis + list.len())
-            .checked_sub(rank)
-            .map_or(one, |i| list[i])
-    };
-    (0..rank)
-        .map(|axis| join(axis, at(left, axis), at(right, axis)))
-        .collect()
+    let at =
+        |list: &[T], axis: usize| (axis + list.len()).checked_sub(rank).map_or(one, |i| list[i]);
+    (0..rank).map(|axis| join(axis, at(left, axis), at(right, axis))).collect()
 }
 
 /// NumPy's rule for one axis. It is not the maximum: 0 with 1 gives 0.

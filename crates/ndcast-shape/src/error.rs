@@ -57,17 +57,9 @@ pub(crate) enum Reason {
     #[error("expected {expected} axes, but got {actual}")]
     Rank { expected: usize, actual: usize },
     #[error("cannot broadcast extent {left} with {right} on axis {axis}")]
-    Broadcast {
-        axis: usize,
-        left: usize,
-        right: usize,
-    },
+    Broadcast { axis: usize, left: usize, right: usize },
     #[error("extents {left} and {right} differ on axis {axis}")]
-    Differ {
-        axis: usize,
-        left: usize,
-        right: usize,
-    },
+    Differ { axis: usize, left: usize, right: usize },
     #[error("cannot multiply a matrix of {columns} columns by one of {rows} rows")]
     Inner { columns: usize, rows: usize },
     #[error("cannot squeeze axis {axis}, whose extent is {extent} and not 1")]
@@ -103,10 +95,7 @@ pub(crate) enum Reason {
     #[error("shapes are nested more than {} deep", ShapeTree::MAX_DEPTH)]
     TooDeep,
     #[error("expected {expected} at byte {offset}")]
-    Syntax {
-        offset: usize,
-        expected: &'static str,
-    },
+    Syntax { offset: usize, expected: &'static str },
 }
 
 impl Error {

@@ -39,11 +39,7 @@ impl Layout {
     /// Unless there is one stride an axis, and every position is between 0 and `isize::MAX`.
     pub fn new(shape: Shape, strides: &[isize], offset: usize) -> Result<Self, Error> {
         check_rank(shape.rank(), strides.len())?;
-        let layout = Self {
-            shape,
-            strides: PerAxis::from_slice(strides),
-            offset,
-        };
+        let layout = Self { shape, strides: PerAxis::from_slice(strides), offset };
         layout.checked_span()?;
         Ok(layout)
     }
@@ -56,11 +52,7 @@ impl Layout {
             strides[axis] = stride;
             stride *= shape.0[axis].max(1).cast_signed();
         }
-        Self {
-            shape,
-            strides,
-            offset: 0,
-        }
+        Self { shape, strides, offset: 0 }
     }
 
     /// The shape.
@@ -83,8 +75,7 @@ impl Layout {
 
     /// From the lowest position to one past the highest; `0..0` if there are no elements.
     pub fn span(&self) -> Range<usize> {
-        self.checked_span()
-            .expect("construction checked the span, and views only shrink it")
+        self.checked_span().expect("construction checked the span, and views only shrink it")
     }
 
     fn checked_span(&self) -> Result<Range<usize>, Error> {
@@ -95,9 +86,7 @@ impl Layout {
         let offset = isize::try_from(self.offset).map_err(|_| overflow())?;
         let (mut low, mut high) = (offset, offset);
         for (extent, stride) in self.axes() {
-            let reach = stride
-                .checked_mul(extent.cast_signed() - 1)
-                .ok_or_else(overflow)?;
+            let reach = stride.checked_mul(extent.cast_signed() - 1).ok_or_else(overflow)?;
             let end = if reach < 0 { &mut low } else { &mut high };
             *end = end.checked_add(reach).ok_or_else(overflow)?;
         }
@@ -136,17 +125,11 @@ impl Layout {
     /// Unless `index` has one entry an axis, each below its extent.
     pub fn position(&self, index: &[usize]) -> Result<usize, Error> {
         check_rank(self.shape.rank(), index.len())?;
-        if let Some((&i, &extent)) = index
-            .iter()
-            .zip(&self.shape.0)
-            .find(|(i, extent)| i >= extent)
+        if let Some((&i, &extent)) = index.iter().zip(&self.shape.0).find(|(i, extent)| i >= extent)
         {
             return Err(Reason::Index(i as i128, extent).into());
         }
-        let steps = index
-            .iter()
-            .zip(&self.strides)
-            .map(|(i, stride)| i.cast_signed() * stride);
+        let steps = index.iter().zip(&self.strides).map(|(i, stride)| i.cast_signed() * stride);
         Ok(steps.fold(self.offset, usize::wrapping_add_signed))
     }
 
@@ -215,10 +198,7 @@ impl Layout {
     /// # Errors
     /// If there is no such axis, or its extent is not 1.
     pub fn squeeze(&self, axis: isize) -> Result<Self, Error> {
-        let mut view = Self {
-            shape: self.shape.squeeze(axis)?,
-            ..self.clone()
-        };
+        let mut view = Self { shape: self.shape.squeeze(axis)?, ..self.clone() };
         view.strides.remove(self.shape.axis(axis)?);
         Ok(view)
     }
@@ -228,10 +208,7 @@ impl Layout {
     /// # Errors
     /// If the result has no such axis.
     pub fn unsqueeze(&self, axis: isize) -> Result<Self, Error> {
-        let mut view = Self {
-            shape: self.shape.unsqueeze(axis)?,
-            ..self.clone()
-        };
+        let mut view = Self { shape: self.shape.unsqueeze(axis)?, ..self.clone() };
         view.strides.insert(view.shape.axis(axis)?, 0);
         Ok(view)
     }
@@ -242,9 +219,7 @@ impl Layout {
     /// If `shape` has fewer axes, or differs on an axis whose extent here is not 1.
     pub fn broadcast_to(&self, shape: &Shape) -> Result<Self, Error> {
         let (expected, actual) = (self.shape.rank(), shape.rank());
-        let added = actual
-            .checked_sub(expected)
-            .ok_or(Reason::Rank { expected, actual })?;
+        let added = actual.checked_sub(expected).ok_or(Reason::Rank { expected, actual })?;
         let mut strides: PerAxis<isize> = smallvec![0; shape.rank()];
         for (axis, (left, stride)) in (added..).zip(self.axes()) {
             match shape.0[axis] {
@@ -253,11 +228,7 @@ impl Layout {
                 right => return Err(Reason::Broadcast { axis, left, right }.into()),
             }
         }
-        Ok(Self {
-            shape: shape.clone(),
-            strides,
-            offset: self.offset,
-        })
+        Ok(Self { shape: shape.clone(), strides, offset: self.offset })
     }
 
     /// The view of the same elements under a new shape, reading and placing them in `order`.
@@ -277,10 +248,7 @@ impl Layout {
     /// strides can do it.
     pub fn reshape(&self, shape: &Shape, order: Order) -> Result<Self, Error> {
         self.shape.check_count(shape)?;
-        let mut view = Self {
-            offset: self.offset,
-            ..Self::contiguous(shape.clone(), order)
-        };
+        let mut view = Self { offset: self.offset, ..Self::contiguous(shape.clone(), order) };
         if shape.is_empty() {
             return Ok(view);
         }
@@ -306,17 +274,9 @@ impl Layout {
     /// 1 go, and neighbours that step evenly become one. An empty layout becomes `(0,)`.
     #[must_use]
     pub fn merge_axes(&self) -> Self {
-        let runs = if self.shape.is_empty() {
-            smallvec![(0, 1)]
-        } else {
-            self.runs(Order::C)
-        };
+        let runs = if self.shape.is_empty() { smallvec![(0, 1)] } else { self.runs(Order::C) };
         let (extents, strides) = runs.into_iter().rev().unzip();
-        Self {
-            shape: Shape(extents),
-            strides,
-            offset: self.offset,
-        }
+        Self { shape: Shape(extents), strides, offset: self.offset }
     }
 
     /// The extent and stride of each longest evenly spaced run, fastest first.
@@ -334,17 +294,12 @@ impl Layout {
     }
 
     fn axes(&self) -> impl Iterator<Item = (usize, isize)> {
-        self.shape
-            .0
-            .iter()
-            .copied()
-            .zip(self.strides.iter().copied())
+        self.shape.0.iter().copied().zip(self.strides.iter().copied())
     }
 
     /// The axes whose extent is not 1, fastest first.
     fn moving_axes(&self, order: Order) -> impl Iterator<Item = (usize, isize)> {
         let axes = order.fastest_first(self.shape.rank());
-        axes.map(|axis| (self.shape.0[axis], self.strides[axis]))
-            .filter(|&(extent, _)| extent != 1)
+        axes.map(|axis| (self.shape.0[axis], self.strides[axis])).filter(|&(extent, _)| extent != 1)
     }
 }

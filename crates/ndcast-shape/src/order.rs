@@ -60,11 +60,7 @@ impl FromStr for Order {
         } else if is("f") || is("fortran") || is("column-major") {
             Ok(Self::Fortran)
         } else {
-            Err(Reason::Syntax {
-                offset: 0,
-                expected: "the order `c` or `f`",
-            }
-            .into())
+            Err(Reason::Syntax { offset: 0, expected: "the order `c` or `f`" }.into())
         }
     }
 }

@@ -39,11 +39,7 @@ impl FromStr for ShapeTree {
         if is_one_of(rest.trim_end(), &["None", "<unknown>", "TensorShape(None)"]) {
             return Err(Reason::UnknownRank.into());
         }
-        Parser {
-            len: text.len(),
-            rest,
-        }
-        .whole()
+        Parser { len: text.len(), rest }.whole()
     }
 }
 
@@ -191,10 +187,7 @@ impl<'a> Parser<'a> {
     /// Between crosses a name is one capital, since a longer one might hold an `x` of its own.
     fn crossed_extent(&mut self) -> Result<Option<usize>, Error> {
         self.extent().or_else(|error| {
-            if !self
-                .rest
-                .starts_with(|c: char| c.is_ascii_uppercase() && c != 'X')
-            {
+            if !self.rest.starts_with(|c: char| c.is_ascii_uppercase() && c != 'X') {
                 return Err(error);
             }
             self.skip(1);
@@ -218,11 +211,7 @@ impl<'a> Parser<'a> {
             _ if digits.len() > 1 && digits.starts_with('0') => {
                 return self.fail("an extent without leading zeros or thousands separators");
             }
-            _ => Some(
-                digits
-                    .parse()
-                    .or_else(|_| self.fail("an extent that fits in a usize"))?,
-            ),
+            _ => Some(digits.parse().or_else(|_| self.fail("an extent that fits in a usize"))?),
         };
         let after = after.strip_prefix(['L', 'l']).unwrap_or(after);
         if after.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '−') {
@@ -234,15 +223,11 @@ impl<'a> Parser<'a> {
 
     /// An identifier, which may have dots in it, or nothing.
     fn word(&mut self) -> &'a str {
-        if !self
-            .rest
-            .starts_with(|c: char| c.is_alphabetic() || c == '_')
-        {
+        if !self.rest.starts_with(|c: char| c.is_alphabetic() || c == '_') {
             return "";
         }
-        let after = self
-            .rest
-            .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
+        let after =
+            self.rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
         let word = &self.rest[..self.rest.len() - after.len()];
         self.rest = after.trim_start();
         word
@@ -250,19 +235,12 @@ impl<'a> Parser<'a> {
 
     /// Takes an opening bracket, and gives its partner.
     fn open(&mut self) -> Option<&'static str> {
-        BRACKETS
-            .iter()
-            .find(|(open, _)| self.eat(open))
-            .map(|&(_, close)| close)
+        BRACKETS.iter().find(|(open, _)| self.eat(open)).map(|&(_, close)| close)
     }
 
     /// Takes a closing bracket; the empty one is the end of the text.
     fn close(&mut self, close: &str) -> bool {
-        if close.is_empty() {
-            self.rest.is_empty()
-        } else {
-            self.eat(close)
-        }
+        if close.is_empty() { self.rest.is_empty() } else { self.eat(close) }
     }
 
     fn eat_cross(&mut self) -> bool {
@@ -283,11 +261,7 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, token: &str, expected: &'static str) -> Result<(), Error> {
-        if self.eat(token) {
-            Ok(())
-        } else {
-            self.fail(expected)
-        }
+        if self.eat(token) { Ok(()) } else { self.fail(expected) }
     }
 
     fn fail<T>(&self, expected: &'static str) -> Result<T, Error> {

@@ -39,16 +39,11 @@ impl PartialShape {
     /// # Errors
     /// If an extent is below −1, or too large for `usize`.
     pub fn from_signed(extents: &[i64]) -> Result<Self, Error> {
-        let extents = extents
-            .iter()
-            .enumerate()
-            .map(|(axis, &extent)| match extent {
-                -1 => Ok(None),
-                ..-1 => Err(Reason::Negative { axis, extent }),
-                _ => usize::try_from(extent)
-                    .map(Some)
-                    .map_err(|_| Reason::CountOverflow(axis)),
-            });
+        let extents = extents.iter().enumerate().map(|(axis, &extent)| match extent {
+            -1 => Ok(None),
+            ..-1 => Err(Reason::Negative { axis, extent }),
+            _ => usize::try_from(extent).map(Some).map_err(|_| Reason::CountOverflow(axis)),
+        });
         Ok(Self(extents.collect::<Result<_, _>>()?))
     }
 

@@ -36,11 +36,7 @@ impl<'a> Positions<'a> {
         for ((index, &extent), &stride) in axes.rev() {
             let sum = *index + carry;
             let next;
-            (carry, next) = if sum < extent {
-                (0, sum)
-            } else {
-                (sum / extent, sum % extent)
-            };
+            (carry, next) = if sum < extent { (0, sum) } else { (sum / extent, sum % extent) };
             let moved = next.cast_signed() - index.cast_signed();
             self.position = self.position.wrapping_add_signed(moved * stride);
             *index = next;

@@ -101,12 +101,7 @@ impl Shape {
     /// # Errors
     /// If two extents differ and neither is 1, or the result overflows.
     pub fn broadcast(&self, other: &Self) -> Result<Self, Error> {
-        Self::checked(axis::join_from_end(
-            &self.0,
-            &other.0,
-            1,
-            axis::broadcast_extent,
-        )?)
+        Self::checked(axis::join_from_end(&self.0, &other.0, 1, axis::broadcast_extent)?)
     }
 
     /// The same elements under new extents, by NumPy's rule: one may be −1, and 0 means 0.
@@ -124,10 +119,7 @@ impl Shape {
         let known = |(axis, &extent): (usize, &isize)| match extent {
             -1 if inferred.replace(axis).is_some() => Err(Reason::SecondInferred(axis)),
             -1 => Ok(1),
-            ..-1 => Err(Reason::Negative {
-                axis,
-                extent: extent as i64,
-            }),
+            ..-1 => Err(Reason::Negative { axis, extent: extent as i64 }),
             _ => Ok(extent.unsigned_abs()),
         };
         let known = extents.iter().enumerate().map(known);
@@ -191,13 +183,7 @@ impl Shape {
     /// The shape without any axis of extent 1.
     #[must_use]
     pub fn squeeze_all(&self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .copied()
-                .filter(|&extent| extent != 1)
-                .collect(),
-        )
+        Self(self.0.iter().copied().filter(|&extent| extent != 1).collect())
     }
 
     /// The shape with a new axis of extent 1, which is `axis` of the result.

@@ -27,11 +27,7 @@ pub struct Slice {
 impl Slice {
     /// The whole axis, `::`.
     pub const fn new() -> Self {
-        Self {
-            start: None,
-            stop: None,
-            step: 1,
-        }
+        Self { start: None, stop: None, step: 1 }
     }
 
     /// The first index taken.
@@ -61,11 +57,7 @@ impl Slice {
             _ => (-1, extent - 1),
         };
         let clamp = |bound: isize| if bound < 0 { bound + extent } else { bound }.clamp(low, high);
-        let (from, to) = if self.step > 0 {
-            (low, high)
-        } else {
-            (high, low)
-        };
+        let (from, to) = if self.step > 0 { (low, high) } else { (high, low) };
         let (start, stop) = (self.start.map_or(from, clamp), self.stop.map_or(to, clamp));
         let distance = ((stop - start) * self.step.signum()).max(0).unsigned_abs();
         Ok((start, distance.div_ceil(self.step.unsigned_abs())))

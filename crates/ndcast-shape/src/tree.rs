@@ -30,10 +30,7 @@ pub struct ShapeTree(pub(crate) Node);
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
     Single(PartialShape),
-    Multi {
-        members: Vec<ShapeTree>,
-        depth: usize,
-    },
+    Multi { members: Vec<ShapeTree>, depth: usize },
 }
 
 impl ShapeTree {

@@ -130,13 +130,8 @@ impl TensorCaster {
     ) -> Result<Losses, Error> {
         let to = self.caster.target();
         let mut in_c_order = Tensor::zeros(to, src.shape().clone())?;
-        let losses = self
-            .order(Order::C)
-            .cast(mode, src, in_c_order.bytes_mut())?;
-        let copy = Self {
-            caster: Caster::new(to, to)?,
-            ..*self
-        };
+        let losses = self.order(Order::C).cast(mode, src, in_c_order.bytes_mut())?;
+        let copy = Self { caster: Caster::new(to, to)?, ..*self };
         copy.run(&in_c_order.view(), dst)?;
         Ok(losses)
     }

@@ -40,18 +40,9 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Reason {
     #[error("{count} elements of {dtype} take {expected} bytes, but the buffer has {actual}")]
-    Length {
-        dtype: DType,
-        count: usize,
-        expected: usize,
-        actual: usize,
-    },
+    Length { dtype: DType, count: usize, expected: usize, actual: usize },
     #[error("the layout reaches {needed} elements of {dtype} into a buffer of only {actual} bytes")]
-    Bounds {
-        dtype: DType,
-        needed: usize,
-        actual: usize,
-    },
+    Bounds { dtype: DType, needed: usize, actual: usize },
     #[error("expected a tensor of {expected}, but this holds {actual}")]
     DType { expected: DType, actual: DType },
     #[error("a tensor of {0} must be contiguous in C order, and start at a whole byte")]

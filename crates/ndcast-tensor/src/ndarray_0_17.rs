@@ -32,9 +32,8 @@ impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorView<'
         if shape.is_empty() {
             return Self::from_slice::<T>(shape, &[]);
         }
-        let elements = array
-            .to_slice_memory_order()
-            .ok_or(Reason::NeedsCopy("they have gaps or repeats"))?;
+        let elements =
+            array.to_slice_memory_order().ok_or(Reason::NeedsCopy("they have gaps or repeats"))?;
         let offset = (array.as_ptr().addr() - elements.as_ptr().addr()) / size_of::<T>();
         let layout = Layout::new(shape, array.strides(), offset).expect(SAME_LIMITS);
         Self::new(T::DTYPE, layout, bytemuck::cast_slice(elements))
@@ -67,11 +66,7 @@ impl<'a, T: Element> TryFrom<&TensorView<'a>> for ArrayViewD<'a, T> {
         let elements = bytemuck::checked::try_cast_slice(view.reached_bytes())
             .map_err(|_| Reason::NeedsCopy("they are misaligned, or a bool is neither 0 nor 1"))?;
         let step = |(&extent, &stride): (_, &isize)| {
-            if extent == 1 {
-                0
-            } else {
-                stride.cast_unsigned()
-            }
+            if extent == 1 { 0 } else { stride.cast_unsigned() }
         };
         let strides = Vec::from_iter(extents.iter().zip(strides).map(step));
         Ok(Self::from_shape(IxDyn(extents).strides(IxDyn(&strides)), elements).expect(SAME_LIMITS))
@@ -85,15 +80,10 @@ impl<T: Element> TryFrom<&TensorView<'_>> for ArrayD<T> {
     fn try_from(view: &TensorView<'_>) -> Result<Self, Error> {
         let layout = view.layout();
         let fortran = layout.is_contiguous(Order::Fortran) && !layout.is_contiguous(Order::C);
-        let elements = if fortran {
-            view.with_layout(layout.transpose())?.to_vec()?
-        } else {
-            view.to_vec()?
-        };
-        Ok(
-            Self::from_shape_vec(IxDyn(view.shape().extents()).set_f(fortran), elements)
-                .expect(SAME_LIMITS),
-        )
+        let elements =
+            if fortran { view.with_layout(layout.transpose())?.to_vec()? } else { view.to_vec()? };
+        Ok(Self::from_shape_vec(IxDyn(view.shape().extents()).set_f(fortran), elements)
+            .expect(SAME_LIMITS))
     }
 }
 

@@ -29,11 +29,7 @@ pub(crate) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub(crate) fn new(caster: Caster, mode: Mode, view: &TensorView<'a>) -> Self {
-        Self {
-            source: Source::new(view),
-            caster,
-            mode,
-        }
+        Self { source: Source::new(view), caster, mode }
     }
 
     pub(crate) fn target(&self) -> DType {
@@ -65,12 +61,10 @@ impl<'a> Pass<'a> {
             BLOCK,
             false,
             |src, first, count| {
-                self.cast(src, &mut sink, 0, count)
-                    .map(drop)
-                    .map_err(|error| match error.index() {
-                        Some(index) => error.with_index(first as u64 + index),
-                        None => error,
-                    })
+                self.cast(src, &mut sink, 0, count).map(drop).map_err(|error| match error.index() {
+                    Some(index) => error.with_index(first as u64 + index),
+                    None => error,
+                })
             },
         );
         found.err()

@@ -25,12 +25,7 @@ impl<'a> Runs<'a> {
         let (&row_len, &stride) = last.unwrap_or((&1, &1));
         // A scalar is one row of one element, and an empty walk has no rows.
         let row_starts = walk.select(-1, 0).unwrap_or_else(|_| walk.clone());
-        Self {
-            source,
-            row_starts,
-            row_len,
-            stride,
-        }
+        Self { source, row_starts, row_len, stride }
     }
 
     /// Calls `visit(bytes, index of the first, count)` for each run, in native byte order: in place
@@ -76,11 +71,7 @@ impl<'a> Runs<'a> {
                     left_in_row = self.row_len;
                 }
                 let taken = left_in_row.min(count - filled);
-                source.gather(
-                    position,
-                    self.stride,
-                    &mut block[filled * size..][..taken * size],
-                );
+                source.gather(position, self.stride, &mut block[filled * size..][..taken * size]);
                 position =
                     position.wrapping_add_signed(self.stride.wrapping_mul(taken.cast_signed()));
                 left_in_row -= taken;

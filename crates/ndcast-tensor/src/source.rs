@@ -9,11 +9,7 @@ use crate::TensorView;
 
 /// The bytes of `count` elements from `first` on, which must be even for a four-bit dtype.
 pub(crate) fn byte_range(dtype: DType, first: usize, count: usize) -> Range<usize> {
-    let len = |count| {
-        dtype
-            .storage_len(count)
-            .expect("the elements lie in a buffer")
-    };
+    let len = |count| dtype.storage_len(count).expect("the elements lie in a buffer");
     len(first)..len(first + count)
 }
 
@@ -27,11 +23,7 @@ pub(crate) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub(crate) fn new(view: &TensorView<'a>) -> Self {
-        Self {
-            dtype: view.dtype(),
-            bytes: view.bytes(),
-            swapped: view.is_swapped(),
-        }
+        Self { dtype: view.dtype(), bytes: view.bytes(), swapped: view.is_swapped() }
     }
 
     /// The bytes of one element; 0 for a four-bit dtype.

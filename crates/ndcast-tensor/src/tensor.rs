@@ -41,11 +41,7 @@ impl Tensor {
         check_len(dtype, shape.element_count(), &bytes)?;
         let layout = Layout::contiguous(shape, order);
         check_packing(dtype, &layout)?;
-        Ok(Self {
-            dtype,
-            layout,
-            bytes,
-        })
+        Ok(Self { dtype, layout, bytes })
     }
 
     /// Copies elements that lie in C order.
@@ -53,12 +49,7 @@ impl Tensor {
     /// # Errors
     /// Unless there are exactly as many as the shape has.
     pub fn from_slice<T: Element>(shape: Shape, elements: &[T]) -> Result<Self, Error> {
-        Self::from_bytes(
-            T::DTYPE,
-            shape,
-            Order::C,
-            bytemuck::cast_slice(elements).to_vec(),
-        )
+        Self::from_bytes(T::DTYPE, shape, Order::C, bytemuck::cast_slice(elements).to_vec())
     }
 
     /// A tensor in C order whose bytes are all zero.

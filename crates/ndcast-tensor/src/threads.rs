@@ -28,11 +28,7 @@ pub(crate) fn run(
     if threads == 1 || useful < 2 {
         return pass.run(walk, dst);
     }
-    let threads = useful.min(if threads == 0 {
-        rayon::current_num_threads()
-    } else {
-        threads
-    });
+    let threads = useful.min(if threads == 0 { rayon::current_num_threads() } else { threads });
 
     let extent = walk.shape().extents()[0];
     let (inner, head_threads) = (count / extent, threads / 2);
@@ -45,8 +41,7 @@ pub(crate) fn run(
     }
     let part = |from: usize, to: usize| {
         let part = walk.slice(0, from.cast_signed()..to.cast_signed());
-        part.expect("a walk of many elements has an axis")
-            .merge_axes()
+        part.expect("a walk of many elements has an axis").merge_axes()
     };
     let (dst_head, dst_tail) = dst.split_at_mut(byte_range(pass.target(), 0, cut * inner).end);
     let (head, tail) = rayon::join(

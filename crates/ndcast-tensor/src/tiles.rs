@@ -35,10 +35,7 @@ pub(crate) struct Tiles<'a> {
 /// The axis on which the source is densest, if that is not the last.
 pub(crate) fn column_axis(walk: &Layout) -> Option<usize> {
     let (last, others) = walk.strides().split_last()?;
-    let steps = others
-        .iter()
-        .map(|stride| stride.unsigned_abs())
-        .enumerate();
+    let steps = others.iter().map(|stride| stride.unsigned_abs()).enumerate();
     let denser = steps.filter(|&(_, step)| step != 0 && step < last.unsigned_abs());
     denser.min_by_key(|&(_, step)| step).map(|(axis, _)| axis)
 }
@@ -53,13 +50,8 @@ impl<'a> Tiles<'a> {
             return None;
         }
         let target = Layout::contiguous(walk.shape().clone(), Order::C);
-        let starts = |layout: &Layout| {
-            layout
-                .select(-1, 0)
-                .ok()?
-                .select(axis.cast_signed(), 0)
-                .ok()
-        };
+        let starts =
+            |layout: &Layout| layout.select(-1, 0).ok()?.select(axis.cast_signed(), 0).ok();
         Some(Self {
             pass,
             src_starts: starts(walk)?,
@@ -78,9 +70,7 @@ impl<'a> Tiles<'a> {
         let (tallest, widest) = (COLUMN_BYTES / size, TILE_BYTES / COLUMN_BYTES);
         let thin_area = THIN_TILE_BYTES / size;
         let height = tallest.max(thin_area / self.columns).min(self.rows);
-        let width = widest
-            .max(thin_area / height / CACHE_LINE * CACHE_LINE)
-            .min(self.columns);
+        let width = widest.max(thin_area / height / CACHE_LINE * CACHE_LINE).min(self.columns);
         (height, width)
     }
 
@@ -136,19 +126,8 @@ impl<'a> Tiles<'a> {
     fn load(&self, tile: &Tile, staged: &mut [u8], pitch: usize) -> Result<(), Error> {
         let (source, size) = (self.pass.source, self.pass.source.size());
         if self.down == 1 && self.across >= tile.height.cast_signed() {
-            let (src, stride) = (
-                &source.bytes[tile.position * size..],
-                self.across.unsigned_abs(),
-            );
-            return transpose(
-                source.dtype,
-                src,
-                stride,
-                staged,
-                pitch,
-                tile.width,
-                tile.height,
-            );
+            let (src, stride) = (&source.bytes[tile.position * size..], self.across.unsigned_abs());
+            return transpose(source.dtype, src, stride, staged, pitch, tile.width, tile.height);
         }
         for (row, run) in (0..).zip(staged.chunks_exact_mut(pitch * size)) {
             let position = tile.position.wrapping_add_signed(row * self.down);

@@ -38,19 +38,9 @@ impl<'a> TensorView<'a> {
         check_packing(dtype, &layout)?;
         let (needed, actual) = (layout.span().end, bytes.len());
         if dtype.storage_len(needed).is_none_or(|len| len > actual) {
-            return Err(Reason::Bounds {
-                dtype,
-                needed,
-                actual,
-            }
-            .into());
+            return Err(Reason::Bounds { dtype, needed, actual }.into());
         }
-        Ok(Self {
-            dtype,
-            layout,
-            bytes,
-            byte_order: ByteOrder::NATIVE,
-        })
+        Ok(Self { dtype, layout, bytes, byte_order: ByteOrder::NATIVE })
     }
 
     /// A view of elements that lie in C order.
@@ -119,9 +109,7 @@ impl<'a> TensorView<'a> {
         self.check_dtype(T::DTYPE)?;
         let read = |bytes: &[u8]| {
             let elements = bytes.chunks_exact(size_of::<T>());
-            elements
-                .map(bytemuck::checked::pod_read_unaligned::<T>)
-                .collect()
+            elements.map(bytemuck::checked::pod_read_unaligned::<T>).collect()
         };
         // Only a cast turns any byte into a valid `bool`.
         if self.layout.is_contiguous(Order::C) && !self.is_swapped() && self.dtype != DType::Bool {
@@ -174,20 +162,12 @@ pub(crate) fn check_packing(dtype: DType, layout: &Layout) -> Result<(), Error> 
 }
 
 pub(crate) fn storage_len(dtype: DType, count: usize) -> Result<usize, Error> {
-    Ok(dtype
-        .storage_len(count)
-        .ok_or(Reason::TooLarge { dtype, count })?)
+    Ok(dtype.storage_len(count).ok_or(Reason::TooLarge { dtype, count })?)
 }
 
 pub(crate) fn check_len(dtype: DType, count: usize, bytes: &[u8]) -> Result<(), Error> {
     match (storage_len(dtype, count)?, bytes.len()) {
         (expected, actual) if expected == actual => Ok(()),
-        (expected, actual) => Err(Reason::Length {
-            dtype,
-            count,
-            expected,
-            actual,
-        }
-        .into()),
+        (expected, actual) => Err(Reason::Length { dtype, count, expected, actual }.into()),
     }
 }

@@ -52,10 +52,7 @@ fn handle(upload: &[u8]) -> Result<Vec<u8>, Refusal> {
         eprintln!("warning: {warning}");
     }
     for (name, losses) in report.losses() {
-        eprintln!(
-            "warning: {name:?}: values that became zero: {}",
-            losses.vanished()
-        );
+        eprintln!("warning: {name:?}: values that became zero: {}", losses.vanished());
     }
     Ok(response)
 }
@@ -64,10 +61,7 @@ fn made_up_checkpoint() -> Result<Vec<u8>, Box<dyn Error>> {
     let weight = TensorView::from_slice(Shape::new([2, 2])?, &[0.5_f32, -1.25, 3.0, 1e-9])?;
     let mean = TensorView::from_slice(Shape::new([2])?, &[0.1_f32, 0.2])?;
     let checkpoint = Checkpoint::from_tensors([("arg:fc_weight", weight), ("aux:bn_mean", mean)])?;
-    Ok(ConvertOptions::new()
-        .plan(&checkpoint, Format::Mxnet)?
-        .to_vec()?
-        .0)
+    Ok(ConvertOptions::new().plan(&checkpoint, Format::Mxnet)?.to_vec()?.0)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

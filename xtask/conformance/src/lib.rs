@@ -44,13 +44,7 @@ impl Driver {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(&folder)?;
-        Ok(Self {
-            subject,
-            folder,
-            command,
-            checks: 0,
-            failures: 0,
-        })
+        Ok(Self { subject, folder, command, checks: 0, failures: 0 })
     }
 
     /// Runs the driver once, and gives its answer to each job.
@@ -66,10 +60,8 @@ impl Driver {
             .stdin(File::open(path)?)
             .stderr(Stdio::inherit())
             .output()?;
-        let answers: Vec<_> = String::from_utf8(output.stdout)?
-            .lines()
-            .map(str::to_owned)
-            .collect();
+        let answers: Vec<_> =
+            String::from_utf8(output.stdout)?.lines().map(str::to_owned).collect();
         ensure!(
             output.status.success() && answers.len() == jobs.len(),
             "the driver gave {} answers to {} jobs ({}); the next was {:?}",
@@ -95,16 +87,8 @@ impl Driver {
     /// # Errors
     /// If a check failed, or there was none.
     pub fn finish(self) -> Result<()> {
-        let Self {
-            subject,
-            checks,
-            failures,
-            ..
-        } = self;
-        ensure!(
-            failures == 0 && checks > 0,
-            "{subject}: {failures} of {checks} checks failed"
-        );
+        let Self { subject, checks, failures, .. } = self;
+        ensure!(failures == 0 && checks > 0, "{subject}: {failures} of {checks} checks failed");
         println!("{subject}: {checks} checks agree");
         Ok(())
     }
@@ -130,26 +114,11 @@ pub fn elements(checkpoint: &Checkpoint<'_>, entry: &Entry) -> String {
 /// A tensor whose values reach the edges of its dtype.
 pub fn extremes(dtype: DType, extents: &[usize]) -> Tensor {
     let (tiny, max) = (dtype.min_positive(), dtype.max());
-    let values = [
-        1.5,
-        -0.0,
-        max,
-        dtype.min(),
-        tiny,
-        -0.1,
-        f64::INFINITY,
-        100.0,
-        3.0,
-        -77.0,
-        0.0,
-    ];
+    let values = [1.5, -0.0, max, dtype.min(), tiny, -0.1, f64::INFINITY, 100.0, 3.0, -77.0, 0.0];
     let mut tensor = filled(dtype, extents, &values);
     if matches!(dtype.kind(), Kind::Signed | Kind::Unsigned) {
         // No two bytes alike, and too many bits for an f64.
-        let element = tensor
-            .bytes_mut()
-            .iter_mut()
-            .take(dtype.bits() as usize / 8);
+        let element = tensor.bytes_mut().iter_mut().take(dtype.bits() as usize / 8);
         element.zip(0x11..).for_each(|(byte, value)| *byte = value);
     }
     tensor
@@ -164,9 +133,7 @@ pub fn filled(dtype: DType, extents: &[usize], values: &[f64]) -> Tensor {
     let part = dtype.component();
     let bytes = values.iter().cycle().flat_map(|value| {
         let bits = cast(DType::F64, part, value.to_bits());
-        bits.to_le_bytes()
-            .into_iter()
-            .take(part.bits() as usize / 8)
+        bits.to_le_bytes().into_iter().take(part.bits() as usize / 8)
     });
     let len = shape.element_count() * dtype.bits() as usize / 8;
     Tensor::from_bytes(dtype, shape, Order::C, bytes.take(len).collect()).expect("the length fits")

@@ -13,27 +13,16 @@ const ND4J_VERSIONS: [&str; 3] = ["1.0.0-M2.1", "1.0.0-beta3", "0.9.1"];
 
 pub(super) fn nd4j() -> Result<()> {
     ND4J_VERSIONS.iter().try_for_each(|version| {
-        question(
-            "nd4j",
-            version,
-            nd4j_jars(version)?.source("Nd4jFiles.java"),
-        )
+        question("nd4j", version, nd4j_jars(version)?.source("Nd4jFiles.java"))
     })
 }
 
 pub(super) fn nd4j_shapes() -> Result<()> {
-    question(
-        "nd4j_shapes",
-        "shapes",
-        nd4j_jars(ND4J_VERSIONS[0])?.source("Nd4jShapes.java"),
-    )
+    question("nd4j_shapes", "shapes", nd4j_jars(ND4J_VERSIONS[0])?.source("Nd4jShapes.java"))
 }
 
 pub(super) fn djl() -> Result<()> {
-    let java = Java::class_path(
-        "djl",
-        &["ai.djl:api:0.36.0", "ai.djl.mxnet:mxnet-engine:0.36.0"],
-    )?;
+    let java = Java::class_path("djl", &["ai.djl:api:0.36.0", "ai.djl.mxnet:mxnet-engine:0.36.0"])?;
     question("checkpoints", "djl", java.source("DjlFiles.java"))
 }
 
@@ -49,30 +38,18 @@ fn in_python(framework: &str, requirements: &[&str]) -> Result<()> {
     let script =
         Python::environment(framework, requirements)?.script(&format!("{framework}_files.py"));
     let words = [script.get_program()].into_iter().chain(script.get_args());
-    question(
-        "checkpoints",
-        framework,
-        words.map(OsString::from).collect(),
-    )
+    question("checkpoints", framework, words.map(OsString::from).collect())
 }
 
 fn nd4j_jars(version: &str) -> Result<Java> {
     let artifact = format!("org.nd4j:nd4j-native:{version}");
     let os = if OS == "macos" { "macosx" } else { OS };
     let arch = if ARCH == "aarch64" { "arm64" } else { ARCH };
-    Java::class_path(
-        &format!("nd4j-{version}"),
-        &[&artifact, &format!("{artifact}:{os}-{arch}")],
-    )
+    Java::class_path(&format!("nd4j-{version}"), &[&artifact, &format!("{artifact}:{os}-{arch}")])
 }
 
 /// Runs one of our binaries, which puts its questions to the `driver` command.
 fn question(binary: &str, subject: &str, driver: Vec<OsString>) -> Result<()> {
     let binary = super::binary("ndcast-conformance", binary)?;
-    shell::run(
-        shell::command(binary)
-            .arg(subject)
-            .arg(super::folder()?)
-            .args(driver),
-    )
+    shell::run(shell::command(binary).arg(subject).arg(super::folder()?).args(driver))
 }

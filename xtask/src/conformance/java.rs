@@ -26,12 +26,8 @@ impl Java {
             }
             fs::create_dir_all(&folder)?;
             fs::write(folder.join("pom.xml"), pom(artifacts))?;
-            let fetch = [
-                "--quiet",
-                "--batch-mode",
-                "dependency:copy-dependencies",
-                "-DoutputDirectory=.",
-            ];
+            let fetch =
+                ["--quiet", "--batch-mode", "dependency:copy-dependencies", "-DoutputDirectory=."];
             shell::run(shell::command(maven).args(fetch).current_dir(&folder))?;
             fs::write(receipt, wanted)?;
         }
@@ -58,9 +54,7 @@ impl Java {
 fn pom(artifacts: &[&str]) -> String {
     let element = |artifact: &str| -> String {
         let tags = ["groupId", "artifactId", "version", "classifier"].iter();
-        tags.zip(artifact.split(':'))
-            .map(|(tag, text)| format!("<{tag}>{text}</{tag}>"))
-            .collect()
+        tags.zip(artifact.split(':')).map(|(tag, text)| format!("<{tag}>{text}</{tag}>")).collect()
     };
     let dependencies: String = artifacts
         .iter()

@@ -45,9 +45,7 @@ pub(crate) struct Conformance {
 impl Conformance {
     pub(crate) fn run(self) -> Result<()> {
         if self.list {
-            SUITES
-                .iter()
-                .for_each(|(name, about, _)| println!("{name:<14} {about}"));
+            SUITES.iter().for_each(|(name, about, _)| println!("{name:<14} {about}"));
             return Ok(());
         }
         let (mut report, mut failures) = (String::new(), 0);

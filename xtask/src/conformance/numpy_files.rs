@@ -7,12 +7,8 @@ use anyhow::Result;
 use super::python::Python;
 use crate::shell;
 
-const REQUIREMENTS: &[&str] = &[
-    "numpy==2.4.6",
-    "ml_dtypes==0.7.0",
-    "safetensors==0.8.0",
-    "huggingface_hub",
-];
+const REQUIREMENTS: &[&str] =
+    &["numpy==2.4.6", "ml_dtypes==0.7.0", "safetensors==0.8.0", "huggingface_hub"];
 
 pub(super) fn formats() -> Result<()> {
     shell::run(&mut script("numpy_files.py")?)

@@ -37,15 +37,10 @@ impl Emulate {
             cfg!(all(target_os = "linux", target_arch = "x86_64")),
             "this runs on x86-64 Linux"
         );
-        let cpus = if self.cpus.is_empty() {
-            Cpu::value_variants()
-        } else {
-            &self.cpus
-        };
+        let cpus = if self.cpus.is_empty() { Cpu::value_variants() } else { &self.cpus };
         // Whatever is missing is reported before the first long run.
         let runs: Vec<_> = cpus.iter().map(|cpu| cpu.tests()).collect::<Result<_>>()?;
-        runs.into_iter()
-            .try_for_each(|mut cargo| shell::run(cargo.arg("--").args(&self.test_args)))
+        runs.into_iter().try_for_each(|mut cargo| shell::run(cargo.arg("--").args(&self.test_args)))
     }
 }
 
@@ -67,9 +62,7 @@ fn x86_64(model: &str) -> Result<Command> {
     let mut cargo = shell::cargo();
     // Without `check=off`, QEMU warns of each system feature that user mode lacks.
     let runner = format!("qemu-x86_64 -cpu {model},check=off");
-    cargo
-        .env(target_variable(&shell::host()?, "RUNNER"), runner)
-        .args(KERNEL_TESTS);
+    cargo.env(target_variable(&shell::host()?, "RUNNER"), runner).args(KERNEL_TESTS);
     Ok(cargo)
 }
 
@@ -83,10 +76,7 @@ fn aarch64() -> Result<Command> {
     )?;
     let mut cargo = Toolchain::with_target(TARGET)?.cargo("aarch64");
     cargo.env(target_variable(TARGET, "LINKER"), LINKER);
-    cargo.env(
-        target_variable(TARGET, "RUNNER"),
-        "qemu-aarch64 -L /usr/aarch64-linux-gnu",
-    );
+    cargo.env(target_variable(TARGET, "RUNNER"), "qemu-aarch64 -L /usr/aarch64-linux-gnu");
     cargo.args(KERNEL_TESTS).args(["--target", TARGET]);
     Ok(cargo)
 }

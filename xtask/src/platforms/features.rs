@@ -10,9 +10,7 @@ pub(super) fn run() -> Result<()> {
     for package in workspace::published()? {
         let check = |features: &[&str]| {
             let mut cargo = shell::cargo();
-            cargo
-                .args(["clippy", "--quiet", "--package", package.name()])
-                .args(features);
+            cargo.args(["clippy", "--quiet", "--package", package.name()]).args(features);
             shell::run(cargo.args(["--", "--deny=warnings"]))
         };
         check(&[])?;
@@ -31,25 +29,12 @@ pub(super) fn run() -> Result<()> {
 /// and, without its `alloc` feature, no allocator, so it does not compile if one brings `alloc`.
 fn without_std() -> Result<()> {
     let root = shell::root();
-    fs::copy(
-        root.join("Cargo.lock"),
-        root.join("xtask/no-std/Cargo.lock"),
-    )?;
+    fs::copy(root.join("Cargo.lock"), root.join("xtask/no-std/Cargo.lock"))?;
     // Its few calls to the C library are written for Linux.
-    let action = if cfg!(target_os = "linux") {
-        "run"
-    } else {
-        "check"
-    };
+    let action = if cfg!(target_os = "linux") { "run" } else { "check" };
     for features in ["--no-default-features", "--all-features"] {
         let mut cargo = shell::cargo();
-        cargo.args([
-            action,
-            "--quiet",
-            "--manifest-path",
-            "xtask/no-std/Cargo.toml",
-            features,
-        ]);
+        cargo.args([action, "--quiet", "--manifest-path", "xtask/no-std/Cargo.toml", features]);
         shell::run(cargo.env("CARGO_TARGET_DIR", shell::target_dir().join("no-std")))?;
     }
     Ok(())

@@ -25,13 +25,8 @@ pub(crate) enum Platform {
 }
 
 /// The kernels' tests, without the doctests, which take no runner or flags.
-const KERNEL_TESTS: [&str; 5] = [
-    "test",
-    "--package",
-    "ndcast-kernels",
-    "--all-features",
-    "--tests",
-];
+const KERNEL_TESTS: [&str; 5] =
+    ["test", "--package", "ndcast-kernels", "--all-features", "--tests"];
 
 impl Platform {
     pub(crate) fn run(self) -> Result<()> {
@@ -67,9 +62,7 @@ fn asan() -> Result<()> {
     ensure!(!cfg!(windows), "this runs on Linux and macOS");
     let mut cargo = shell::cargo();
     // Stable Rust ships the sanitizer's runtime, but keeps the flag behind this switch.
-    cargo
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTFLAGS", "-Zsanitizer=address");
+    cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "-Zsanitizer=address");
     cargo.env("CARGO_TARGET_DIR", shell::target_dir().join("asan"));
     // Naming the target keeps the flag away from procedural macros.
     shell::run(cargo.args(KERNEL_TESTS).args(["--target", &shell::host()?]))

@@ -54,9 +54,7 @@ impl Toolchain {
     }
 
     fn of(rustc: &mut Command) -> Result<Self> {
-        rustc
-            .args(["--print", "sysroot"])
-            .env("RUSTUP_AUTO_INSTALL", "0");
+        rustc.args(["--print", "sysroot"]).env("RUSTUP_AUTO_INSTALL", "0");
         Ok(Self(shell::output(rustc)?.trim().into()))
     }
 
@@ -80,8 +78,5 @@ impl Toolchain {
 
 /// The variable through which cargo takes a target's `LINKER` or `RUNNER`.
 pub(super) fn target_variable(target: &str, key: &str) -> String {
-    format!(
-        "CARGO_TARGET_{}_{key}",
-        target.to_uppercase().replace('-', "_")
-    )
+    format!("CARGO_TARGET_{}_{key}", target.to_uppercase().replace('-', "_"))
 }

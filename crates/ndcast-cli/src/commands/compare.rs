@@ -68,13 +68,9 @@ struct Side<'c> {
 
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
-        let (a, b) = (
-            self.opening.open(&self.a, console)?,
-            self.opening.open(&self.b, console)?,
-        );
-        let options = CompareOptions::new()
-            .absolute_tolerance(self.atol)
-            .relative_tolerance(self.rtol);
+        let (a, b) = (self.opening.open(&self.a, console)?, self.opening.open(&self.b, console)?);
+        let options =
+            CompareOptions::new().absolute_tolerance(self.atol).relative_tolerance(self.rtol);
         let comparison = options.compare(&a, &b)?;
         console.answer(&Findings {
             equal: comparison.is_equal(),
@@ -82,11 +78,7 @@ impl Args {
             max_relative_error: Number::Real(comparison.max_relative_error()),
             tensors: comparison.tensors().iter().map(Tensor::new).collect(),
         })?;
-        if comparison.is_equal() {
-            Ok(())
-        } else {
-            Err(Failure::Difference)
-        }
+        if comparison.is_equal() { Ok(()) } else { Err(Failure::Difference) }
     }
 }
 
@@ -120,9 +112,7 @@ impl<'c> Tensor<'c> {
             self.verdict.to_owned(),
             side(&self.a),
             side(&self.b),
-            self.mismatches
-                .map(|count| count.to_string())
-                .unwrap_or_default(),
+            self.mismatches.map(|count| count.to_string()).unwrap_or_default(),
             number(self.max_absolute_error),
             number(self.max_relative_error),
         ]
@@ -131,19 +121,9 @@ impl<'c> Tensor<'c> {
 
 impl Answer for Findings<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let differing = self
-            .tensors
-            .iter()
-            .filter(|tensor| tensor.verdict != Verdict::Equal.name());
-        let headings = [
-            "NAME",
-            "VERDICT",
-            "A",
-            "B",
-            "MISMATCHES",
-            "ABSOLUTE",
-            "RELATIVE",
-        ];
+        let differing =
+            self.tensors.iter().filter(|tensor| tensor.verdict != Verdict::Equal.name());
+        let headings = ["NAME", "VERDICT", "A", "B", "MISMATCHES", "ABSOLUTE", "RELATIVE"];
         table::write(out, headings, differing.clone().map(Tensor::row))?;
 
         let all = counted(self.tensors.len(), "tensor");
@@ -152,9 +132,6 @@ impl Answer for Findings<'_> {
             count => write!(out, "\nDifferent: {count} of {all}")?,
         }
         let (absolute, relative) = (self.max_absolute_error, self.max_relative_error);
-        writeln!(
-            out,
-            "; largest error {absolute} absolute, {relative} relative"
-        )
+        writeln!(out, "; largest error {absolute} absolute, {relative} relative")
     }
 }

@@ -49,9 +49,7 @@ impl Args {
             None => [dtype.min(), dtype.max(), dtype.min_positive()].map(Number::Real),
         };
         let float = dtype.component().float_format();
-        let wider = DType::ALL
-            .iter()
-            .filter(|&&to| to != dtype && dtype.casts_exactly_to(to));
+        let wider = DType::ALL.iter().filter(|&&to| to != dtype && dtype.casts_exactly_to(to));
         let spelling = |system: &System| Spelling {
             system: system.name(),
             name: system.name_of(dtype).ok(),
@@ -75,39 +73,17 @@ impl Args {
 
 impl Answer for Description {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self {
-            name,
-            kind,
-            bits,
-            precision,
-            min,
-            max,
-            min_positive,
-            ..
-        } = self;
+        let Self { name, kind, bits, precision, min, max, min_positive, .. } = self;
         let or_none = |list: String| {
-            if list.is_empty() {
-                "none".to_owned()
-            } else {
-                list
-            }
+            if list.is_empty() { "none".to_owned() } else { list }
         };
         let specials = [(self.has_infinity, "infinity"), (self.has_nan, "NaN")];
-        let specials = joined(
-            specials
-                .iter()
-                .filter(|(has, _)| *has)
-                .map(|(_, name)| name),
-        );
+        let specials = joined(specials.iter().filter(|(has, _)| *has).map(|(_, name)| name));
         writeln!(out, "{name}: {kind}, {bits} bits, {precision} of precision")?;
         writeln!(out, "range             {min} to {max}")?;
         writeln!(out, "least positive    {min_positive}")?;
         writeln!(out, "special values    {}", or_none(specials))?;
-        writeln!(
-            out,
-            "casts exactly to  {}\n",
-            or_none(joined(&self.casts_exactly_to))
-        )?;
+        writeln!(out, "casts exactly to  {}\n", or_none(joined(&self.casts_exactly_to)))?;
         let rows = self.systems.iter().map(|Spelling { system, name, code }| {
             [system, name.unwrap_or("-"), code.as_deref().unwrap_or("-")].map(str::to_owned)
         });

@@ -78,20 +78,13 @@ struct Bin {
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
         let checkpoint = self.opening.open(&self.file, console)?;
-        let tensors = checkpoint
-            .entries()
-            .iter()
-            .map(|entry| self.describe(&checkpoint, entry));
+        let tensors = checkpoint.entries().iter().map(|entry| self.describe(&checkpoint, entry));
         console.answer(&Listing {
             format: checkpoint.format().map(Format::name),
             version: checkpoint.version(),
             bytes: checkpoint.storage_len(),
             metadata: checkpoint.metadata(),
-            warnings: checkpoint
-                .warnings()
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+            warnings: checkpoint.warnings().iter().map(ToString::to_string).collect(),
             tensors: tensors.collect::<Result<_, _>>()?,
         })
     }
@@ -112,24 +105,18 @@ impl Args {
             shard: checkpoint.shard_of(entry),
             compression: entry.compression(),
             unconvertible: entry.unconvertible(),
-            stats: stats
-                .transpose()?
-                .map(|stats| Box::new(Values::new(&stats))),
+            stats: stats.transpose()?.map(|stats| Box::new(Values::new(&stats))),
         })
     }
 }
 
 impl Values {
     fn new(stats: &Stats) -> Self {
-        let integers = stats.integer_range().map(|range| {
-            (
-                Number::Integer(*range.start()),
-                Number::Integer(*range.end()),
-            )
-        });
-        let reals = stats
-            .range()
-            .map(|range| (Number::Real(*range.start()), Number::Real(*range.end())));
+        let integers = stats
+            .integer_range()
+            .map(|range| (Number::Integer(*range.start()), Number::Integer(*range.end())));
+        let reals =
+            stats.range().map(|range| (Number::Real(*range.start()), Number::Real(*range.end())));
         let (min, max) = integers.or(reals).unzip();
         let bins = stats.histogram().map(|(range, count)| Bin {
             from: Number::Real(range.start),
@@ -152,11 +139,7 @@ impl Values {
         let bound =
             |bound: Option<Number>| bound.map_or_else(|| "-".to_owned(), |bound| bound.to_string());
         let mark = |dtype| {
-            if self.fits_exactly.contains(dtype) {
-                "="
-            } else {
-                ""
-            }
+            if self.fits_exactly.contains(dtype) { "=" } else { "" }
         };
         [
             key.to_owned(),
@@ -166,11 +149,7 @@ impl Values {
             self.nans.to_string(),
             self.infinities.to_string(),
             self.bars(),
-            joined(
-                self.fits
-                    .iter()
-                    .map(|dtype| format!("{}{dtype}", mark(dtype))),
-            ),
+            joined(self.fits.iter().map(|dtype| format!("{}{dtype}", mark(dtype)))),
         ]
     }
 
@@ -186,13 +165,9 @@ impl Values {
 impl Tensor<'_> {
     fn row(&self) -> [String; 6] {
         let notes = [
-            self.name
-                .filter(|&name| name != self.key)
-                .map(|name| format!("named {name}")),
-            self.compression
-                .map(|name| format!("compressed with {name}")),
-            self.unconvertible
-                .map(|reason| format!("cannot be converted: {reason}")),
+            self.name.filter(|&name| name != self.key).map(|name| format!("named {name}")),
+            self.compression.map(|name| format!("compressed with {name}")),
+            self.unconvertible.map(|reason| format!("cannot be converted: {reason}")),
         ];
         [
             self.key.to_owned(),
@@ -207,22 +182,14 @@ impl Tensor<'_> {
 
 impl Answer for Listing<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let version = self
-            .version
-            .map(|version| format!(" ({})", printable(version)))
-            .unwrap_or_default();
-        let (format, tensors) = (
-            self.format.unwrap_or_default(),
-            counted(self.tensors.len(), "tensor"),
-        );
+        let version =
+            self.version.map(|version| format!(" ({})", printable(version))).unwrap_or_default();
+        let (format, tensors) =
+            (self.format.unwrap_or_default(), counted(self.tensors.len(), "tensor"));
         writeln!(out, "{format}{version}: {tensors}, {}", size(self.bytes))?;
         for (key, value) in self.metadata {
             let shown: String = value.chars().take(MAX_VALUE_CHARS).collect();
-            let more = if shown.len() < value.len() {
-                "… (--json has all of it)"
-            } else {
-                ""
-            };
+            let more = if shown.len() < value.len() { "… (--json has all of it)" } else { "" };
             writeln!(out, "  {} = {}{more}", printable(key), printable(&shown))?;
         }
         if self.tensors.is_empty() {
@@ -235,24 +202,13 @@ impl Answer for Listing<'_> {
             self.tensors.iter().map(Tensor::row),
         )?;
 
-        let rows = self
-            .tensors
-            .iter()
-            .filter_map(|tensor| Some(tensor.stats.as_ref()?.row(tensor.key)));
+        let rows =
+            self.tensors.iter().filter_map(|tensor| Some(tensor.stats.as_ref()?.row(tensor.key)));
         if rows.clone().next().is_some() {
             writeln!(out)?;
             table::write(
                 out,
-                [
-                    "NAME",
-                    "MIN",
-                    "MAX",
-                    "ZERO",
-                    "NAN",
-                    "INF",
-                    "MAGNITUDES",
-                    "FITS",
-                ],
+                ["NAME", "MIN", "MAX", "ZERO", "NAN", "INF", "MAGNITUDES", "FITS"],
                 rows,
             )?;
             writeln!(

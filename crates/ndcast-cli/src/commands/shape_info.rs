@@ -42,11 +42,7 @@ struct Decoded<'a> {
 
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
-        let text = if self.buffer == ["-"] {
-            read_input()?
-        } else {
-            self.buffer.join(" ")
-        };
+        let text = if self.buffer == ["-"] { read_input()? } else { self.buffer.join(" ") };
         let words = ShapeInfoBuf::parse(&text, self.generation)
             .map_err(|error| Failure::from_error(&error))?;
         let info = words.view();
@@ -67,17 +63,12 @@ impl Args {
 
 fn read_input() -> Result<String, Failure> {
     let mut text = String::new();
-    match io::stdin()
-        .take(MAX_INPUT_LEN + 1)
-        .read_to_string(&mut text)
-    {
+    match io::stdin().take(MAX_INPUT_LEN + 1).read_to_string(&mut text) {
         Ok(len) if len as u64 <= MAX_INPUT_LEN => Ok(text),
         Ok(_) => Err(Failure::new(format_args!(
             "standard input is over the limit of {MAX_INPUT_LEN} bytes"
         ))),
-        Err(error) => Err(Failure::new(format_args!(
-            "cannot read standard input: {error}"
-        ))),
+        Err(error) => Err(Failure::new(format_args!("cannot read standard input: {error}"))),
     }
 }
 

@@ -11,18 +11,9 @@ use crate::folder::{Folder, Run};
 #[test]
 fn every_command_has_help_with_an_example_and_json() {
     let folder = Folder::new();
-    for command in [
-        "inspect",
-        "convert",
-        "compare",
-        "shape-info",
-        "dtype",
-        "completions",
-    ] {
+    for command in ["inspect", "convert", "compare", "shape-info", "dtype", "completions"] {
         let help = folder.run(&format!("{command} --help")).exits(0);
-        help.prints("Example")
-            .prints(&format!("  ndcast {command} "))
-            .prints("--json");
+        help.prints("Example").prints(&format!("  ndcast {command} ")).prints("--json");
     }
 }
 
@@ -39,26 +30,15 @@ fn arguments_that_do_not_parse_exit_with_2() {
     ] {
         assert_eq!(folder.run(arguments).exits(2).stdout, "");
     }
-    folder
-        .run("dtype fp8")
-        .exits(2)
-        .tells("f8e4m3fn")
-        .tells("f8e5m2");
-    folder
-        .run("convert a b --to flaot16")
-        .exits(2)
-        .tells("did you mean f16");
+    folder.run("dtype fp8").exits(2).tells("f8e4m3fn").tells("f8e5m2");
+    folder.run("convert a b --to flaot16").exits(2).tells("did you mean f16");
 }
 
 #[test]
 fn a_file_that_cannot_be_read_exits_with_1() {
     let folder = Folder::new();
     assert_eq!(
-        folder
-            .run("inspect missing --json")
-            .exits(1)
-            .tells("error: missing: cannot open")
-            .stdout,
+        folder.run("inspect missing --json").exits(1).tells("error: missing: cannot open").stdout,
         ""
     );
     fs::write(folder.path("model.bin"), "GGUF....").unwrap();
@@ -70,10 +50,7 @@ fn inspect_lists_the_header() {
     let folder = Folder::new();
     let expected = "safetensors: 3 tensors, 18 B\n  format = pt\n\n\
         NAME  DTYPE  SHAPE  SIZE\nw     f32    [3]    12 B\nb     f32    [1]    4 B\nn     i8     [2]    2 B\n";
-    assert_eq!(
-        folder.run("inspect in.safetensors").exits(0).stdout,
-        expected
-    );
+    assert_eq!(folder.run("inspect in.safetensors").exits(0).stdout, expected);
 
     let mut listing = folder.json("inspect in.safetensors");
     assert_eq!(
@@ -96,14 +73,8 @@ fn inspect_adds_stats_on_request() {
         .prints("-1e30  30000")
         .prints("█·········██");
     let mut stats = folder.json("inspect in.safetensors --stats")["tensors"][2]["stats"].take();
-    assert_eq!(
-        stats["histogram"][11],
-        json!({ "from": 65536.0, "to": "inf", "count": 0 })
-    );
-    assert_eq!(
-        stats["histogram"].take()[7],
-        json!({ "from": 1.0, "to": 16.0, "count": 2 })
-    );
+    assert_eq!(stats["histogram"][11], json!({ "from": 65536.0, "to": "inf", "count": 0 }));
+    assert_eq!(stats["histogram"].take()[7], json!({ "from": 1.0, "to": 16.0, "count": 2 }));
     assert_eq!(
         stats,
         json!({ "min": 1, "max": 2, "zeros": 0, "nans": 0, "infinities": 0, "histogram": null,
@@ -115,10 +86,7 @@ fn inspect_adds_stats_on_request() {
 fn a_name_never_becomes_a_terminal_escape() {
     let folder = Folder::new();
     let name = "a\u{1b}[2J\u{9b}\u{202e}\"\nz";
-    folder.safetensors(
-        "odd.safetensors",
-        &[(name, "F32", 1, &1e9_f32.to_le_bytes())],
-    );
+    folder.safetensors("odd.safetensors", &[(name, "F32", 1, &1e9_f32.to_le_bytes())]);
     for arguments in [
         "inspect odd.safetensors --stats",
         "inspect odd.safetensors --json",
@@ -135,45 +103,29 @@ fn a_name_never_becomes_a_terminal_escape() {
             "{printed}"
         );
     }
-    assert_eq!(
-        folder.json("inspect odd.safetensors")["tensors"][0]["name"],
-        name
-    );
+    assert_eq!(folder.json("inspect odd.safetensors")["tensors"][0]["name"], name);
 }
 
 #[test]
 fn compare_exits_with_1_on_a_difference() {
     let folder = Folder::new();
     folder.run("convert in.safetensors same.npz").exits(0);
-    folder
-        .run("compare in.safetensors same.npz")
-        .exits(0)
-        .prints("Equal: 3 tensors");
+    folder.run("compare in.safetensors same.npz").exits(0).prints("Equal: 3 tensors");
 
-    folder
-        .run("convert in.safetensors near.safetensors --to bf16")
-        .exits(0);
+    folder.run("convert in.safetensors near.safetensors --to bf16").exits(0);
     folder
         .run("compare in.safetensors near.safetensors")
         .exits(1)
         .prints("values-differ")
         .prints("1 of 3");
-    folder
-        .run("compare in.safetensors near.safetensors --rtol 0.004")
-        .exits(0);
+    folder.run("compare in.safetensors near.safetensors --rtol 0.004").exits(0);
 
     folder.safetensors(
         "other.safetensors",
-        &[
-            ("w", "U8", 1, &[0]),
-            ("b", "U8", 1, &[2]),
-            ("n", "F16", 2, &[0xff; 4]),
-        ],
+        &[("w", "U8", 1, &[0]), ("b", "U8", 1, &[2]), ("n", "F16", 2, &[0xff; 4])],
     );
-    let findings = folder
-        .run("compare in.safetensors other.safetensors --atol 0.25 --json")
-        .exits(1)
-        .json();
+    let findings =
+        folder.run("compare in.safetensors other.safetensors --atol 0.25 --json").exits(1).json();
     assert_eq!(
         (&findings["equal"], &findings["max_absolute_error"]),
         (&json!(false), &json!("inf"))
@@ -199,14 +151,8 @@ fn shape_info_decodes_a_pasted_buffer() {
         (&old["dtype"], &old["offset"], &old["ews"]),
         (&json!(null), &json!(8192), &json!(-1))
     );
-    folder
-        .run("shape-info 2,3,5,5,1,8192,1,99")
-        .exits(0)
-        .prints("typed");
-    folder
-        .run("shape-info 2,3,5,5,1,0,1,98")
-        .exits(1)
-        .tells("98");
+    folder.run("shape-info 2,3,5,5,1,8192,1,99").exits(0).prints("typed");
+    folder.run("shape-info 2,3,5,5,1,0,1,98").exits(1).tells("98");
 
     let mut child = folder
         .command("shape-info - --json")
@@ -220,10 +166,7 @@ fn shape_info_decodes_a_pasted_buffer() {
         .unwrap()
         .write_all("\u{feff}{1, 4, 1,\r\n 0, 1, 99}\r\n".as_bytes())
         .unwrap();
-    assert_eq!(
-        Run::from(child.wait_with_output().unwrap()).exits(0).json()["shape"],
-        json!([4])
-    );
+    assert_eq!(Run::from(child.wait_with_output().unwrap()).exits(0).json()["shape"], json!([4]));
 }
 
 #[test]
@@ -274,11 +217,8 @@ fn a_closed_pipe_is_no_failure() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let status = folder
-            .command(arguments)
-            .stderr(writer.try_clone().unwrap())
-            .stdout(writer)
-            .status();
+        let status =
+            folder.command(arguments).stderr(writer.try_clone().unwrap()).stdout(writer).status();
         assert_eq!(status.unwrap().code(), Some(0), "{arguments}");
     }
     assert!(folder.path("o.npz").exists());

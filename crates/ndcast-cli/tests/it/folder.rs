@@ -46,12 +46,7 @@ impl Folder {
         header.push('}');
         fs::write(
             self.path(file),
-            [
-                &(header.len() as u64).to_le_bytes(),
-                header.as_bytes(),
-                &data,
-            ]
-            .concat(),
+            [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat(),
         )
         .unwrap();
     }
@@ -62,9 +57,8 @@ impl Folder {
 
     pub(crate) fn names(&self) -> Vec<String> {
         let files = fs::read_dir(self.0.path()).unwrap();
-        let mut names: Vec<_> = files
-            .map(|file| file.unwrap().file_name().into_string().unwrap())
-            .collect();
+        let mut names: Vec<_> =
+            files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
@@ -72,9 +66,7 @@ impl Folder {
     /// The command with these arguments, which are split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(NDCAST);
-        command
-            .args(arguments.split_whitespace())
-            .current_dir(self.0.path());
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
         command
     }
 

@@ -16,15 +16,8 @@ fn with_big_input(len: u64) -> Folder {
     let folder = Folder::new();
     let dict = format!("{{'descr':'|u1','fortran_order':False,'shape':({len},)}}");
     let mut file = File::create(folder.path("big.npy")).unwrap();
-    file.write_all(
-        &[
-            b"\x93NUMPY\x01\x00",
-            &[dict.len() as u8, 0][..],
-            dict.as_bytes(),
-        ]
-        .concat(),
-    )
-    .unwrap();
+    file.write_all(&[b"\x93NUMPY\x01\x00", &[dict.len() as u8, 0][..], dict.as_bytes()].concat())
+        .unwrap();
     file.set_len(10 + dict.len() as u64 + len).unwrap();
     fs::write(folder.path("out.npz"), "old").unwrap();
     folder
@@ -65,13 +58,9 @@ fn a_signal_exits_with_130_and_leaves_the_old_output() {
 fn a_write_that_finds_no_room_leaves_the_old_output() {
     let folder = with_big_input(8 << 20);
     let script = r#"ulimit -f 1000 && exec "$0" convert big.npy out.npz --force"#;
-    let output = Command::new("sh")
-        .args(["-c", script, NDCAST])
-        .current_dir(folder.path(""))
-        .output();
-    let run = Run::from(output.unwrap())
-        .exits(1)
-        .tells("error: out.npz: cannot write: ");
+    let output =
+        Command::new("sh").args(["-c", script, NDCAST]).current_dir(folder.path("")).output();
+    let run = Run::from(output.unwrap()).exits(1).tells("error: out.npz: cannot write: ");
     assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
     assert_untouched(&folder);
 }
@@ -83,10 +72,7 @@ fn a_terminal_gets_a_progress_bar() {
     pty::grantpt(&controller).unwrap();
     pty::unlockpt(&controller).unwrap();
     let name = pty::ptsname(&controller, Vec::new()).unwrap();
-    let terminal = File::options()
-        .write(true)
-        .open(name.to_str().unwrap())
-        .unwrap();
+    let terminal = File::options().write(true).open(name.to_str().unwrap()).unwrap();
     let child = folder
         .command("convert big.npy out.npz --force")
         .env("TERM", "xterm")
@@ -97,9 +83,7 @@ fn a_terminal_gets_a_progress_bar() {
     let (mut controller, mut screen) = (File::from(controller), Vec::new());
     while !String::from_utf8_lossy(&screen).contains("/16.00 GiB") {
         let mut bytes = [0; 256];
-        let len = controller
-            .read(&mut bytes)
-            .expect("the bar is drawn before the command ends");
+        let len = controller.read(&mut bytes).expect("the bar is drawn before the command ends");
         assert_ne!(len, 0);
         screen.extend(&bytes[..len]);
     }

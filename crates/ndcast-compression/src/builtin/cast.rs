@@ -18,14 +18,8 @@ pub(super) struct Cast {
 
 impl Cast {
     pub(super) fn new(from: DType, to: DType, overflow: Overflow) -> Result<Self, Error> {
-        let caster = Caster::new(from, to)
-            .map_err(Fault::Cast)?
-            .overflow(overflow);
-        Ok(Self {
-            caster,
-            done: 0,
-            scratch: Vec::new(),
-        })
+        let caster = Caster::new(from, to).map_err(Fault::Cast)?.overflow(overflow);
+        Ok(Self { caster, done: 0, scratch: Vec::new() })
     }
 }
 
@@ -38,12 +32,7 @@ pub(crate) fn pack(
     payload: &mut [u8],
 ) -> Result<(), Error> {
     match algorithm.stored_dtype() {
-        Some(stored) => run(
-            Cast::new(dtype, stored, overflow)?.caster,
-            elements,
-            payload,
-            &mut 0,
-        )?,
+        Some(stored) => run(Cast::new(dtype, stored, overflow)?.caster, elements, payload, &mut 0)?,
         None => payload.copy_from_slice(elements),
     }
     Ok(())
@@ -57,12 +46,9 @@ pub(crate) fn unpack(
     elements: &mut [u8],
 ) -> Result<(), Error> {
     match algorithm.stored_dtype() {
-        Some(stored) => run(
-            Cast::new(stored, dtype, Overflow::Native)?.caster,
-            payload,
-            elements,
-            &mut 0,
-        )?,
+        Some(stored) => {
+            run(Cast::new(stored, dtype, Overflow::Native)?.caster, payload, elements, &mut 0)?
+        }
         None => elements.copy_from_slice(payload),
     }
     Ok(())

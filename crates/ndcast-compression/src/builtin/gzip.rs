@@ -16,9 +16,7 @@ fn reorder(dtype: DType, elements: &mut [u8]) -> Result<(), Error> {
 }
 
 fn type_name(dtype: DType) -> &'static str {
-    System::Nd4j
-        .name_of(dtype)
-        .expect("GZIP is only given the dtypes that ND4J has")
+    System::Nd4j.name_of(dtype).expect("GZIP is only given the dtypes that ND4J has")
 }
 
 pub(super) struct Deflate {
@@ -31,11 +29,7 @@ impl Deflate {
     pub(super) fn new(dtype: DType, count: u64, mode: RecordMode) -> Result<Self, Error> {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
         gzip.write_all(&RecordHeader::new(mode, count, type_name(dtype))?.to_bytes())?;
-        Ok(Self {
-            dtype,
-            gzip,
-            scratch: Vec::new(),
-        })
+        Ok(Self { dtype, gzip, scratch: Vec::new() })
     }
 
     fn drain(&mut self, payload: &mut dyn Write) -> io::Result<()> {
@@ -67,17 +61,11 @@ struct Member {
 
 impl Member {
     fn new() -> Self {
-        Self {
-            stream: Decompress::new_gzip(15),
-            ended: false,
-        }
+        Self { stream: Decompress::new_gzip(15), ended: false }
     }
 
     fn reader<'a>(&'a mut self, payload: &'a mut dyn BufRead) -> MemberReader<'a> {
-        MemberReader {
-            member: self,
-            payload,
-        }
+        MemberReader { member: self, payload }
     }
 }
 
@@ -120,11 +108,7 @@ pub(super) struct Inflate {
 
 impl Inflate {
     pub(super) fn new(descriptor: &Descriptor) -> Self {
-        Self {
-            dtype: descriptor.dtype(),
-            count: descriptor.element_count(),
-            member: Member::new(),
-        }
+        Self { dtype: descriptor.dtype(), count: descriptor.element_count(), member: Member::new() }
     }
 
     /// The record's elements, once its header has been found to agree with the descriptor.

@@ -13,10 +13,8 @@ use self::cast::{Cast, Noop};
 use crate::error::{Error, Fault};
 use crate::{Algorithm, Decode, Descriptor, Encode, RecordMode};
 
-const _: () = assert!(
-    cfg!(target_endian = "little"),
-    "payloads and records assume a little-endian host"
-);
+const _: () =
+    assert!(cfg!(target_endian = "little"), "payloads and records assume a little-endian host");
 
 /// Checks that `algorithm` has a codec here, and that it takes `dtype`.
 pub(crate) fn check(algorithm: Algorithm, dtype: DType) -> Result<(), Error> {
@@ -29,12 +27,7 @@ pub(crate) fn check(algorithm: Algorithm, dtype: DType) -> Result<(), Error> {
         _ if matches!(dtype, F16 | BF16 | F32 | F64) => return Ok(()),
         _ => "f16, bf16, f32 and f64",
     };
-    Err(Fault::Dtype {
-        algorithm,
-        dtype,
-        takes,
-    }
-    .into())
+    Err(Fault::Dtype { algorithm, dtype, takes }.into())
 }
 
 /// The payload's size, where the values have no say in it.

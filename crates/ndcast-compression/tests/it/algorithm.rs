@@ -36,18 +36,14 @@ fn names_and_constants_parse_in_any_case() {
 
 #[test]
 fn aliases_parse_as_in_nd4j_but_not_strictly() {
-    for (alias, in_nd4j, other) in [
-        ("fp16", Algorithm::Float8, "FLOAT16"),
-        ("FP32", Algorithm::Float16, "NOOP"),
-    ] {
+    for (alias, in_nd4j, other) in
+        [("fp16", Algorithm::Float8, "FLOAT16"), ("FP32", Algorithm::Float16, "NOOP")]
+    {
         assert_eq!(alias.parse::<Algorithm>().unwrap(), in_nd4j);
         let error = Algorithm::parse_strict(alias).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::AmbiguousName);
         let message = error.to_string();
-        assert!(
-            message.contains(in_nd4j.name()) && message.contains(other),
-            "{message}"
-        );
+        assert!(message.contains(in_nd4j.name()) && message.contains(other), "{message}");
     }
 }
 

@@ -27,9 +27,7 @@ impl Codec for Coarse {
 
 impl Encode for Coarse {
     fn encode(&mut self, elements: &[u8], payload: &mut dyn Write) -> io::Result<()> {
-        elements
-            .iter()
-            .try_for_each(|byte| payload.write_all(&[byte & 0xf0]))
+        elements.iter().try_for_each(|byte| payload.write_all(&[byte & 0xf0]))
     }
 }
 
@@ -50,36 +48,16 @@ fn a_codec_is_found_by_name_in_its_own_registry_only() {
     let compressor = registry().compressor("cOARSE").unwrap();
     assert!(compressor.is_lossy());
     let (descriptor, payload) = compressor.compress(DType::U8, &[0x12, 0xff], 2).unwrap();
-    assert_eq!(
-        (descriptor.algorithm(), descriptor.name()),
-        (Algorithm::Custom, "COARSE")
-    );
+    assert_eq!((descriptor.algorithm(), descriptor.name()), (Algorithm::Custom, "COARSE"));
 
     let bare = Decompressor::new(2);
-    assert_eq!(
-        bare.decompress(&descriptor, &payload).unwrap_err().kind(),
-        ErrorKind::Codec
-    );
-    assert_eq!(
-        bare.registry(registry())
-            .decompress(&descriptor, &payload)
-            .unwrap(),
-        [0x10, 0xf0]
-    );
+    assert_eq!(bare.decompress(&descriptor, &payload).unwrap_err().kind(), ErrorKind::Codec);
+    assert_eq!(bare.registry(registry()).decompress(&descriptor, &payload).unwrap(), [0x10, 0xf0]);
 }
 
 #[test]
 fn taken_and_unstorable_names_are_refused() {
-    for name in [
-        "coarse",
-        "gzip",
-        "UNIT8",
-        "fp16",
-        "custom",
-        "",
-        "two words",
-        "größe",
-    ] {
+    for name in ["coarse", "gzip", "UNIT8", "fp16", "custom", "", "two words", "größe"] {
         assert_eq!(
             registry().register(Coarse(name)).unwrap_err().kind(),
             ErrorKind::Codec,

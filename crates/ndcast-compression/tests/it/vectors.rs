@@ -10,9 +10,7 @@ fn hex(text: &str) -> u32 {
 
 fn decode(algorithm: Algorithm, payload: &[u8]) -> f32 {
     let descriptor = Descriptor::new(algorithm, DType::F32, 1, payload.len() as u64).unwrap();
-    let bytes = Decompressor::new(4)
-        .decompress(&descriptor, payload)
-        .unwrap();
+    let bytes = Decompressor::new(4).decompress(&descriptor, payload).unwrap();
     f32::from_ne_bytes(bytes.try_into().unwrap())
 }
 
@@ -42,9 +40,7 @@ fn codes_match_nd4j_wherever_it_is_right() {
 
         let input = f32::from_bits(hex(input));
         let compressor = Compressor::new(algorithm).unwrap();
-        let (_, ours) = compressor
-            .compress(DType::F32, &input.to_ne_bytes(), 1)
-            .unwrap();
+        let (_, ours) = compressor.compress(DType::F32, &input.to_ne_bytes(), 1).unwrap();
         if let Some(correct) = note.strip_prefix("faulty:correct=") {
             assert_eq!(ours, payload(hex(correct), code.len()), "{row}");
         } else if note == "undefined" {

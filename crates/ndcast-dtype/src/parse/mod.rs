@@ -33,9 +33,7 @@ impl FromStr for DType {
 fn unwrap(text: &str) -> &str {
     let is_padding = |c: char| c.is_whitespace() || matches!(c, '\'' | '"' | '\u{feff}');
     let text = text.trim_matches(is_padding);
-    let inner = text
-        .strip_prefix("dtype(")
-        .and_then(|text| text.strip_suffix(')'));
+    let inner = text.strip_prefix("dtype(").and_then(|text| text.strip_suffix(')'));
     inner.unwrap_or(text).trim_matches(is_padding)
 }
 
@@ -74,10 +72,7 @@ fn name(text: &str, quote: Quote) -> Result<DType, Cause> {
         Ok(dtype)
     } else if meanings != DTypeSet::default() {
         Err(Cause::Ambiguous(quote, meanings))
-    } else if let Some((_, what)) = words::FOREIGN
-        .iter()
-        .find(|(name, _)| same_word(name, word))
-    {
+    } else if let Some((_, what)) = words::FOREIGN.iter().find(|(name, _)| same_word(name, word)) {
         Err(Cause::Foreign(quote, what))
     } else {
         // `i2` is far more likely NumPy's code without its mark than a slip for `i4`.
@@ -91,9 +86,7 @@ fn split_module(text: &str) -> Option<(Words, &str)> {
     let Some((module, word)) = text.rsplit_once('.').or_else(|| text.rsplit_once("::")) else {
         return Some((&[], text));
     };
-    let (_, settled) = words::MODULES
-        .iter()
-        .find(|(name, _)| same_word(name, module))?;
+    let (_, settled) = words::MODULES.iter().find(|(name, _)| same_word(name, module))?;
     Some((settled, word))
 }
 
@@ -106,14 +99,11 @@ fn meanings(spellings: impl Iterator<Item = (&'static str, DType)>, word: &str) 
 fn spellings() -> impl Iterator<Item = (&'static str, DType)> {
     let ours = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype));
     let rows = System::ALL.iter().flat_map(|system| system.rows());
-    ours.chain(rows.map(|row| (row.name, row.dtype)))
-        .chain(spellings_of(words::COMMON))
+    ours.chain(rows.map(|row| (row.name, row.dtype))).chain(spellings_of(words::COMMON))
 }
 
 fn spellings_of(words: Words) -> impl Iterator<Item = (&'static str, DType)> {
-    words
-        .iter()
-        .flat_map(|&(word, dtypes)| dtypes.iter().map(move |&dtype| (word, dtype)))
+    words.iter().flat_map(|&(word, dtypes)| dtypes.iter().map(move |&dtype| (word, dtype)))
 }
 
 /// Whether two words differ only in letter case and separators.
@@ -122,8 +112,6 @@ pub(crate) fn same_word(a: &str, b: &str) -> bool {
 }
 
 fn letters(word: &str) -> impl Iterator<Item = u8> + Clone {
-    let kept = word
-        .bytes()
-        .filter(|byte| !matches!(byte, b'_' | b'-' | b' '));
+    let kept = word.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' '));
     kept.map(|byte| byte.to_ascii_lowercase())
 }

@@ -62,12 +62,7 @@ const NUMPY: Words = &[
     ("complex", &[C128]),
 ];
 
-const TORCH: Words = &[
-    ("byte", &[U8]),
-    ("int", &[I32]),
-    ("float", &[F32]),
-    ("cfloat", &[C64]),
-];
+const TORCH: Words = &[("byte", &[U8]), ("int", &[I32]), ("float", &[F32]), ("cfloat", &[C64])];
 
 const ONNX: Words = &[("float", &[F32])];
 
@@ -92,10 +87,7 @@ pub(super) const MODULES: &[(&str, Words)] = &[
 
 /// Real types that are close enough to ours to be taken for typos.
 pub(super) const FOREIGN: &[(&str, &str)] = &[
-    (
-        "float8_e4m3",
-        "an 8-bit float with infinities (not f8e4m3fn)",
-    ),
+    ("float8_e4m3", "an 8-bit float with infinities (not f8e4m3fn)"),
     ("float8_e4m3b11fnuz", "an 8-bit float with a bias of 11"),
     ("float8_e5m3fnu", "an unsigned 8-bit float"),
     ("float6_e2m3fn", "a 6-bit float"),

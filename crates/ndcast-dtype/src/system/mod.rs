@@ -150,9 +150,7 @@ impl System {
     ///
     /// If the system lacks the dtype, or has no codes.
     pub fn code_of(self, dtype: DType) -> Result<Code<'static>, Error> {
-        self.row(dtype)?
-            .code
-            .ok_or(Error(Cause::NoCode(self, dtype)))
+        self.row(dtype)?.code.ok_or(Error(Cause::NoCode(self, dtype)))
     }
 
     fn row(self, dtype: DType) -> Result<&'static Row, Error> {

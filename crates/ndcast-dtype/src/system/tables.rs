@@ -4,36 +4,20 @@ use super::{Code, Row};
 use crate::DType::{self, *};
 
 const fn named(dtype: DType, name: &'static str) -> Row {
-    Row {
-        dtype,
-        name,
-        code: None,
-    }
+    Row { dtype, name, code: None }
 }
 
 const fn number(dtype: DType, name: &'static str, code: i32) -> Row {
-    Row {
-        dtype,
-        name,
-        code: Some(Code::Number(code)),
-    }
+    Row { dtype, name, code: Some(Code::Number(code)) }
 }
 
 const fn text(dtype: DType, name: &'static str, code: &'static str) -> Row {
-    Row {
-        dtype,
-        name,
-        code: Some(Code::Text(code)),
-    }
+    Row { dtype, name, code: Some(Code::Text(code)) }
 }
 
 const fn sized(dtype: DType, name: &'static str, code: u8) -> Row {
     let bits = dtype.bits() as u8;
-    Row {
-        dtype,
-        name,
-        code: Some(Code::Sized { code, bits }),
-    }
+    Row { dtype, name, code: Some(Code::Sized { code, bits }) }
 }
 
 pub(super) const MXNET: &[Row] = &[

@@ -13,10 +13,7 @@ fn the_names_are_fixed() {
 
 #[test]
 fn storage_lengths_round_up_and_never_wrap() {
-    assert_eq!(
-        [0, 1, 2, 3].map(|count| U4.storage_len(count)),
-        [0, 1, 1, 2].map(Some)
-    );
+    assert_eq!([0, 1, 2, 3].map(|count| U4.storage_len(count)), [0, 1, 1, 2].map(Some));
     assert_eq!(F4E2M1.storage_len(usize::MAX), Some(usize::MAX / 2 + 1));
     assert_eq!(Bool.storage_len(usize::MAX), Some(usize::MAX));
     assert_eq!(C128.storage_len(3), Some(48));
@@ -42,17 +39,9 @@ fn floats_have_their_published_ranges() {
         (F64, 64, 53, f64::MAX, f64::from_bits(1)),
         (C64, 64, 24, f32::MAX.into(), two(-149)),
     ] {
-        let found = (
-            dtype.bits(),
-            dtype.precision(),
-            dtype.max(),
-            dtype.min_positive(),
-        );
+        let found = (dtype.bits(), dtype.precision(), dtype.max(), dtype.min_positive());
         assert_eq!(found, (bits, precision, max, min_positive), "{dtype}");
-        assert_eq!(
-            dtype.min(),
-            if dtype == F8E8M0 { min_positive } else { -max }
-        );
+        assert_eq!(dtype.min(), if dtype == F8E8M0 { min_positive } else { -max });
     }
 }
 
@@ -61,23 +50,16 @@ fn integers_have_exact_ranges() {
     assert_eq!(I4.integer_range(), Some(-8..=7));
     assert_eq!(U64.integer_range(), Some(0..=u64::MAX.into()));
     assert_eq!(I64.integer_range(), Some(i64::MIN.into()..=i64::MAX.into()));
-    assert_eq!(
-        (I16.min(), I16.max(), I16.kind()),
-        (-32768.0, 32767.0, Kind::Signed)
-    );
-    assert_eq!(
-        (Bool.min(), Bool.max(), F32.integer_range()),
-        (0.0, 1.0, None)
-    );
+    assert_eq!((I16.min(), I16.max(), I16.kind()), (-32768.0, 32767.0, Kind::Signed));
+    assert_eq!((Bool.min(), Bool.max(), F32.integer_range()), (0.0, 1.0, None));
 }
 
 #[test]
 fn decoding_agrees_with_half() {
     for bits in 0..=u16::MAX {
-        for (dtype, value) in [
-            (F16, f16::from_bits(bits).to_f64()),
-            (BF16, bf16::from_bits(bits).to_f64()),
-        ] {
+        for (dtype, value) in
+            [(F16, f16::from_bits(bits).to_f64()), (BF16, bf16::from_bits(bits).to_f64())]
+        {
             let decoded = dtype.float_format().unwrap().decode(bits.into());
             assert!(decoded.to_bits() == value.to_bits() || (decoded.is_nan() && value.is_nan()));
         }
@@ -86,9 +68,7 @@ fn decoding_agrees_with_half() {
 
 #[test]
 fn complex_casts_only_to_complex() {
-    let pairs = DType::ALL
-        .iter()
-        .flat_map(|a| DType::ALL.iter().filter(|&&b| a.casts_to(b)));
+    let pairs = DType::ALL.iter().flat_map(|a| DType::ALL.iter().filter(|&&b| a.casts_to(b)));
     assert_eq!(pairs.count(), 484 + 4);
     assert!(
         C64.casts_exactly_to(C128) && !C128.casts_exactly_to(C64) && !F32.casts_exactly_to(C64)

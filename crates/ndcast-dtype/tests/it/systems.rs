@@ -3,9 +3,7 @@ use ndcast_dtype::{Code, System};
 
 #[test]
 fn djls_mxnet_bridge_has_six_entries() {
-    let names = DType::ALL
-        .iter()
-        .filter_map(|&dtype| System::DjlMxnet.name_of(dtype).ok());
+    let names = DType::ALL.iter().filter_map(|&dtype| System::DjlMxnet.name_of(dtype).ok());
     assert_eq!(
         names.collect::<Vec<_>>(),
         ["bool", "uint8", "int32", "int64", "float32", "float64"]
@@ -35,15 +33,9 @@ fn dlpack_tells_bool_from_a_byte() {
 
 #[test]
 fn what_a_system_lacks_is_an_error_that_names_both() {
-    assert_eq!(
-        System::Ggml.name_of(U8).unwrap_err().to_string(),
-        "ggml has no dtype u8"
-    );
+    assert_eq!(System::Ggml.name_of(U8).unwrap_err().to_string(), "ggml has no dtype u8");
     let error = System::Safetensors.code_of(F32).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "safetensors has a name for f32, but no code"
-    );
+    assert_eq!(error.to_string(), "safetensors has a name for f32, but no code");
 }
 
 #[test]
@@ -56,15 +48,11 @@ fn the_tables_match_the_surveyed_names_and_codes() {
         let [dtype, system, name, code, ..] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("short line: {line}");
         };
-        let (system, dtype) = (
-            system.parse::<System>().unwrap(),
-            dtype.parse::<DType>().ok(),
-        );
+        let (system, dtype) = (system.parse::<System>().unwrap(), dtype.parse::<DType>().ok());
         let code = match (system, code.split_once(',')) {
-            (System::DlPack, Some((code, bits))) => Some(Code::Sized {
-                code: code.parse().unwrap(),
-                bits: bits.parse().unwrap(),
-            }),
+            (System::DlPack, Some((code, bits))) => {
+                Some(Code::Sized { code: code.parse().unwrap(), bits: bits.parse().unwrap() })
+            }
             _ if code.is_empty() => None,
             _ => Some(code.parse().map_or(Code::Text(code), Code::Number)),
         };
@@ -77,26 +65,13 @@ fn the_tables_match_the_surveyed_names_and_codes() {
             mapped += 1;
         }
         let shared_name = matches!(name, "kDLInt" | "kDLUInt" | "kDLFloat" | "kDLComplex");
-        assert_eq!(
-            system.dtype_of_name(name),
-            dtype.filter(|_| !shared_name),
-            "{line}"
-        );
+        assert_eq!(system.dtype_of_name(name), dtype.filter(|_| !shared_name), "{line}");
         let opaque = line.contains("from ml_dtypes");
         let by_code = code.and_then(|code| system.dtype_of_code(code));
-        assert_eq!(
-            by_code,
-            dtype.filter(|_| code.is_some() && !opaque),
-            "{line}"
-        );
+        assert_eq!(by_code, dtype.filter(|_| code.is_some() && !opaque), "{line}");
     }
-    let systems = System::ALL
-        .iter()
-        .filter(|&&system| system != System::DjlMxnet);
-    let ours = systems.flat_map(|system| {
-        DType::ALL
-            .iter()
-            .filter_map(|&dtype| system.name_of(dtype).ok())
-    });
+    let systems = System::ALL.iter().filter(|&&system| system != System::DjlMxnet);
+    let ours = systems
+        .flat_map(|system| DType::ALL.iter().filter_map(|&dtype| system.name_of(dtype).ok()));
     assert_eq!(ours.count(), mapped);
 }

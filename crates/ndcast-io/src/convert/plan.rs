@@ -118,10 +118,7 @@ impl<'a> Plan<'a> {
     pub fn tensors(&self) -> impl Iterator<Item = PlannedTensor<'_>> {
         let entries = self.checkpoint.entries();
         let items = self.outputs.iter().flat_map(|output| &output.items);
-        items.map(|item| PlannedTensor {
-            item,
-            source: &entries[item.entry],
-        })
+        items.map(|item| PlannedTensor { item, source: &entries[item.entry] })
     }
 
     /// The entries that are left out, in the input's order.

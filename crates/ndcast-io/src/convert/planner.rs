@@ -23,18 +23,11 @@ pub(super) fn plan<'a>(
 ) -> Result<Plan<'a>> {
     let writer = format.writer()?;
     writer.check_options(&options.write)?;
-    let mut planner = Planner {
-        options,
-        checkpoint,
-        format,
-        writer,
-        warnings: checkpoint.warnings().to_vec(),
-    };
+    let mut planner =
+        Planner { options, checkpoint, format, writer, warnings: checkpoint.warnings().to_vec() };
 
     let mut choices = select::choose(options, checkpoint)?;
-    planner
-        .warnings
-        .extend(scales::protect(checkpoint, &mut choices)?);
+    planner.warnings.extend(scales::protect(checkpoint, &mut choices)?);
 
     let mut items = planner.items(&choices)?;
     planner.name(&mut items)?;
@@ -69,16 +62,9 @@ impl Planner<'_> {
                 Choice::Keep => entry.as_dense()?.dtype,
                 Choice::Cast(to) => entry.as_dense().and(Ok(to))?,
             };
-            self.check_dtype(dtype)
-                .map_err(|error| error.in_tensor(entry.key()))?;
+            self.check_dtype(dtype).map_err(|error| error.in_tensor(entry.key()))?;
             let (name, shape) = (entry.name.clone(), entry.shape().clone());
-            items.push(Item {
-                name,
-                shape,
-                dtype,
-                stored: dtype,
-                entry: position,
-            });
+            items.push(Item { name, shape, dtype, stored: dtype, entry: position });
         }
         Ok(items)
     }
@@ -88,23 +74,13 @@ impl Planner<'_> {
         if holds(dtype) {
             return Ok(());
         }
-        let held = || {
-            DType::ALL
-                .iter()
-                .copied()
-                .filter(|&other| holds(other) && dtype.casts_to(other))
-        };
+        let held =
+            || DType::ALL.iter().copied().filter(|&other| holds(other) && dtype.casts_to(other));
         let family = |dtype: DType| matches!(dtype.kind(), Kind::Float | Kind::Complex);
         // The narrowest that loses nothing, of the same family if possible; or else the most precise.
-        let exact = held()
-            .filter(|&other| dtype.casts_exactly_to(other))
-            .min_by_key(|&other| {
-                (
-                    family(other) != family(dtype),
-                    other.bits(),
-                    other.kind() != dtype.kind(),
-                )
-            });
+        let exact = held().filter(|&other| dtype.casts_exactly_to(other)).min_by_key(|&other| {
+            (family(other) != family(dtype), other.bits(), other.kind() != dtype.kind())
+        });
         let nearest =
             || held().max_by_key(|&other| (family(other) == family(dtype), other.precision()));
         let suggestion = exact.or_else(nearest);
@@ -164,9 +140,7 @@ impl Planner<'_> {
             return Err(Error::new(ErrorKind::TensorCount, message));
         };
         if let Some(name) = item.name.take().filter(|_| !self.checkpoint.lone) {
-            self.warn(format_args!(
-                "the {format} format has no room for the name {name:?}"
-            ));
+            self.warn(format_args!("the {format} format has no room for the name {name:?}"));
         }
         Ok(())
     }
@@ -191,15 +165,10 @@ impl Planner<'_> {
         let index = &self.checkpoint.index;
         if self.format.is_sharded() && !index.shards.is_empty() {
             let mut outputs: Vec<_> = (index.shards.iter())
-                .map(|shard| Output {
-                    metadata: shard.metadata.clone(),
-                    ..Output::default()
-                })
+                .map(|shard| Output { metadata: shard.metadata.clone(), ..Output::default() })
                 .collect();
             for item in items {
-                outputs[index.entries[item.entry].shard as usize]
-                    .items
-                    .push(item);
+                outputs[index.entries[item.entry].shard as usize].items.push(item);
             }
             return outputs;
         }
@@ -211,21 +180,14 @@ impl Planner<'_> {
             ));
         }
         // The totals only describe the shards.
-        let keys: Vec<_> = index
-            .shard_metadata
-            .keys()
-            .filter(|key| !key.starts_with("total_"))
-            .collect();
+        let keys: Vec<_> =
+            index.shard_metadata.keys().filter(|key| !key.starts_with("total_")).collect();
         if !keys.is_empty() {
             self.warn(format_args!(
                 "one file has no shard index, so that index's metadata is left out: {keys:?}"
             ));
         }
-        vec![Output {
-            items,
-            metadata: index.metadata.clone(),
-            ..Output::default()
-        }]
+        vec![Output { items, metadata: index.metadata.clone(), ..Output::default() }]
     }
 
     /// Settles an output's metadata, and lets the writer have its say.

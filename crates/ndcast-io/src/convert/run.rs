@@ -80,18 +80,12 @@ impl Plan<'_> {
 
     pub(super) fn run(&self, body: impl FnOnce(&mut Run<'_, '_>) -> Result<()>) -> Result<Report> {
         let mut callback = lock(&self.callback);
-        let lens = self
-            .tensors()
-            .filter_map(|tensor| tensor.source().storage_len());
+        let lens = self.tensors().filter_map(|tensor| tensor.source().storage_len());
         let mut run = Run {
             plan: self,
             callback: &mut **callback,
             pipeline: Pipeline::new(self.threads),
-            progress: Progress {
-                done: 0,
-                total: lens.fold(0, u64::saturating_add),
-                tensor: None,
-            },
+            progress: Progress { done: 0, total: lens.fold(0, u64::saturating_add), tensor: None },
             output_len: 0,
             losses: BTreeMap::new(),
         };
@@ -141,19 +135,11 @@ impl Feed for Run<'_, '_> {
         let cast = Cast::new(entry.as_dense()?.dtype, item.stored, self.plan.rules)?;
         let mut observer = |count| {
             self.progress.done += block_len(cast.from, count) as u64;
-            tell(
-                self.callback,
-                Progress {
-                    tensor: Some(entry.key()),
-                    ..self.progress
-                },
-            )
+            tell(self.callback, Progress { tensor: Some(entry.key()), ..self.progress })
         };
         observer(0)?;
         let elements = self.plan.checkpoint.elements(entry)?;
-        let losses = self
-            .pipeline
-            .run(elements, cast, order, out, &mut observer)?;
+        let losses = self.pipeline.run(elements, cast, order, out, &mut observer)?;
         if losses != Losses::default() {
             self.losses.insert(item.entry, losses);
         }
@@ -163,10 +149,7 @@ impl Feed for Run<'_, '_> {
 
 fn tell(callback: &mut Callback<'_>, progress: Progress<'_>) -> Result<()> {
     if callback(progress).is_break() {
-        return Err(Error::new(
-            ErrorKind::Cancelled,
-            "the conversion was cancelled",
-        ));
+        return Err(Error::new(ErrorKind::Cancelled, "the conversion was cancelled"));
     }
     Ok(())
 }

@@ -9,12 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::warning::Warning;
 
 /// What takes the place of `weight` in the name of its scale.
-const SUFFIXES: [&str; 4] = [
-    "weight_scale",
-    "weight_scale_inv",
-    "scale_weight",
-    "input_scale",
-];
+const SUFFIXES: [&str; 4] = ["weight_scale", "weight_scale_inv", "scale_weight", "input_scale"];
 
 /// The positions of an 8- or 4-bit weight and of one of its scales.
 struct Pair {
@@ -37,9 +32,7 @@ fn find(checkpoint: &Checkpoint<'_>) -> Vec<Pair> {
 
 /// What comes before `weight` in the name of an 8- or 4-bit weight.
 fn quantised_prefix(entry: &Entry) -> Option<&str> {
-    let narrow = entry
-        .dtype()
-        .is_some_and(|dtype| dtype.bits() <= 8 && dtype != DType::Bool);
+    let narrow = entry.dtype().is_some_and(|dtype| dtype.bits() <= 8 && dtype != DType::Bool);
     entry.key().strip_suffix("weight").filter(|_| narrow)
 }
 
@@ -70,10 +63,7 @@ pub(super) fn protect(checkpoint: &Checkpoint<'_>, choices: &mut [Choice]) -> Re
             "scales are never cast, so {count} kept the same dtype, such as {first:?}"
         ))
     });
-    Ok(spared
-        .into_iter()
-        .chain(warn_of_other_shards(checkpoint, choices))
-        .collect())
+    Ok(spared.into_iter().chain(warn_of_other_shards(checkpoint, choices)).collect())
 }
 
 /// One shard, opened alone, cannot show that a weight has no scale in the others.
@@ -82,15 +72,11 @@ fn warn_of_other_shards(checkpoint: &Checkpoint<'_>, choices: &[Choice]) -> Opti
     if !name.contains("-of-") || !checkpoint.index.shards.is_empty() {
         return None;
     }
-    let (entry, _) = checkpoint
-        .entries()
-        .iter()
-        .zip(choices)
-        .find(|&(entry, &choice)| {
-            let changes =
-                |from| is_weight_float(from) && matches!(choice, Choice::Cast(to) if to != from);
-            quantised_prefix(entry).is_some() && entry.dtype().is_some_and(changes)
-        })?;
+    let (entry, _) = checkpoint.entries().iter().zip(choices).find(|&(entry, &choice)| {
+        let changes =
+            |from| is_weight_float(from) && matches!(choice, Choice::Cast(to) if to != from);
+        quantised_prefix(entry).is_some() && entry.dtype().is_some_and(changes)
+    })?;
     Some(Warning::new(format_args!(
         "{:?} may have a scale in another shard, which the cast would not apply; \
          convert the whole checkpoint by its index",

@@ -19,9 +19,7 @@ pub(super) enum Choice {
 /// A choice for each entry, in order.
 pub(super) fn choose(options: &ConvertOptions, checkpoint: &Checkpoint<'_>) -> Result<Vec<Choice>> {
     if options.to.is_none() && !options.cast.is_empty() {
-        return Err(Error::options(
-            "tensors are named for a cast, but no dtype to cast them to",
-        ));
+        return Err(Error::options("tensors are named for a cast, but no dtype to cast them to"));
     }
     let entries = checkpoint.entries();
     let only = matches(&options.only, entries)?;
@@ -66,10 +64,9 @@ fn matches(globs: &[String], entries: &[Entry]) -> Result<Vec<bool>> {
         }
         if !any {
             return Err(match pattern {
-                Ok(_) => Error::new(
-                    ErrorKind::NotFound,
-                    format_args!("no tensor matches {glob:?}"),
-                ),
+                Ok(_) => {
+                    Error::new(ErrorKind::NotFound, format_args!("no tensor matches {glob:?}"))
+                }
                 Err(error) => {
                     Error::options(format_args!("the glob {glob:?} is invalid")).caused_by(error)
                 }

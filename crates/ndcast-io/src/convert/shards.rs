@@ -14,24 +14,15 @@ use crate::writer::{Output, Sink};
 impl Plan<'_> {
     /// Each output, under the name of the shard that it comes from.
     fn shards(&self) -> impl Iterator<Item = (&str, &Output)> {
-        let names = self
-            .checkpoint
-            .index
-            .shards
-            .iter()
-            .map(|shard| &*shard.name);
+        let names = self.checkpoint.index.shards.iter().map(|shard| &*shard.name);
         let own = self.input_name(Format::Safetensors).and_then(OsStr::to_str);
         names.chain([own.unwrap_or(SHARD_NAME)]).zip(&self.outputs)
     }
 
     /// The name of the input file, if both the name and the content are of `format`.
     fn input_name(&self, format: Format) -> Option<&OsStr> {
-        let path = self
-            .checkpoint
-            .path()
-            .filter(|path| Format::from_path(path) == Some(format))?;
-        path.file_name()
-            .filter(|_| self.checkpoint.format() == Some(format))
+        let path = self.checkpoint.path().filter(|path| Format::from_path(path) == Some(format))?;
+        path.file_name().filter(|_| self.checkpoint.format() == Some(format))
     }
 
     pub(super) fn shard_index(&self) -> Result<Vec<u8>> {

@@ -30,11 +30,7 @@ pub(super) struct Target {
 
 impl Staging {
     pub(super) fn new(overwrite: bool) -> Self {
-        Self {
-            overwrite,
-            files: Vec::new(),
-            new_folders: Vec::new(),
-        }
+        Self { overwrite, files: Vec::new(), new_folders: Vec::new() }
     }
 
     /// Checks that `path` is free, or holds a file that may be replaced.
@@ -87,9 +83,7 @@ impl Staging {
                 // Unlike `persist`, this replaces an open file on Windows too, such as the input.
                 fs::rename(&temporary, &target.real).map(|()| temporary.disable_cleanup(true))
             } else {
-                temporary
-                    .persist_noclobber(&target.real)
-                    .map_err(io::Error::from)
+                temporary.persist_noclobber(&target.real).map_err(io::Error::from)
             };
             let failed = |error: io::Error| match error.kind() {
                 io::ErrorKind::AlreadyExists => exists(),
@@ -108,9 +102,8 @@ impl Target {
         // The temporary-file crate would make the file private; a new output is an ordinary file.
         let created = (tempfile::Builder::new().prefix(".ndcast-").suffix(".tmp"))
             .make_in(folder, |path| File::create_new(path));
-        let (mut file, temporary) = created
-            .map_err(|error| Error::io("create", error))?
-            .into_parts();
+        let (mut file, temporary) =
+            created.map_err(|error| Error::io("create", error))?.into_parts();
         if let Some(permissions) = &self.old_permissions {
             // Some file systems have no permissions to set.
             let _ = file.set_permissions(permissions.clone());

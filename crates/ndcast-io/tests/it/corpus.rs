@@ -15,9 +15,7 @@ pub(crate) fn for_each_file(name: &str, mut check: impl FnMut(&Path, &[Row])) {
     let shared = std::env::var_os("NDCAST_SHARED").expect("NDCAST_SHARED is set");
     let folder = PathBuf::from(shared).join("corpus").join(name);
     let manifest = fs::read_to_string(folder.join("MANIFEST.tsv")).unwrap();
-    let mut lines = manifest
-        .lines()
-        .map(|line| line.split('\t').map(str::to_owned));
+    let mut lines = manifest.lines().map(|line| line.split('\t').map(str::to_owned));
     let columns: Vec<String> = lines.next().unwrap().collect();
     let mut files = BTreeMap::<String, Vec<Row>>::new();
     for cells in lines {
@@ -26,10 +24,7 @@ pub(crate) fn for_each_file(name: &str, mut check: impl FnMut(&Path, &[Row])) {
     }
     for file in fs::read_dir(&folder).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
-        assert!(
-            name.ends_with(".tsv") || files.contains_key(&name),
-            "{name} has no rows"
-        );
+        assert!(name.ends_with(".tsv") || files.contains_key(&name), "{name} has no rows");
     }
     assert!(!files.is_empty());
     for (file, rows) in files {
@@ -49,26 +44,17 @@ pub(crate) fn check_entry(
     let key = entry.key();
     let bytes = crate::layouts::elements(checkpoint, key);
     if dtype == "refuse" {
-        assert!(
-            entry.dtype().is_none() && entry.unconvertible().is_some(),
-            "{key}"
-        );
+        assert!(entry.dtype().is_none() && entry.unconvertible().is_some(), "{key}");
         assert_eq!(bytes.unwrap_err().tensor(), Some(key));
         return;
     }
     let extents: Vec<usize> = (shape.split(|c: char| !c.is_ascii_digit()))
         .filter_map(|extent| extent.parse().ok())
         .collect();
-    assert_eq!(
-        entry.dtype().map(|dtype| dtype.name()),
-        Some(dtype),
-        "{key}"
-    );
+    assert_eq!(entry.dtype().map(|dtype| dtype.name()), Some(dtype), "{key}");
     assert_eq!(entry.shape().extents(), extents, "{key}");
-    let digest: String = Sha256::digest(bytes.unwrap())
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let digest: String =
+        Sha256::digest(bytes.unwrap()).iter().map(|byte| format!("{byte:02x}")).collect();
     assert_eq!(digest, sha256, "{key}");
 }
 
@@ -94,21 +80,12 @@ pub(crate) fn check_folder(name: &str) {
                 _ => &checkpoint.entries()[position],
             };
             let expected = if expected == format!("#{position}") {
-                path.file_stem()
-                    .unwrap()
-                    .to_str()
-                    .filter(|_| rows.len() == 1)
+                path.file_stem().unwrap().to_str().filter(|_| rows.len() == 1)
             } else {
                 Some(expected)
             };
             assert_eq!(entry.name(), expected);
-            check_entry(
-                &checkpoint,
-                entry,
-                &row["dtype"],
-                &row["shape"],
-                &row["sha256"],
-            );
+            check_entry(&checkpoint, entry, &row["dtype"], &row["shape"], &row["sha256"]);
         }
     });
 }
@@ -131,20 +108,15 @@ fn an_npy_comes_out_byte_for_byte_as_numpy_wrote_it() {
     let mut checked = 0;
     for_each_file("npy", |path, rows| {
         let name = &rows[0]["file"];
-        let unusual = ["be_", "fortran_", "version_"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix));
+        let unusual = ["be_", "fortran_", "version_"].iter().any(|prefix| name.starts_with(prefix));
         if name.ends_with(".npy")
             && !unusual
             && rows[0]["source"] == "written by NumPy 2.4.6"
             && rows[0]["dtype"] != "refuse"
         {
             let checkpoint = Checkpoint::open(path).unwrap();
-            let (bytes, _) = ConvertOptions::new()
-                .plan(&checkpoint, Format::Npy)
-                .unwrap()
-                .to_vec()
-                .unwrap();
+            let (bytes, _) =
+                ConvertOptions::new().plan(&checkpoint, Format::Npy).unwrap().to_vec().unwrap();
             assert_eq!(bytes, fs::read(path).unwrap());
             checked += 1;
         }

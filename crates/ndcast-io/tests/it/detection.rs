@@ -35,28 +35,18 @@ fn foreign_files_are_refused_by_name() {
     let torch = zip_of(&[("model/data.pkl", b"\x80\x02}."), ("model/data/0", &[0; 4])]);
     for (file, name) in [
         (&torch[..], "PyTorch pickle"),
-        (
-            b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.",
-            "PyTorch pickle",
-        ),
+        (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.", "PyTorch pickle"),
         (b"\x80\x04\x95\x10\0\0\0\0\0\0\0}\x94.", "pickle"),
         (b"GGUF\x03\0\0\0{\0\0\0\0\0\0\0", "GGUF"),
         (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX"),
         (b"\x89HDF\r\n\x1a\n\0\0\0\0", "HDF5"),
-        (
-            b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n",
-            "Git LFS pointer",
-        ),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),
     ] {
         assert_refused(file, ErrorKind::Unsupported, name);
     }
     assert_refused(b"", ErrorKind::UnknownFormat, "empty");
     assert_refused(b"just some words", ErrorKind::UnknownFormat, "safetensors");
-    assert_refused(
-        &zip_of(&[("a.txt", b"words")]),
-        ErrorKind::UnknownFormat,
-        "npz",
-    );
+    assert_refused(&zip_of(&[("a.txt", b"words")]), ErrorKind::UnknownFormat, "npz");
 }
 
 #[test]
@@ -67,22 +57,13 @@ fn an_outputs_format_follows_its_name() {
     assert_eq!(format("a.npz", Some(Format::Npy)).unwrap(), Format::Npy);
     for path in ["", "new/", "m.safetensors.index.json"] {
         assert_eq!(format(path, None).unwrap(), Format::SafetensorsShards);
-        assert_eq!(
-            format(path, Some(Format::Safetensors)).unwrap(),
-            Format::SafetensorsShards
-        );
+        assert_eq!(format(path, Some(Format::Safetensors)).unwrap(), Format::SafetensorsShards);
     }
     assert_fails(format("npz", None), ErrorKind::UnknownFormat, ".npz");
-    assert_fails(
-        format("new/", Some(Format::Npz)),
-        ErrorKind::Options,
-        "folder",
-    );
+    assert_fails(format("new/", Some(Format::Npz)), ErrorKind::Options, "folder");
     for &format in Format::ALL {
         assert_eq!(
-            format!(" {} ", format.name().to_uppercase())
-                .parse::<Format>()
-                .unwrap(),
+            format!(" {} ", format.name().to_uppercase()).parse::<Format>().unwrap(),
             format
         );
     }

@@ -42,11 +42,7 @@ pub(crate) fn listing(file: &[u8]) -> Vec<String> {
 /// The file's warnings, as one text.
 pub(crate) fn warnings(file: &[u8]) -> String {
     let checkpoint = Checkpoint::from_bytes(file).unwrap();
-    checkpoint
-        .warnings()
-        .iter()
-        .map(|warning| format!("{warning}\n"))
-        .collect()
+    checkpoint.warnings().iter().map(|warning| format!("{warning}\n")).collect()
 }
 
 #[track_caller]
@@ -57,9 +53,7 @@ pub(crate) fn assert_refused(file: &[u8], kind: ErrorKind, words: &str) {
 /// The lengths to which the file can be cut and still be read.
 pub(crate) fn readable_cuts(file: &[u8]) -> Vec<usize> {
     listing(file);
-    (0..file.len())
-        .filter(|&len| try_listing(&file[..len]).is_ok())
-        .collect()
+    (0..file.len()).filter(|&len| try_listing(&file[..len]).is_ok()).collect()
 }
 
 /// A tensor with no two neighbouring bytes alike.
@@ -83,19 +77,9 @@ pub(crate) fn convert(
     assert_eq!(report.warnings(), plan.warnings());
     match plan.output_len() {
         Some(len) => assert_eq!(len, file.len() as u64),
-        None => assert!(
-            Checkpoint::from_bytes(&file)?.entries()[0]
-                .compression()
-                .is_some()
-        ),
+        None => assert!(Checkpoint::from_bytes(&file)?.entries()[0].compression().is_some()),
     }
-    Ok((
-        file,
-        plan.warnings()
-            .iter()
-            .map(|warning| format!("{warning}\n"))
-            .collect(),
-    ))
+    Ok((file, plan.warnings().iter().map(|warning| format!("{warning}\n")).collect()))
 }
 
 /// A file converted to its own format, and the plan's warnings.
@@ -109,11 +93,7 @@ pub(crate) fn write(
     options: &ConvertOptions,
     format: Format,
 ) -> Result<(Vec<u8>, String), Error> {
-    convert(
-        &Checkpoint::from_tensors([("w", tensor.view())])?,
-        options,
-        format,
-    )
+    convert(&Checkpoint::from_tensors([("w", tensor.view())])?, options, format)
 }
 
 /// The dtypes that the format takes. Each must come back as it went in, at each of some shapes.

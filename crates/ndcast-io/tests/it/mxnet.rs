@@ -12,17 +12,11 @@ const V3: [u8; 4] = [0xca, 0xfa, 0x93, 0xf9];
 const U8: i32 = 3;
 
 fn ints(values: &[i32]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|value| value.to_le_bytes())
-        .collect()
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 fn longs(values: &[i64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|value| value.to_le_bytes())
-        .collect()
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 fn shape(extents: &[i64]) -> Vec<u8> {
@@ -30,45 +24,19 @@ fn shape(extents: &[i64]) -> Vec<u8> {
 }
 
 fn dense(version: [u8; 4], extents: &[i64], code: i32, data: &[u8]) -> Vec<u8> {
-    bytes![
-        version,
-        ints(&[0]),
-        shape(extents),
-        ints(&[1, 0, code]),
-        data
-    ]
+    bytes![version, ints(&[0]), shape(extents), ints(&[1, 0, code]), data]
 }
 
 fn list(arrays: &[Vec<u8>], names: &[&str]) -> Vec<u8> {
-    let named = names
-        .iter()
-        .map(|name| bytes![longs(&[name.len() as i64]), name]);
+    let named = names.iter().map(|name| bytes![longs(&[name.len() as i64]), name]);
     let (count, named) = (longs(&[names.len() as i64]), named.collect::<Vec<_>>());
-    bytes![
-        longs(&[0x112, 0, arrays.len() as i64]),
-        arrays.concat(),
-        count,
-        named.concat()
-    ]
+    bytes![longs(&[0x112, 0, arrays.len() as i64]), arrays.concat(), count, named.concat()]
 }
 
 fn every_kind() -> Vec<u8> {
     let csr = bytes![
-        bytes![
-            V2,
-            ints(&[2]),
-            shape(&[1]),
-            shape(&[1, 9]),
-            ints(&[1, 0, U8])
-        ],
-        bytes![
-            ints(&[6]),
-            shape(&[2]),
-            ints(&[6]),
-            shape(&[1]),
-            [5],
-            longs(&[0, 1, 8])
-        ],
+        bytes![V2, ints(&[2]), shape(&[1]), shape(&[1, 9]), ints(&[1, 0, U8])],
+        bytes![ints(&[6]), shape(&[2]), ints(&[6]), shape(&[1]), [5], longs(&[0, 1, 8])],
     ];
     let arrays = [
         bytes![ints(&[2, 1, 2, 2, 0, U8]), [1, 2]],
@@ -79,10 +47,7 @@ fn every_kind() -> Vec<u8> {
         dense(V3, &[], U8, &[7]),
         dense(V3, &[2, 0], 0, &[]),
     ];
-    list(
-        &arrays,
-        &["v0", "arg:größe", "csr", "none", "unknown", "w", "w"],
-    )
+    list(&arrays, &["v0", "arg:größe", "csr", "none", "unknown", "w", "w"])
 }
 
 #[test]
@@ -112,26 +77,14 @@ fn bytes_after_the_names_earn_a_warning() {
 #[test]
 fn a_header_is_not_believed() {
     let one = |extents: &[i64], code| list(&[dense(V2, extents, code, &[0; 8])], &[]);
-    assert_refused(
-        &one(&[500, 500], 0),
-        ErrorKind::Malformed,
-        "1000000 more bytes",
-    );
+    assert_refused(&one(&[500, 500], 0), ErrorKind::Malformed, "1000000 more bytes");
     assert_refused(&one(&[1 << 32, 1 << 32], 0), ErrorKind::Malformed, "shape");
     assert_refused(&one(&[-2], 0), ErrorKind::Malformed, "-2");
     assert_refused(&one(&[1; 65], 0), ErrorKind::Limit, "65 axes");
     assert_refused(&one(&[2], 99), ErrorKind::Malformed, "code 99");
     assert_refused(&longs(&[0x112, 0, i64::MAX]), ErrorKind::Limit, "tensors");
-    assert_refused(
-        &list(&[], &["w"]),
-        ErrorKind::Malformed,
-        "0 arrays have 1 names",
-    );
-    let long_name = bytes![
-        longs(&[0x112, 0, 1]),
-        dense(V2, &[1], U8, &[0]),
-        longs(&[1, 1 << 40])
-    ];
+    assert_refused(&list(&[], &["w"]), ErrorKind::Malformed, "0 arrays have 1 names");
+    let long_name = bytes![longs(&[0x112, 0, 1]), dense(V2, &[1], U8, &[0]), longs(&[1, 1 << 40])];
     assert_refused(&long_name, ErrorKind::Limit, "name");
 }
 
@@ -139,10 +92,7 @@ fn a_header_is_not_believed() {
 #[cfg(feature = "safetensors")]
 fn a_safetensors_header_as_long_as_the_magic_number_is_not_taken_for_it() {
     let file = bytes![longs(&[0x112]), format!("{:274}", "{}")];
-    assert_eq!(
-        Checkpoint::from_bytes(&file).unwrap().format(),
-        Some(Format::Safetensors)
-    );
+    assert_eq!(Checkpoint::from_bytes(&file).unwrap().format(), Some(Format::Safetensors));
 }
 
 #[test]
@@ -164,10 +114,7 @@ fn v2_is_written_unless_a_shape_needs_v3() {
         )
     };
     for names in [&[][..], &["a", "b"]] {
-        assert_eq!(
-            written(&pair(V3, &[1], names)),
-            (pair(V2, &[1], names), String::new())
-        );
+        assert_eq!(written(&pair(V3, &[1], names)), (pair(V2, &[1], names), String::new()));
     }
     for special in [pair(V3, &[], &[]), pair(V3, &[0], &[])] {
         let (file, warnings) = written(&special);
@@ -178,11 +125,8 @@ fn v2_is_written_unless_a_shape_needs_v3() {
 
 #[test]
 fn a_dtype_that_mxnet_1_lacks_earns_a_warning() {
-    let (_, warnings) = rewrite(
-        &list(&[dense(V2, &[1], 8, &[0, 0])], &[]),
-        &ConvertOptions::new(),
-    )
-    .unwrap();
+    let (_, warnings) =
+        rewrite(&list(&[dense(V2, &[1], 8, &[0, 0])], &[]), &ConvertOptions::new()).unwrap();
     assert!(warnings.contains("i16"), "{warnings}");
 }
 

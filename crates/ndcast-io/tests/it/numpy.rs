@@ -14,9 +14,7 @@ use crate::support::{
 pub(crate) fn zip_of(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
     for (name, content) in members {
-        archive
-            .start_file(name, SimpleFileOptions::default())
-            .unwrap();
+        archive.start_file(name, SimpleFileOptions::default()).unwrap();
         archive.write_all(content).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -27,10 +25,7 @@ fn deflated(content: &[u8], len: u32) -> Vec<u8> {
     let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::best());
     encoder.write_all(content).unwrap();
     let mut file = zip_of(&[("w.npy", &encoder.finish().unwrap())]);
-    let central = file
-        .windows(4)
-        .rposition(|magic| magic == b"PK\x01\x02")
-        .unwrap();
+    let central = file.windows(4).rposition(|magic| magic == b"PK\x01\x02").unwrap();
     for method in [8, central + 10] {
         file[method] = 8;
         file[method + 6..][..4].copy_from_slice(&crc32fast::hash(content).to_le_bytes());
@@ -40,18 +35,12 @@ fn deflated(content: &[u8], len: u32) -> Vec<u8> {
 }
 
 fn fortran(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    npy_with(
-        &format!("{{'descr':'{descr}','fortran_order':True,'shape':{shape}}}"),
-        data,
-    )
+    npy_with(&format!("{{'descr':'{descr}','fortran_order':True,'shape':{shape}}}"), data)
 }
 
 #[test]
 fn fortran_order_becomes_c_order() {
-    let output = convert(
-        &fortran("|u1", "(2,3)", &[1, 4, 2, 5, 3, 6]),
-        ConvertOptions::new(),
-    );
+    let output = convert(&fortran("|u1", "(2,3)", &[1, 4, 2, 5, 3, 6]), ConvertOptions::new());
     assert_eq!(listing(&output), ["arr_0 u8 [2, 3] [1, 2, 3, 4, 5, 6]"]);
 }
 
@@ -61,15 +50,8 @@ fn fortran_order_is_right_across_tiles() {
     for [rows, columns] in [[1100_u64, 1001], [2, (1 << 20) + 5]] {
         let stored =
             (0..rows * columns).flat_map(|at| (at % rows * columns + at / rows).to_be_bytes());
-        let file = fortran(
-            ">u8",
-            &format!("({rows},{columns})"),
-            &stored.collect::<Vec<_>>(),
-        );
-        let tensor = Checkpoint::from_bytes(&file)
-            .unwrap()
-            .read("arr_0")
-            .unwrap();
+        let file = fortran(">u8", &format!("({rows},{columns})"), &stored.collect::<Vec<_>>());
+        let tensor = Checkpoint::from_bytes(&file).unwrap().read("arr_0").unwrap();
         assert!(
             tensor
                 .bytes()
@@ -85,18 +67,13 @@ fn fortran_order_is_right_across_tiles() {
 #[test]
 fn big_endian_elements_are_swapped_and_nothing_else() {
     let data = |descr, shape, data| {
-        unframed(&convert(&npy(descr, shape, data), ConvertOptions::new()))
-            .1
-            .to_vec()
+        unframed(&convert(&npy(descr, shape, data), ConvertOptions::new())).1.to_vec()
     };
     assert_eq!(
         data(">f4", "(2,)", &[0x3f, 0xc0, 0, 0, 0x7f, 0x80, 0, 1]),
         [0, 0, 0xc0, 0x3f, 1, 0, 0x80, 0x7f]
     );
-    assert_eq!(
-        data(">c8", "()", &[1, 2, 3, 4, 5, 6, 7, 8]),
-        [4, 3, 2, 1, 8, 7, 6, 5]
-    );
+    assert_eq!(data(">c8", "()", &[1, 2, 3, 4, 5, 6, 7, 8]), [4, 3, 2, 1, 8, 7, 6, 5]);
 }
 
 #[test]
@@ -106,21 +83,12 @@ fn any_spelling_of_the_header_is_read() {
         r#"{"shape":(1L,),"fortran_order":False,"descr":"=u2"}"#,
         "{ u'descr' : u'uint16' ,\r\n\t'fortran_order' : True , # a remark\n 'shape' : ( (+1) , ) }",
     ] {
-        assert_eq!(
-            listing(&npy_with(dict, &[1, 2])),
-            ["arr_0 u16 [1] [1, 2]"],
-            "{dict}"
-        );
+        assert_eq!(listing(&npy_with(dict, &[1, 2])), ["arr_0 u16 [1] [1, 2]"], "{dict}");
     }
     let dict = "{'descr': '|b1', 'fortran_order': False, 'shape': (3,)}";
     for major in [2, 3] {
-        let file = bytes![
-            b"\x93NUMPY",
-            [major, 0],
-            (dict.len() as u32).to_le_bytes(),
-            dict,
-            [0, 1, 200]
-        ];
+        let file =
+            bytes![b"\x93NUMPY", [major, 0], (dict.len() as u32).to_le_bytes(), dict, [0, 1, 200]];
         assert_eq!(listing(&file), ["arr_0 bool [3] [0, 1, 1]"]);
     }
 }
@@ -130,27 +98,14 @@ fn a_bad_header_is_refused() {
     for (file, words) in [
         (npy("|u1", "(1)", &[0]), "no shape that is a tuple"),
         (npy("|u1", "(-1,)", &[0]), "extent -1"),
-        (
-            npy("|u1", "(1.5,)", &[0]),
-            "at byte 62: the npy header is invalid",
-        ),
-        (
-            npy_with("{'descr': '|u1', 'shape': ()}", &[0]),
-            "not a dict of",
-        ),
+        (npy("|u1", "(1.5,)", &[0]), "at byte 62: the npy header is invalid"),
+        (npy_with("{'descr': '|u1', 'shape': ()}", &[0]), "not a dict of"),
         (npy_with("{'descr': '|u1", &[0]), "closing quote"),
-        (
-            npy("<f4", "(500, 500)", &[0; 8]),
-            "needs 1000000 bytes of data, but has 8",
-        ),
+        (npy("<f4", "(500, 500)", &[0; 8]), "needs 1000000 bytes of data, but has 8"),
     ] {
         assert_refused(&file, ErrorKind::Malformed, words);
     }
-    assert_refused(
-        &npy_with(&"[".repeat(60_000), &[]),
-        ErrorKind::Limit,
-        "nesting",
-    );
+    assert_refused(&npy_with(&"[".repeat(60_000), &[]), ErrorKind::Limit, "nesting");
     assert_refused(b"\x93NUMPY\x04\x00", ErrorKind::Unsupported, "version 4.0");
     assert!(readable_cuts(&npy("<u2", "(2,)", &[0; 4])).is_empty());
 }
@@ -166,31 +121,17 @@ fn bytes_after_the_array_earn_a_warning() {
 #[test]
 fn opaque_elements_need_the_user_to_name_them() {
     let file = npy("<V2", "(1,)", &[0xc0, 0x3f]);
-    assert_fails(
-        Checkpoint::from_bytes(&file).unwrap().read("arr_0"),
-        ErrorKind::Opaque,
-        "bf16",
-    );
+    assert_fails(Checkpoint::from_bytes(&file).unwrap().read("arr_0"), ErrorKind::Opaque, "bf16");
     assert!(listing(&npy("<f1", "(1,)", &[0]))[0].contains("f8e5m2"));
 
     let assuming = |dtype| OpenOptions::new().assume(dtype);
     let mut value = [0_f32];
-    assuming(DType::BF16)
-        .open_bytes(&file)
-        .unwrap()
-        .read_into("arr_0", &mut value)
-        .unwrap();
+    assuming(DType::BF16).open_bytes(&file).unwrap().read_into("arr_0", &mut value).unwrap();
     assert_eq!(value, [1.5]);
-    assert_eq!(
-        assuming(DType::F8E5M2).open_bytes(&file).unwrap().entries()[0].dtype(),
-        None
-    );
+    assert_eq!(assuming(DType::F8E5M2).open_bytes(&file).unwrap().entries()[0].dtype(), None);
 
     let nibbles = |data| describe(&assuming(DType::I4).open_bytes(&npy("<V1", "(3,)", data))?);
-    assert_eq!(
-        nibbles(&[0x1, 0xf, 0x7]).unwrap(),
-        ["arr_0 i4 [3] [241, 7]"]
-    );
+    assert_eq!(nibbles(&[0x1, 0xf, 0x7]).unwrap(), ["arr_0 i4 [3] [241, 7]"]);
     assert_fails(nibbles(&[0x1, 0x38, 0x7]), ErrorKind::Malformed, "0x38");
 }
 
@@ -203,20 +144,14 @@ fn a_dtype_that_numpy_lacks_is_refused_with_a_suggestion() {
             ErrorKind::MissingDType,
             "npy",
         );
-        assert_eq!(
-            (error.tensor(), error.suggested_dtype()),
-            (Some("w"), Some(wider))
-        );
+        assert_eq!((error.tensor(), error.suggested_dtype()), (Some("w"), Some(wider)));
         try_convert(&file, ConvertOptions::new().to(wider), Format::Npy).unwrap();
     }
 }
 
 #[test]
 fn an_npy_is_written_as_numpy_writes_it() {
-    let file = safetensors(&[
-        ("a", "I16", &[2], le(&[1_i16, -2])),
-        ("b", "U8", &[], vec![1]),
-    ]);
+    let file = safetensors(&[("a", "I16", &[2], le(&[1_i16, -2])), ("b", "U8", &[], vec![1])]);
     assert_fails(
         try_convert(&file, ConvertOptions::new(), Format::Npy),
         ErrorKind::TensorCount,
@@ -224,10 +159,7 @@ fn an_npy_is_written_as_numpy_writes_it() {
     );
     let (output, warnings) =
         try_convert(&file, ConvertOptions::new().only("a"), Format::Npy).unwrap();
-    let dict = format!(
-        "{:117}\n",
-        "{'descr': '<i2', 'fortran_order': False, 'shape': (2,), }"
-    );
+    let dict = format!("{:117}\n", "{'descr': '<i2', 'fortran_order': False, 'shape': (2,), }");
     assert_eq!(output, npy_with(&dict, &[1, 0, 254, 255]));
     assert!(warnings.contains(r#"name "a""#));
 }
@@ -281,10 +213,7 @@ fn a_damaged_member_fails_its_crc() {
 #[test]
 fn a_deflated_member_is_held_to_its_size() {
     let array = npy("|u1", "(3,)", &[1, 2, 3]);
-    assert_eq!(
-        listing(&deflated(&array, array.len() as u32)),
-        ["w u8 [3] [1, 2, 3]"]
-    );
+    assert_eq!(listing(&deflated(&array, array.len() as u32)), ["w u8 [3] [1, 2, 3]"]);
     let short = npy("|u1", "(1000,)", &[1, 2, 3]);
     assert_refused(
         &deflated(&short, 2000),

@@ -29,11 +29,8 @@ fn losses_are_reported_by_tensor() {
     ]);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     for (overflow, second) in [(Overflow::Native, 0xfc00), (Overflow::Saturate, 0xfbff)] {
-        let (output, report) = to_f16(overflow)
-            .plan(&checkpoint, Format::Safetensors)
-            .unwrap()
-            .to_vec()
-            .unwrap();
+        let (output, report) =
+            to_f16(overflow).plan(&checkpoint, Format::Safetensors).unwrap().to_vec().unwrap();
         assert_eq!(unframed(&output).1, le(&[0x2e66_u16, 0x7753, second, 0]));
         let losses: Vec<_> = report
             .losses()
@@ -51,11 +48,7 @@ fn losses_are_reported_by_tensor() {
 #[test]
 fn an_exact_conversion_fails_on_the_first_change() {
     let exact = |values| {
-        try_convert(
-            &vector(values),
-            to_f16(Overflow::Native).exact(true),
-            Format::Safetensors,
-        )
+        try_convert(&vector(values), to_f16(Overflow::Native).exact(true), Format::Safetensors)
     };
     exact(&[0.5, f32::INFINITY]).unwrap();
     let error = exact(&[0.5, 2.0, 0.1]).unwrap_err();
@@ -64,14 +57,8 @@ fn an_exact_conversion_fails_on_the_first_change() {
 
 #[test]
 fn the_rounding_mode_reaches_the_cast() {
-    let (file, options) = (
-        vector(&[1.5, 2.5, -2.7]),
-        ConvertOptions::new().to(DType::I8),
-    );
-    assert_eq!(
-        unframed(&convert(&file, options.clone())).1,
-        le(&[1_i8, 2, -2])
-    );
+    let (file, options) = (vector(&[1.5, 2.5, -2.7]), ConvertOptions::new().to(DType::I8));
+    assert_eq!(unframed(&convert(&file, options.clone())).1, le(&[1_i8, 2, -2]));
     assert_eq!(
         unframed(&convert(&file, options.rounding(Rounding::NearestEven))).1,
         le(&[2_i8, 2, -3])
@@ -89,11 +76,8 @@ fn every_thread_count_gives_the_same_bytes_and_the_same_error() {
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     for threads in [0, 1, 2, 7, 1000] {
         let options = ConvertOptions::new().to(DType::U8).threads(threads);
-        let (output, report) = options
-            .plan(&checkpoint, Format::Safetensors)
-            .unwrap()
-            .to_vec()
-            .unwrap();
+        let (output, report) =
+            options.plan(&checkpoint, Format::Safetensors).unwrap().to_vec().unwrap();
         assert!(unframed(&output).1 == expected);
         assert_eq!(report.total_losses().overflowed(), 3);
         let error = try_convert(&file, options.overflow(Overflow::Error), Format::Npz).unwrap_err();
@@ -105,12 +89,7 @@ fn every_thread_count_gives_the_same_bytes_and_the_same_error() {
 fn four_bit_elements_split_evenly_between_blocks() {
     let values: Vec<f32> = [0.5, -6.0, 2.0].into_iter().cycle().take(MANY).collect();
     let narrow = convert(&vector(&values), ConvertOptions::new().to(DType::F4E2M1));
-    assert!(
-        unframed(&narrow)
-            .1
-            .iter()
-            .eq([0xf1, 0x14, 0x4f].iter().cycle().take(MANY / 2))
-    );
+    assert!(unframed(&narrow).1.iter().eq([0xf1, 0x14, 0x4f].iter().cycle().take(MANY / 2)));
     assert!(unframed(&convert(&narrow, ConvertOptions::new().to(DType::F32))).1 == le(&values));
 }
 
@@ -119,15 +98,9 @@ fn progress_rises_to_its_total() {
     let file = vector(&vec![0.0; MANY]);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     let mut seen = Vec::new();
-    let plan = to_f16(Overflow::Native)
-        .threads(3)
-        .plan(&checkpoint, Format::Npy)
-        .unwrap();
+    let plan = to_f16(Overflow::Native).threads(3).plan(&checkpoint, Format::Npy).unwrap();
     plan.on_progress(|progress| {
-        assert_eq!(
-            (progress.total(), progress.tensor()),
-            (4 * MANY as u64, Some("w"))
-        );
+        assert_eq!((progress.total(), progress.tensor()), (4 * MANY as u64, Some("w")));
         seen.push(progress.done());
         ControlFlow::Continue(())
     })
@@ -142,10 +115,7 @@ fn a_panic_in_the_callback_reaches_the_caller() {
     let file = vector(&vec![0.0; MANY]);
     let outcome = panic::catch_unwind(|| {
         let checkpoint = Checkpoint::from_bytes(&file).unwrap();
-        let plan = ConvertOptions::new()
-            .threads(4)
-            .plan(&checkpoint, Format::Npy)
-            .unwrap();
+        let plan = ConvertOptions::new().threads(4).plan(&checkpoint, Format::Npy).unwrap();
         let plan = plan.on_progress(|progress| {
             assert!(progress.done() < 1 << 20, "the callback's own fault");
             ControlFlow::Continue(())
@@ -160,19 +130,12 @@ fn an_old_output_needs_leave_and_survives_every_failure() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.npz");
     fs::write(&path, "old").unwrap();
-    let file = safetensors(&[
-        ("a", "F32", &[1], le(&[1_f32])),
-        ("b", "F32", &[1], le(&[1e9_f32])),
-    ]);
+    let file = safetensors(&[("a", "F32", &[1], le(&[1_f32])), ("b", "F32", &[1], le(&[1e9_f32]))]);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     let plan = |options: ConvertOptions| options.plan(&checkpoint, Format::Npz).unwrap();
     let overwriting = ConvertOptions::new().overwrite(true);
 
-    assert_fails(
-        plan(ConvertOptions::new()).save(&path),
-        ErrorKind::Exists,
-        "out.npz",
-    );
+    assert_fails(plan(ConvertOptions::new()).save(&path), ErrorKind::Exists, "out.npz");
     assert_fails(
         plan(to_f16(Overflow::Error).overwrite(true)).save(&path),
         ErrorKind::OutOfRange,
@@ -182,8 +145,7 @@ fn an_old_output_needs_leave_and_survives_every_failure() {
     for calls in 0..5 {
         let mut left = 0..calls;
         let plan = plan(overwriting.clone()).on_progress(move |_| {
-            left.next()
-                .map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
+            left.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
         });
         assert_fails(plan.save(&path), ErrorKind::Cancelled, "cancelled");
     }
@@ -204,13 +166,10 @@ fn a_file_that_appears_meanwhile_is_not_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let (path, file) = (folder.path().join("out.npy"), vector(&[1.0]));
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
-    let plan = ConvertOptions::new()
-        .plan(&checkpoint, Format::Npy)
-        .unwrap()
-        .on_progress(|_| {
-            fs::write(&path, "theirs").unwrap();
-            ControlFlow::Continue(())
-        });
+    let plan = ConvertOptions::new().plan(&checkpoint, Format::Npy).unwrap().on_progress(|_| {
+        fs::write(&path, "theirs").unwrap();
+        ControlFlow::Continue(())
+    });
     assert_fails(plan.save(&path), ErrorKind::Exists, "exists");
     assert_eq!(fs::read(&path).unwrap(), b"theirs");
     assert_eq!(names_in(folder.path()), ["out.npy"]);
@@ -228,10 +187,7 @@ fn a_file_converts_onto_itself() {
         .unwrap()
         .save(&path)
         .unwrap();
-    assert_eq!(
-        listing(&fs::read(&path).unwrap()),
-        ["w f16 [2] [0, 60, 0, 64]"]
-    );
+    assert_eq!(listing(&fs::read(&path).unwrap()), ["w f16 [2] [0, 60, 0, 64]"]);
 }
 
 #[test]
@@ -249,21 +205,14 @@ fn an_input_that_shrinks_is_an_error() {
 
 #[test]
 fn a_sink_that_fills_up_anywhere_is_an_error() {
-    let file = safetensors(&[
-        ("a", "U8", &[20_000], vec![1; 20_000]),
-        ("b", "U8", &[], vec![2]),
-    ]);
+    let file = safetensors(&[("a", "U8", &[20_000], vec![1; 20_000]), ("b", "U8", &[], vec![2])]);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     for format in [Format::Safetensors, Format::Npz] {
         let plan = ConvertOptions::new().plan(&checkpoint, format).unwrap();
         let len = plan.output_len().unwrap() as usize;
         let mut room = vec![0; len];
         for short in (0..400).chain(len - 500..len) {
-            assert_fails(
-                plan.write(io::Cursor::new(&mut room[..short])),
-                ErrorKind::Io,
-                "write",
-            );
+            assert_fails(plan.write(io::Cursor::new(&mut room[..short])), ErrorKind::Io, "write");
         }
         plan.write(io::Cursor::new(&mut room[..])).unwrap();
         assert_eq!(listing(&room), listing(&file));
@@ -286,10 +235,7 @@ fn a_replaced_file_keeps_its_permissions_and_its_links() {
 
     let file = vector(&[1.0]);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
-    let plan = ConvertOptions::new()
-        .overwrite(true)
-        .plan(&checkpoint, Format::Npy)
-        .unwrap();
+    let plan = ConvertOptions::new().overwrite(true).plan(&checkpoint, Format::Npy).unwrap();
     plan.save(&link).unwrap();
     plan.save(&new).unwrap();
     assert!(link.is_symlink());

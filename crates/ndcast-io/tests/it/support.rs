@@ -48,19 +48,11 @@ pub(crate) fn unframed(file: &[u8]) -> (&str, &[u8]) {
 }
 
 pub(crate) fn npy_with(dict: &str, data: &[u8]) -> Vec<u8> {
-    bytes![
-        b"\x93NUMPY\x01\x00",
-        (dict.len() as u16).to_le_bytes(),
-        dict,
-        data
-    ]
+    bytes![b"\x93NUMPY\x01\x00", (dict.len() as u16).to_le_bytes(), dict, data]
 }
 
 pub(crate) fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    npy_with(
-        &format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}\n"),
-        data,
-    )
+    npy_with(&format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}\n"), data)
 }
 
 /// The output, and the plan's warnings as one text.
@@ -99,9 +91,8 @@ pub(crate) fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind, words: 
 /// The names in a folder, sorted.
 pub(crate) fn names_in(folder: &Path) -> Vec<String> {
     let files = fs::read_dir(folder).unwrap();
-    let mut names: Vec<_> = files
-        .map(|file| file.unwrap().file_name().into_string().unwrap())
-        .collect();
+    let mut names: Vec<_> =
+        files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }

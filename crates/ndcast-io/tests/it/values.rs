@@ -22,11 +22,7 @@ fn errors<A: Element, B: Element>(options: CompareOptions, a: &[A], b: &[B]) -> 
     let comparison = options.compare(&a, &b).unwrap();
     let mismatches = comparison.tensors()[0].mismatch_count().unwrap();
     assert_eq!(comparison.is_equal(), mismatches == 0);
-    (
-        mismatches,
-        comparison.max_absolute_error(),
-        comparison.max_relative_error(),
-    )
+    (mismatches, comparison.max_absolute_error(), comparison.max_relative_error())
 }
 
 #[test]
@@ -43,14 +39,9 @@ fn a_tensor_is_read_as_any_dtype_into_a_buffer_of_its_size() {
     checkpoint.read_into("w", &mut flags).unwrap();
     assert_eq!(flags, [false, true, true]);
     let mut nibbles = [0xff; 2];
-    checkpoint
-        .read_bytes_into("w", DType::I4, &mut nibbles)
-        .unwrap();
+    checkpoint.read_bytes_into("w", DType::I4, &mut nibbles).unwrap();
     assert_eq!(nibbles, [0x10, 0x0d]);
-    assert_eq!(
-        checkpoint.read_as("w", DType::I8).unwrap().bytes(),
-        [0, 1, 253]
-    );
+    assert_eq!(checkpoint.read_as("w", DType::I8).unwrap().bytes(), [0, 1, 253]);
 
     assert_fails(
         checkpoint.read_into("w", &mut [0_u16; 4]),
@@ -58,11 +49,7 @@ fn a_tensor_is_read_as_any_dtype_into_a_buffer_of_its_size() {
         "6 bytes, but the buffer has 8",
     );
     assert_fails(checkpoint.read("x"), ErrorKind::NotFound, r#""x""#);
-    assert_fails(
-        checkpoint.read_as("w", DType::C64),
-        ErrorKind::Unsupported,
-        "c64",
-    );
+    assert_fails(checkpoint.read_as("w", DType::C64), ErrorKind::Unsupported, "c64");
 }
 
 #[test]
@@ -83,17 +70,9 @@ fn views_of_any_layout_are_saved_in_c_order() {
         ("reversed", view(DType::U8, &[3], &[-1], 2)),
         ("repeated", view(DType::U8, &[2], &[0], 8)),
         ("scalar", view(DType::U8, &[], &[], 6)),
-        (
-            "big",
-            view(DType::U16, &[2], &[1], 1).with_byte_order(ByteOrder::Big),
-        ),
+        ("big", view(DType::U16, &[2], &[1], 1).with_byte_order(ByteOrder::Big)),
     ];
-    assert!(
-        ndcast_io::save(&path, tensors)
-            .unwrap()
-            .warnings()
-            .is_empty()
-    );
+    assert!(ndcast_io::save(&path, tensors).unwrap().warnings().is_empty());
     assert_eq!(
         listing(&std::fs::read(path).unwrap()),
         [
@@ -104,39 +83,16 @@ fn views_of_any_layout_are_saved_in_c_order() {
             "big u16 [2] [4, 3, 6, 5]"
         ]
     );
-    assert!(
-        describe(&Checkpoint::from_tensors::<&str>([]).unwrap())
-            .unwrap()
-            .is_empty()
-    );
+    assert!(describe(&Checkpoint::from_tensors::<&str>([]).unwrap()).unwrap().is_empty());
 }
 
 #[test]
 fn stats_count_specials_and_magnitudes() {
     let mut values = vec![1.0_f32; 40_000];
-    values.extend([
-        0.0,
-        -0.0,
-        f32::NAN,
-        f32::NEG_INFINITY,
-        -65536.0,
-        16.0,
-        1e-30,
-        0.999,
-    ]);
+    values.extend([0.0, -0.0, f32::NAN, f32::NEG_INFINITY, -65536.0, 16.0, 1e-30, 0.999]);
     let stats = vector(&values).stats("w").unwrap();
-    assert_eq!(
-        (stats.range(), stats.integer_range()),
-        (Some(-65536.0..=16.0), None)
-    );
-    assert_eq!(
-        (
-            stats.zero_count(),
-            stats.nan_count(),
-            stats.infinity_count()
-        ),
-        (2, 1, 1)
-    );
+    assert_eq!((stats.range(), stats.integer_range()), (Some(-65536.0..=16.0), None));
+    assert_eq!((stats.zero_count(), stats.nan_count(), stats.infinity_count()), (2, 1, 1));
     let filled: Vec<_> = stats.histogram().filter(|(_, count)| *count > 0).collect();
     let tiny = 1.0 / f64::from(1 << 24);
     assert_eq!(
@@ -154,70 +110,39 @@ fn stats_count_specials_and_magnitudes() {
 
 #[test]
 fn stats_name_the_dtypes_that_would_hold_a_tensor() {
-    let stats = vector(&[1.0_f32, 1.0 + 1.0 / 512.0, 500.0, 1e-6])
-        .stats("w")
-        .unwrap();
+    let stats = vector(&[1.0_f32, 1.0 + 1.0 / 512.0, 500.0, 1e-6]).stats("w").unwrap();
     assert_eq!(stats.fits().collect::<Vec<_>>(), [DType::F16, DType::BF16]);
     let stats = vector(&[1.0 + 1.0 / 512.0_f32]).stats("w").unwrap();
     assert_eq!(stats.fits().next(), Some(DType::F4E2M1));
     assert_eq!(stats.fits_exactly().collect::<Vec<_>>(), [DType::F16]);
 
     assert_eq!(
-        vector(&[0_i32, 200])
-            .stats("w")
-            .unwrap()
-            .fits_exactly()
-            .collect::<Vec<_>>(),
+        vector(&[0_i32, 200]).stats("w").unwrap().fits_exactly().collect::<Vec<_>>(),
         [DType::U8, DType::U16, DType::I16]
     );
     let stats = vector(&[u64::MAX - 1, (1 << 53) + 1]).stats("w").unwrap();
-    assert_eq!(
-        stats.integer_range(),
-        Some((1 << 53) + 1..=i128::from(u64::MAX) - 1)
-    );
+    assert_eq!(stats.integer_range(), Some((1 << 53) + 1..=i128::from(u64::MAX) - 1));
 }
 
 #[test]
 fn values_are_compared_across_dtypes_with_tolerances() {
     let exact = CompareOptions::new;
     assert_eq!(
-        errors(
-            exact(),
-            &[1.5_f32, -0.0, f32::NAN],
-            &[1.5, 0.0, f32::NAN].map(bf16::from_f32)
-        ),
+        errors(exact(), &[1.5_f32, -0.0, f32::NAN], &[1.5, 0.0, f32::NAN].map(bf16::from_f32)),
         (0, 0.0, 0.0)
     );
     let (a, b) = ([1.0_f32, 100.0], [2_u8, 96]);
     assert_eq!(errors(exact(), &a, &b), (2, 4.0, 0.5));
     assert_eq!(errors(exact().absolute_tolerance(1.0), &a, &b).0, 1);
     assert_eq!(errors(exact().relative_tolerance(0.04), &a, &b).0, 1);
-    assert_eq!(
-        errors(
-            exact().absolute_tolerance(1.0).relative_tolerance(0.03),
-            &a,
-            &b
-        )
-        .0,
-        0
-    );
-    assert_eq!(
-        errors(exact(), &[[1_f32, 2.0]], &[[1_f64, 4.0]]),
-        (1, 2.0, 0.5)
-    );
+    assert_eq!(errors(exact().absolute_tolerance(1.0).relative_tolerance(0.03), &a, &b).0, 0);
+    assert_eq!(errors(exact(), &[[1_f32, 2.0]], &[[1_f64, 4.0]]), (1, 2.0, 0.5));
 
-    let (generous, inf) = (
-        exact().absolute_tolerance(1e300).relative_tolerance(9.0),
-        f64::INFINITY,
-    );
-    assert_eq!(
-        errors(generous, &[f64::NAN, inf, inf, inf], &[1.0, 1.0, -inf, inf]),
-        (3, inf, inf)
-    );
+    let (generous, inf) =
+        (exact().absolute_tolerance(1e300).relative_tolerance(9.0), f64::INFINITY);
+    assert_eq!(errors(generous, &[f64::NAN, inf, inf, inf], &[1.0, 1.0, -inf, inf]), (3, inf, inf));
     assert_fails(
-        exact()
-            .absolute_tolerance(f64::NAN)
-            .compare(&vector(&a), &vector(&b)),
+        exact().absolute_tolerance(f64::NAN).compare(&vector(&a), &vector(&b)),
         ErrorKind::Options,
         "tolerance",
     );
@@ -241,13 +166,7 @@ fn a_late_difference_is_found() {
 #[test]
 fn tensors_are_paired_by_key() {
     let byte = |name| (name, "U8", &[][..], vec![1]);
-    let a = safetensors(&[
-        byte("same"),
-        byte("gone"),
-        byte("shape"),
-        byte("six"),
-        byte("complex"),
-    ]);
+    let a = safetensors(&[byte("same"), byte("gone"), byte("shape"), byte("six"), byte("complex")]);
     let b = safetensors(&[
         byte("new"),
         ("shape", "U8", &[1], vec![1]),
@@ -256,31 +175,14 @@ fn tensors_are_paired_by_key() {
         byte("same"),
     ]);
     let verdicts = |a: &[u8], b: &[u8]| {
-        let (a, b) = (
-            Checkpoint::from_bytes(a).unwrap(),
-            Checkpoint::from_bytes(b).unwrap(),
-        );
+        let (a, b) = (Checkpoint::from_bytes(a).unwrap(), Checkpoint::from_bytes(b).unwrap());
         let comparison = CompareOptions::new().compare(&a, &b).unwrap();
-        comparison
-            .tensors()
-            .iter()
-            .map(|tensor| tensor.verdict())
-            .collect::<Vec<_>>()
+        comparison.tensors().iter().map(|tensor| tensor.verdict()).collect::<Vec<_>>()
     };
     use Verdict::{Equal, Incomparable, OnlyInA, OnlyInB, ShapesDiffer};
     assert_eq!(
         verdicts(&a, &b),
-        [
-            Equal,
-            OnlyInA,
-            ShapesDiffer,
-            Incomparable,
-            Incomparable,
-            OnlyInB
-        ]
+        [Equal, OnlyInA, ShapesDiffer, Incomparable, Incomparable, OnlyInB]
     );
-    assert_eq!(
-        verdicts(&npy("|i1", "()", &[1]), &safetensors(&[byte("any")])),
-        [Equal]
-    );
+    assert_eq!(verdicts(&npy("|i1", "()", &[1]), &safetensors(&[byte("any")])), [Equal]);
 }

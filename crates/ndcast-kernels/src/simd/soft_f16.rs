@@ -32,8 +32,7 @@ pub(super) fn narrow<S: Simd>(pair: [Vector<S, f32>; 2]) -> Vector<S, u16> {
         let addend = leading + (13 << 23);
         let units = (magnitude + addend.bitcast()).to_bits() - addend;
         let code = units + ((leading - MIN_NORMAL.to_bits()) >> 13);
-        code.replace(x.is_nan(), ((x.to_bits() >> 13) & 0x3ff) | 0x7e00)
-            .register
+        code.replace(x.is_nan(), ((x.to_bits() >> 13) & 0x3ff) | 0x7e00).register
     });
     let signs = Vector::<S, u16>::new(simd, simd.pack_i16(map!(pair, |x| x.register)));
     (signs & 0x8000) | Vector::new(simd, simd.pack_i16(codes))

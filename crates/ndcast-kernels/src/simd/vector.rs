@@ -73,11 +73,7 @@ macro_rules! comparisons {
 impl<S: Simd, T: Lane> Vector<S, T> {
     #[inline(always)]
     pub(crate) fn new(simd: S, register: S::Register) -> Self {
-        Self {
-            simd,
-            register,
-            lane: PhantomData,
-        }
+        Self { simd, register, lane: PhantomData }
     }
 
     /// Another register of the same instruction set.
@@ -139,26 +135,19 @@ impl<S: Simd, T: Lane> Vector<S, T> {
     /// `other` where the mask is set, and `self` elsewhere.
     #[inline(always)]
     pub(crate) fn replace(self, mask: Mask<S, T::Unsigned>, other: impl Operand<S, T>) -> Self {
-        self.with(
-            self.simd
-                .select::<T>(mask.mask, other.register(self.simd), self.register),
-        )
+        self.with(self.simd.select::<T>(mask.mask, other.register(self.simd), self.register))
     }
 
     /// Lanes of twice the size, with `self` in their lower halves.
     #[inline(always)]
     pub(crate) fn join<U: Lane>(self, upper: impl Operand<S, T>) -> [Vector<S, U>; 2] {
-        map!(
-            self.simd.zip::<T>(self.register, upper.register(self.simd)),
-            |half| self.with(half)
-        )
+        map!(self.simd.zip::<T>(self.register, upper.register(self.simd)), |half| self.with(half))
     }
 
     /// The lower halves of a pair's lanes, and the upper halves.
     #[inline(always)]
     pub(crate) fn split<U: Lane>([a, b]: [Vector<S, U>; 2]) -> [Self; 2] {
-        map!(a.simd.unzip::<T>([a.register, b.register]), |halves| a
-            .with(halves))
+        map!(a.simd.unzip::<T>([a.register, b.register]), |halves| a.with(halves))
     }
 }
 
@@ -166,10 +155,7 @@ impl<S: Simd> Vector<S, u8> {
     /// `table[index]` for an index below 16, and zero for one from 128 up.
     #[inline(always)]
     pub(crate) fn look_up(self, table: [u8; 16]) -> Self {
-        self.with(
-            self.simd
-                .shuffle(self.simd.join_rows(|_| table), self.register),
-        )
+        self.with(self.simd.shuffle(self.simd.join_rows(|_| table), self.register))
     }
 }
 
@@ -196,11 +182,7 @@ shifts!(Shl shl, Shr shr);
 impl<S: Simd, T: Lane> Mask<S, T> {
     #[inline(always)]
     fn new(simd: S, mask: S::Mask) -> Self {
-        Self {
-            simd,
-            mask,
-            lane: PhantomData,
-        }
+        Self { simd, mask, lane: PhantomData }
     }
 
     /// Whether any lane of any of the masks is set.

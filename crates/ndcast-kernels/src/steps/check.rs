@@ -29,11 +29,7 @@ pub(super) fn integers<S: Simd, T: Lane, const N: usize>(
     for x in excess {
         cx.losses.overflowed += (!x.eq(zero)).count();
     }
-    if cx.params.saturate {
-        map!(batch, |x| x.max(start).min(T::from_int(max)))
-    } else {
-        batch
-    }
+    if cx.params.saturate { map!(batch, |x| x.max(start).min(T::from_int(max))) } else { batch }
 }
 
 #[inline(always)]
@@ -77,15 +73,9 @@ fn glance<S: Simd, T: Lane, Bits: Lane, const N: usize>(
     // Below an element's top 16 bits, the mask leaves zeros, and the bounds let those pass.
     let shift = 8 * size_of::<Bits>() - 16;
     let [mask, floor, ceiling] = map!(
-        [
-            (screen.mask, 0),
-            (screen.floor, 0),
-            (screen.ceiling, (1 << shift) - 1)
-        ],
+        [(screen.mask, 0), (screen.floor, 0), (screen.ceiling, (1 << shift) - 1)],
         |(top, rest)| {
-            batch[0]
-                .splat(Bits::from_int(u64::from(top) << shift | rest))
-                .bitcast::<u16>()
+            batch[0].splat(Bits::from_int(u64::from(top) << shift | rest)).bitcast::<u16>()
         }
     );
     let magnitudes = map!(batch, |x| x & mask);
@@ -115,9 +105,8 @@ fn examine<S: Simd, T: Lane, const N: usize>(
         for x in batch {
             // Subtracting one takes zero to the far end of the unsigned range.
             let below = x.abs().to_bits() - T::Unsigned::from_int(1);
-            cx.losses.vanished += below
-                .lt(x.splat(T::from_float(thresholds.vanishing)).to_bits())
-                .count();
+            cx.losses.vanished +=
+                below.lt(x.splat(T::from_float(thresholds.vanishing)).to_bits()).count();
         }
     }
     if cx.in_range {
@@ -125,32 +114,18 @@ fn examine<S: Simd, T: Lane, const N: usize>(
     }
 
     rarely();
-    let [lowest, highest, min, max, infinity] = map!(
-        [
-            thresholds.lowest,
-            thresholds.highest,
-            to.min,
-            to.max,
-            f64::INFINITY
-        ],
-        |x| T::from_float(x)
-    );
+    let [lowest, highest, min, max, infinity] =
+        map!([thresholds.lowest, thresholds.highest, to.min, to.max, f64::INFINITY], |x| {
+            T::from_float(x)
+        });
     let batch = map!(batch, |x| {
         let mut outside = x.lt(lowest) | x.gt(highest);
         if to.holds_infinity {
             outside = outside & x.abs().lt(infinity);
         }
-        let refused = if to.holds_nan {
-            outside
-        } else {
-            outside | x.is_nan()
-        };
+        let refused = if to.holds_nan { outside } else { outside | x.is_nan() };
         cx.losses.overflowed += refused.count();
-        if cx.params.saturate {
-            x.replace(outside, x.max(min).min(max))
-        } else {
-            x
-        }
+        if cx.params.saturate { x.replace(outside, x.max(min).min(max)) } else { x }
     });
     if thresholds.lowest > 0.0 {
         // The target has no zero, so the padding was counted too.

@@ -99,10 +99,7 @@ pub(super) fn narrow_to_odd<S: Simd>(
     cx: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, f32>; 4] {
-    narrow_to_f32(
-        cx,
-        map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast()),
-    )
+    narrow_to_f32(cx, map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast()))
 }
 
 /// Serves as [`narrow_to_odd`] does, and faster for values with many digits: plain rounding does no
@@ -133,8 +130,7 @@ pub(super) fn widen_f16<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, u16>; 2],
 ) -> [Vector<S, f32>; 4] {
-    widening!(batch, |x| map!(x.simd.f16_to_f32(x.register), |half| x
-        .with(half)))
+    widening!(batch, |x| map!(x.simd.f16_to_f32(x.register), |half| x.with(half)))
 }
 
 #[inline(always)]
@@ -142,8 +138,7 @@ pub(super) fn widen_f32<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, f64>; 8] {
-    widening!(batch, |x| map!(x.simd.f32_to_f64(x.register), |half| x
-        .with(half)))
+    widening!(batch, |x| map!(x.simd.f32_to_f64(x.register), |half| x.with(half)))
 }
 
 #[inline(always)]
@@ -151,8 +146,7 @@ pub(super) fn narrow_to_f32<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, f32>; 4] {
-    narrowing!(batch, |[a, b]| a
-        .with(a.simd.f64_to_f32([a.register, b.register])))
+    narrowing!(batch, |[a, b]| a.with(a.simd.f64_to_f32([a.register, b.register])))
 }
 
 #[inline(always)]
@@ -160,8 +154,7 @@ pub(super) fn narrow_to_f16<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, u16>; 2] {
-    narrowing!(batch, |[a, b]| a
-        .with(a.simd.f32_to_f16([a.register, b.register])))
+    narrowing!(batch, |[a, b]| a.with(a.simd.f32_to_f16([a.register, b.register])))
 }
 
 #[inline(always)]
@@ -172,14 +165,11 @@ pub(super) fn narrow_to_bf16<S: Simd>(
     if any_nan(cx, batch) {
         rarely();
         // Rounding must neither carry out of a NaN nor leave it without a payload.
-        batch = map!(batch, |x| x.replace(
-            x.is_nan(),
-            ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()
-        ));
+        batch = map!(batch, |x| x
+            .replace(x.is_nan(), ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()));
     }
     // Copying the last kept bit to the bottom tips a tie upward just where that bit is odd.
-    let rounded = map!(batch, |x| (x.to_bits() | ((x.to_bits() >> 16) & 1))
-        + 0x7fff);
+    let rounded = map!(batch, |x| (x.to_bits() | ((x.to_bits() >> 16) & 1)) + 0x7fff);
     narrowing!(rounded, |pair| Vector::split(pair)[1])
 }
 

@@ -39,8 +39,7 @@ pub(super) fn widen<S: Simd, T: Lane, U: Lane, const N: usize, const M: usize>(
     _: &mut Context,
     batch: [Vector<S, T>; N],
 ) -> [Vector<S, U>; M] {
-    widening!(batch, |x| map!(x.simd.widen::<T>(x.register), |half| x
-        .with(half)))
+    widening!(batch, |x| map!(x.simd.widen::<T>(x.register), |half| x.with(half)))
 }
 
 #[inline(always)]
@@ -48,8 +47,7 @@ pub(super) fn widen_bytes<S: Simd, T: Lane, U: Lane>(
     _: &mut Context,
     [x]: [Vector<S, T>; 1],
 ) -> [Vector<S, U>; 4] {
-    map!(x.simd.widen_bytes::<T>(x.register), |quarter| x
-        .with(quarter))
+    map!(x.simd.widen_bytes::<T>(x.register), |quarter| x.with(quarter))
 }
 
 /// Keeps the lower half of each lane.
@@ -73,8 +71,7 @@ pub(super) fn clamp_to_i16<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, i32>; 4],
 ) -> [Vector<S, i16>; 2] {
-    narrowing!(batch, |[a, b]| a
-        .with(a.simd.pack_i16([a.register, b.register])))
+    narrowing!(batch, |[a, b]| a.with(a.simd.pack_i16([a.register, b.register])))
 }
 
 #[inline(always)]

@@ -47,11 +47,7 @@ impl Decoder {
         let rebias = (127 - format.bias()) as u8;
         decoder.mantissa_bits = format.mantissa_bits();
         decoder.rebias = [(rebias % 2) << format.mantissa_bits(), rebias / 2];
-        decoder.lone_nan = if format.has_negative_zero() {
-            None
-        } else {
-            Some(0x80)
-        };
+        decoder.lone_nan = if format.has_negative_zero() { None } else { Some(0x80) };
         let mut i = 0;
         while i < 256 {
             decoder.values[i] = bf16::from_f64_const(format.decode(i as u64)).to_bits();
@@ -77,10 +73,9 @@ impl Decoder {
 pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vector<S, u16>; 2] {
     let format = &cx.params.from.decoder;
     if !S::SHUFFLES {
-        let values = map!(bytemuck::cast::<_, [u8; 16]>(x.register), |code| format
-            .values[usize::from(code)]);
-        return map!(bytemuck::cast::<_, [S::Register; 2]>(values), |half| x
-            .with(half));
+        let values = map!(bytemuck::cast::<_, [u8; 16]>(x.register), |code| format.values
+            [usize::from(code)]);
+        return map!(bytemuck::cast::<_, [S::Register; 2]>(values), |half| x.with(half));
     }
     let magnitude = x & 0x7f;
     let rebiased = magnitude + format.rebias[0];
@@ -137,10 +132,7 @@ impl Encoder {
         Self {
             mantissa_bits,
             min_normal: Self::as_if_normal(format, 1 << mantissa_bits),
-            ceiling: [
-                Self::as_if_normal(format, beyond),
-                Self::as_if_normal(format, max),
-            ],
+            ceiling: [Self::as_if_normal(format, beyond), Self::as_if_normal(format, max)],
             nan: Self::as_if_normal(format, nan),
             addend: (23 - mantissa_bits) << 23 | (0x1_0000 - (lowest_field << mantissa_bits)),
             sign: 1 << (dtype.bits() - 1),
@@ -180,10 +172,7 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
     });
     let [codes] = integers::clamp_to_byte::<S, u8>(cx, codes);
     let [signs] = integers::clamp_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));
-    [codes.replace(
-        signs.lt(0) & !codes.eq(format.unsigned),
-        codes | format.sign,
-    )]
+    [codes.replace(signs.lt(0) & !codes.eq(format.unsigned), codes | format.sign)]
 }
 
 #[inline(always)]
@@ -193,9 +182,7 @@ pub(super) fn decode_e8m0<S: Simd>(
 ) -> [Vector<S, u16>; 2] {
     // The leading mantissa bit makes the lowest code 2⁻¹²⁷ and the highest a NaN.
     let lower = x << 7;
-    lower
-        .replace(x.eq(0) | x.eq(0xff), lower | 0x40)
-        .join(x >> 1)
+    lower.replace(x.eq(0) | x.eq(0xff), lower | 0x40).join(x >> 1)
 }
 
 #[inline(always)]
@@ -206,9 +193,7 @@ pub(super) fn encode_e8m0<S: Simd>(
     let codes = map!(batch, |x| {
         // Half of the leading bit carries into the exponent; among subnormals it is one bit lower.
         let code = (x.to_bits() + 0x40_0000) >> 23;
-        code.replace(x.bitcast::<i32>().lt(0x60_0000), 0)
-            .replace(!x.gt(0.0), 0xff)
-            .bitcast()
+        code.replace(x.bitcast::<i32>().lt(0x60_0000), 0).replace(!x.gt(0.0), 0xff).bitcast()
     });
     integers::clamp_to_byte(cx, codes)
 }
@@ -219,6 +204,5 @@ pub(super) fn keep_positive<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, f64>; 8] {
-    map!(batch, |x| x
-        .replace(x.gt(0.0), x.max(const { DType::F8E8M0.min() })))
+    map!(batch, |x| x.replace(x.gt(0.0), x.max(const { DType::F8E8M0.min() })))
 }

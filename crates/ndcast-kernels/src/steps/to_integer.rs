@@ -46,9 +46,7 @@ pub(super) fn f32_to_i32<S: Simd>(
     rarely();
     build!(|i| {
         let x = batch[i];
-        whole[i]
-            .replace(x.ge(i32::MAX as f32), i32::MAX)
-            .replace(x.is_nan(), 0)
+        whole[i].replace(x.ge(i32::MAX as f32), i32::MAX).replace(x.is_nan(), 0)
     })
 }
 
@@ -62,8 +60,7 @@ pub(super) fn f32_to_i64<S: Simd>(
     if !any_lowest(whole) {
         return integers::widen(cx, whole);
     }
-    map!(floats::widen_f32(cx, batch), |x| x
-        .with(x.simd.f64_to_int::<i64>(x.register)))
+    map!(floats::widen_f32(cx, batch), |x| x.with(x.simd.f64_to_int::<i64>(x.register)))
 }
 
 /// For any target of at most 32 bits.
@@ -73,10 +70,7 @@ pub(super) fn f64_to_32_bits<S: Simd>(
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, u32>; 4] {
     let to = cx.params.to;
-    let mut batch = map!(batch, |x| x
-        .replace(x.is_nan(), 0.0)
-        .max(to.min)
-        .min(to.max));
+    let mut batch = map!(batch, |x| x.replace(x.is_nan(), 0.0).max(to.min).min(to.max));
     if !cx.params.nearest {
         batch = map!(batch, |x| x.with(x.simd.trunc_f64(x.register)));
     }
@@ -89,6 +83,5 @@ pub(super) fn f64_to_64_bits<S: Simd, T: Lane>(
     cx: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, T>; 8] {
-    map!(round_on_request(cx, batch), |x| x
-        .with(x.simd.f64_to_int::<T>(x.register)))
+    map!(round_on_request(cx, batch), |x| x.with(x.simd.f64_to_int::<T>(x.register)))
 }

@@ -19,13 +19,7 @@ struct Sample {
 impl Sample {
     fn new(from: DType, to: DType, count: usize) -> Self {
         let cast = |bits| {
-            reference::cast(
-                from,
-                to,
-                reference::Overflow::Native,
-                Rounding::TowardZero,
-                bits,
-            )
+            reference::cast(from, to, reference::Overflow::Native, Rounding::TowardZero, bits)
         };
         // A NaN's payload is not promised, so leave out the NaNs that have one.
         let is_plain = |&bits: &u64| {
@@ -45,10 +39,7 @@ impl Sample {
     /// Casts `count` elements, the sample over and over, at these offsets from a cache line.
     fn check(&self, count: usize, src_offset: usize, dst_offset: usize) {
         let (from, to) = (self.caster.source(), self.caster.target());
-        let (src_len, dst_len) = (
-            from.storage_len(count).unwrap(),
-            to.storage_len(count).unwrap(),
-        );
+        let (src_len, dst_len) = (from.storage_len(count).unwrap(), to.storage_len(count).unwrap());
         let (rounds, rest) = (count / self.outcomes.len(), count % self.outcomes.len());
 
         // The source ends with its allocation, so that a sanitizer sees a read past it.
@@ -65,18 +56,10 @@ impl Sample {
             expected[count / 2] &= 0xf;
         }
         let tally = |flag: fn(&Outcome) -> bool| {
-            let within = |end| {
-                self.outcomes[..end]
-                    .iter()
-                    .filter(|outcome| flag(outcome))
-                    .count()
-            };
+            let within = |end| self.outcomes[..end].iter().filter(|outcome| flag(outcome)).count();
             (rounds * within(self.outcomes.len()) + within(rest)) as u64
         };
-        let losses = (
-            tally(|outcome| outcome.overflowed),
-            tally(|outcome| outcome.vanished),
-        );
+        let losses = (tally(|outcome| outcome.overflowed), tally(|outcome| outcome.vanished));
 
         let mut room = vec![GUARD; dst_len + 3 * 64];
         let start = 64 + dst_offset.wrapping_sub(room.as_ptr().addr()) % 64;
@@ -101,10 +84,7 @@ impl Sample {
                 "{caster:?}, {count} elements at +{src_offset} and +{dst_offset}"
             );
             let mut around = room[..start].iter().chain(&room[start + dst_len..]);
-            assert!(
-                around.all(|&byte| byte == GUARD),
-                "{caster:?} wrote outside {count} elements"
-            );
+            assert!(around.all(|&byte| byte == GUARD), "{caster:?} wrote outside {count} elements");
         }
     }
 }
@@ -121,13 +101,9 @@ fn every_short_length_at_odd_addresses() {
 fn several_blocks_at_any_distance_from_a_cache_line() {
     for (from, to) in pairs() {
         let sample = Sample::new(from, to, 202);
-        for (count, src_offset, dst_offset) in [
-            (1024, 0, 0),
-            (1537, 16, 48),
-            (2049, 8, 1),
-            (1100, 3, 56),
-            (1025, 60, 62),
-        ] {
+        for (count, src_offset, dst_offset) in
+            [(1024, 0, 0), (1537, 16, 48), (2049, 8, 1), (1100, 3, 56), (1025, 60, 62)]
+        {
             sample.check(count, src_offset, dst_offset);
         }
     }

@@ -5,10 +5,7 @@ use ndcast_kernels::{Backend, Caster, Error, ErrorKind, Overflow, Rounding};
 use ndcast_reference::{self as reference, Outcome};
 
 pub(crate) fn real_dtypes() -> impl Iterator<Item = DType> + Clone {
-    DType::ALL
-        .iter()
-        .copied()
-        .filter(|dtype| dtype.kind() != Kind::Complex)
+    DType::ALL.iter().copied().filter(|dtype| dtype.kind() != Kind::Complex)
 }
 
 pub(crate) fn pairs() -> impl Iterator<Item = (DType, DType)> {
@@ -26,10 +23,7 @@ pub(crate) fn noise(seed: u64) -> impl Iterator<Item = u64> {
 
 /// Checks every call, policy, rounding and back end on elements with these bits.
 pub(crate) fn check_everything(from: DType, to: DType, inputs: &[u64]) {
-    let mut roundings = vec![(
-        Caster::new(from, to).unwrap(),
-        reference::Rounding::TowardZero,
-    )];
+    let mut roundings = vec![(Caster::new(from, to).unwrap(), reference::Rounding::TowardZero)];
     if from.kind() == Kind::Float && matches!(to.kind(), Kind::Signed | Kind::Unsigned) {
         let nearest = roundings[0].0.rounding(Rounding::NearestEven).unwrap();
         roundings.push((nearest, reference::Rounding::NearestEven));
@@ -43,15 +37,11 @@ pub(crate) fn check_everything(from: DType, to: DType, inputs: &[u64]) {
         native.check_refusals();
 
         // Without what each strict cast refuses, it must get to the end.
-        for refused in [
-            |outcome: &Outcome| outcome.overflowed,
-            |outcome: &Outcome| outcome.changed,
-        ] {
+        for refused in [|outcome: &Outcome| outcome.overflowed, |outcome: &Outcome| outcome.changed]
+        {
             if from.kind() != Kind::Complex && native.expected.iter().any(refused) {
-                let kept = inputs
-                    .iter()
-                    .zip(&native.expected)
-                    .filter(|(_, outcome)| !refused(outcome));
+                let kept =
+                    inputs.iter().zip(&native.expected).filter(|(_, outcome)| !refused(outcome));
                 let (inputs, expected): (Vec<_>, _) =
                     kept.map(|(&bits, &outcome)| (bits, outcome)).unzip();
                 Case::with(caster, &inputs, expected).check_refusals();
@@ -100,28 +90,21 @@ impl Case {
     }
 
     fn check_results(&self, overflow: Overflow) {
-        let losses = (
-            self.tally(|outcome| outcome.overflowed),
-            self.tally(|outcome| outcome.vanished),
-        );
+        let losses =
+            (self.tally(|outcome| outcome.overflowed), self.tally(|outcome| outcome.vanished));
         let mut first = None;
         for backend in Backend::available() {
             let caster = self.caster.overflow(overflow).backend(backend);
             let (mut plain, mut counted) = (self.target(), self.target());
             caster.run(&self.src, &mut plain, self.count).unwrap();
-            let found = caster
-                .run_counting(&self.src, &mut counted, self.count)
-                .unwrap();
+            let found = caster.run_counting(&self.src, &mut counted, self.count).unwrap();
 
             let first = first.get_or_insert_with(|| plain.clone());
             if *first != plain || plain != counted || backend == Backend::best() {
                 self.check_start(caster, &plain, self.count);
                 self.check_start(caster, &counted, self.count);
             }
-            assert!(
-                *first == plain && plain == counted,
-                "{caster:?} gives other bits"
-            );
+            assert!(*first == plain && plain == counted, "{caster:?} gives other bits");
             assert_eq!((found.overflowed(), found.vanished()), losses, "{caster:?}");
         }
     }
@@ -132,15 +115,12 @@ impl Case {
         for backend in Backend::available() {
             let caster = self.caster.backend(backend);
             let mut dst = self.target();
-            let result = caster
-                .overflow(Overflow::Error)
-                .run(&self.src, &mut dst, self.count);
+            let result = caster.overflow(Overflow::Error).run(&self.src, &mut dst, self.count);
             self.check_refusal(caster, result, &dst, first_overflow);
 
             let mut dst = self.target();
-            let result = caster
-                .overflow(Overflow::Saturate)
-                .run_exact(&self.src, &mut dst, self.count);
+            let result =
+                caster.overflow(Overflow::Saturate).run_exact(&self.src, &mut dst, self.count);
             self.check_refusal(caster, result, &dst, first_change);
         }
     }
@@ -153,13 +133,9 @@ impl Case {
         first: Option<usize>,
     ) {
         let from = caster.source();
-        let found = result.err().map(|error| {
-            (
-                error.kind(),
-                error.index(),
-                error.value().map(|value| value.bits()),
-            )
-        });
+        let found = result
+            .err()
+            .map(|error| (error.kind(), error.index(), error.value().map(|value| value.bits())));
         let expected = first.map(|part| {
             let index = part / parts(from);
             let kind = if self.expected[part].overflowed {
@@ -168,17 +144,12 @@ impl Case {
                 ErrorKind::Inexact
             };
             let own = reference::unpack(from, &self.src, index + 1).split_off(index * parts(from));
-            let bits = own.iter().rfold(0, |all, &bits| {
-                all << from.component().bits() | u128::from(bits)
-            });
+            let bits =
+                own.iter().rfold(0, |all, &bits| all << from.component().bits() | u128::from(bits));
             (kind, Some(index as u64), Some(bits))
         });
         assert_eq!(found, expected, "{caster:?}");
-        self.check_start(
-            caster,
-            dst,
-            first.map_or(self.count, |part| part / parts(from)),
-        );
+        self.check_start(caster, dst, first.map_or(self.count, |part| part / parts(from)));
     }
 
     /// Checks the first `count` elements of a result, and a spare half at the end of a whole one.
@@ -187,10 +158,8 @@ impl Case {
         if dst == self.expected_bytes {
             return;
         }
-        for (i, (bits, expected)) in reference::unpack(to, dst, count)
-            .into_iter()
-            .zip(&self.expected)
-            .enumerate()
+        for (i, (bits, expected)) in
+            reference::unpack(to, dst, count).into_iter().zip(&self.expected).enumerate()
         {
             assert!(
                 reference::agree(to, bits, expected.bits),
@@ -200,11 +169,7 @@ impl Case {
             );
         }
         if to.bits() == 4 && count == self.count && count % 2 == 1 {
-            assert_eq!(
-                dst[count / 2] >> 4,
-                0,
-                "{caster:?} leaves the spare half set"
-            );
+            assert_eq!(dst[count / 2] >> 4, 0, "{caster:?} leaves the spare half set");
         }
     }
 }

@@ -15,9 +15,7 @@ fn cast(from: DType, to: DType, overflow: Overflow, inputs: &[u64]) -> Result<Ve
             .overflow(overflow)
             .backend(backend)
             .run(&src, &mut dst, count);
-        result
-            .map(|()| unpack(to, &dst, count))
-            .map_err(|error| error.index().unwrap())
+        result.map(|()| unpack(to, &dst, count)).map_err(|error| error.index().unwrap())
     });
     let first = results.next().unwrap();
     results.for_each(|other| assert_eq!(other, first));
@@ -41,73 +39,45 @@ fn values_are_rounded_once() {
         (I64, BF16, (1 << 40) + (1 << 32) + 1, 0x5381),
         (I64, F32, (1 << 60) + (1 << 36) + 1, 0x5d80_0001),
     ] {
-        assert_eq!(
-            cast(from, to, Native, &[input]),
-            Ok(vec![expected]),
-            "{from} to {to}"
-        );
+        assert_eq!(cast(from, to, Native, &[input]), Ok(vec![expected]), "{from} to {to}");
     }
 }
 
 #[test]
 fn bf16_is_rounded_and_not_cut() {
     let inputs = floats(&[1.0 + 1.0 / 256.0, 1.0 + 3.0 / 512.0, 1.0 + 3.0 / 256.0]);
-    assert_eq!(
-        cast(F32, BF16, Native, &inputs),
-        Ok(vec![0x3f80, 0x3f81, 0x3f82])
-    );
+    assert_eq!(cast(F32, BF16, Native, &inputs), Ok(vec![0x3f80, 0x3f81, 0x3f82]));
 }
 
 #[test]
 fn a_nan_survives_the_rounding_carry() {
-    assert_eq!(
-        cast(F32, BF16, Native, &[0x7f80_0100, 0x7fff_f000]),
-        Ok(vec![0x7fc0, 0x7fff])
-    );
+    assert_eq!(cast(F32, BF16, Native, &[0x7f80_0100, 0x7fff_f000]), Ok(vec![0x7fc0, 0x7fff]));
 }
 
 #[test]
 fn fp8_overflow_is_judged_after_rounding() {
     let inputs = floats(&[450.0, 464.0, 465.0, 470.0, -1e6]);
-    assert_eq!(
-        cast(F32, F8E4M3Fn, Saturate, &inputs),
-        Ok(vec![0x7e, 0x7e, 0x7e, 0x7e, 0xfe])
-    );
-    assert_eq!(
-        cast(F32, F8E4M3Fn, Native, &inputs),
-        Ok(vec![0x7e, 0x7e, 0x7f, 0x7f, 0xff])
-    );
+    assert_eq!(cast(F32, F8E4M3Fn, Saturate, &inputs), Ok(vec![0x7e, 0x7e, 0x7e, 0x7e, 0xfe]));
+    assert_eq!(cast(F32, F8E4M3Fn, Native, &inputs), Ok(vec![0x7e, 0x7e, 0x7f, 0x7f, 0xff]));
     assert_eq!(cast(F32, F8E4M3Fn, Error, &inputs), Err(2));
 }
 
 #[test]
 fn changing_fp8_variant_is_a_cast() {
-    assert_eq!(
-        cast(F8E4M3Fn, F32, Native, &[0x38, 0x80]),
-        Ok(floats(&[1.0, -0.0]))
-    );
-    assert_eq!(
-        cast(F8E4M3Fnuz, F32, Native, &[0x38, 0x80]),
-        Ok(vec![0x3f00_0000, 0xffc0_0000])
-    );
+    assert_eq!(cast(F8E4M3Fn, F32, Native, &[0x38, 0x80]), Ok(floats(&[1.0, -0.0])));
+    assert_eq!(cast(F8E4M3Fnuz, F32, Native, &[0x38, 0x80]), Ok(vec![0x3f00_0000, 0xffc0_0000]));
     assert_eq!(
         cast(F8E5M2, F16, Native, &[0x7c, 0x7d, 0x7e, 0x7f]),
         Ok(vec![0x7c00, 0x7e00, 0x7e00, 0x7e00])
     );
-    assert_eq!(
-        cast(F8E4M3Fn, F8E4M3Fnuz, Native, &[0x38, 0x80]),
-        Ok(vec![0x40, 0x00])
-    );
+    assert_eq!(cast(F8E4M3Fn, F8E4M3Fnuz, Native, &[0x38, 0x80]), Ok(vec![0x40, 0x00]));
 }
 
 #[test]
 fn f16_overflows_by_the_policy() {
     let inputs = floats(&[30000.0, -1e30, 1e-9]);
     assert_eq!(cast(F32, F16, Native, &inputs), Ok(vec![0x7753, 0xfc00, 0]));
-    assert_eq!(
-        cast(F32, F16, Saturate, &inputs),
-        Ok(vec![0x7753, 0xfbff, 0])
-    );
+    assert_eq!(cast(F32, F16, Saturate, &inputs), Ok(vec![0x7753, 0xfbff, 0]));
     assert_eq!(cast(F32, F16, Error, &inputs), Err(1));
 }
 
@@ -123,10 +93,7 @@ fn saturation_clamps_infinity_only_for_the_smallest_floats() {
 #[test]
 fn float_to_integer_is_the_same_in_body_and_tail() {
     let inputs = floats(&[-3.7, 300.0, f32::NAN, 7.9]).repeat(17);
-    assert_eq!(
-        cast(F32, U8, Native, &inputs[..67]).unwrap(),
-        [0, 255, 0, 7].repeat(17)[..67]
-    );
+    assert_eq!(cast(F32, U8, Native, &inputs[..67]).unwrap(), [0, 255, 0, 7].repeat(17)[..67]);
 }
 
 #[test]
@@ -136,14 +103,9 @@ fn the_caller_can_ask_whether_an_integer_survived() {
     assert_eq!(cast(I64, I32, Native, &inputs), Ok(inputs.to_vec()));
     assert_eq!(cast(I64, I32, Saturate, &inputs), Ok(vec![5, 0x7fff_ffff]));
 
-    assert_eq!(
-        cast(I32, F32, Error, &[33_554_435]),
-        Ok(floats(&[33_554_436.0]))
-    );
+    assert_eq!(cast(I32, F32, Error, &[33_554_435]), Ok(floats(&[33_554_436.0])));
     let exact =
-        Caster::new(I32, F32)
-            .unwrap()
-            .run_exact(&33_554_435_i32.to_ne_bytes(), &mut [0; 4], 1);
+        Caster::new(I32, F32).unwrap().run_exact(&33_554_435_i32.to_ne_bytes(), &mut [0; 4], 1);
     assert_eq!(exact.unwrap_err().kind(), ErrorKind::Inexact);
 }
 
@@ -160,10 +122,7 @@ fn nnacls_casts_agree_with_c() {
     assert_eq!(cast(Bool, I32, Native, &[0, 1]), Ok(vec![0, 1]));
     assert_eq!(cast(U8, F32, Native, &[255]), Ok(floats(&[255.0])));
     assert_eq!(cast(I32, F32, Native, &[0xffff_fffd]), Ok(floats(&[-3.0])));
-    assert_eq!(
-        cast(I32, I64, Native, &[0xffff_fffd]),
-        Ok(vec![-3_i64 as u64])
-    );
+    assert_eq!(cast(I32, I64, Native, &[0xffff_fffd]), Ok(vec![-3_i64 as u64]));
     assert_eq!(cast(F16, F32, Native, &[0xc100]), Ok(floats(&[-2.5])));
     // nnacl itself gives 0xf800, 0x8100 and 0x73ff.
     assert_eq!(

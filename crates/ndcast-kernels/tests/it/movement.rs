@@ -22,26 +22,15 @@ fn swapping_reverses_each_component() {
             let (mut in_place, mut copied) = (src.clone(), vec![0; src.len()]);
             swap_bytes(dtype, &mut in_place).unwrap();
             swap_bytes_into(dtype, &src, &mut copied).unwrap();
-            assert!(
-                in_place == expected && copied == expected,
-                "{count} of {dtype}"
-            );
+            assert!(in_place == expected && copied == expected, "{count} of {dtype}");
         }
     }
 }
 
 #[test]
 fn swapping_refuses_part_of_an_element() {
-    assert_eq!(
-        swap_bytes(C64, &mut [0; 4]).unwrap_err().kind(),
-        ErrorKind::Length
-    );
-    assert_eq!(
-        swap_bytes_into(F16, &[0; 4], &mut [0; 2])
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Length
-    );
+    assert_eq!(swap_bytes(C64, &mut [0; 4]).unwrap_err().kind(), ErrorKind::Length);
+    assert_eq!(swap_bytes_into(F16, &[0; 4], &mut [0; 2]).unwrap_err().kind(), ErrorKind::Length);
 }
 
 #[test]
@@ -49,9 +38,8 @@ fn transposing_moves_each_element_and_nothing_else() {
     let extents = [1, 2, 3, 4, 5, 8, 15, 16, 17, 33, 64, 67, 130];
     for dtype in [U8, F16, F32, F64, C128] {
         let size = dtype.storage_len(1).unwrap();
-        for (rows, cols, gap) in extents
-            .iter()
-            .flat_map(|&r| extents.iter().flat_map(move |&c| [(r, c, 0), (r, c, 3)]))
+        for (rows, cols, gap) in
+            extents.iter().flat_map(|&r| extents.iter().flat_map(move |&c| [(r, c, 0), (r, c, 3)]))
         {
             let (src_stride, dst_stride) = (cols + gap, rows + gap);
             let src = bytes(((rows - 1) * src_stride + cols) * size);

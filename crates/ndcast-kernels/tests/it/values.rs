@@ -14,23 +14,17 @@ fn check_all_inputs(from: DType) {
 
 #[test]
 fn all_4_and_8_bit_inputs() {
-    real_dtypes()
-        .filter(|dtype| dtype.bits() <= 8)
-        .for_each(check_all_inputs);
+    real_dtypes().filter(|dtype| dtype.bits() <= 8).for_each(check_all_inputs);
 }
 
 #[test]
 fn all_16_bit_integers() {
-    [DType::U16, DType::I16]
-        .into_iter()
-        .for_each(check_all_inputs);
+    [DType::U16, DType::I16].into_iter().for_each(check_all_inputs);
 }
 
 #[test]
 fn all_16_bit_floats() {
-    [DType::F16, DType::BF16]
-        .into_iter()
-        .for_each(check_all_inputs);
+    [DType::F16, DType::BF16].into_iter().for_each(check_all_inputs);
 }
 
 /// Values of `to`: all of a small one, and of a wide one those at its ends and its powers of two.
@@ -39,13 +33,8 @@ fn landmarks(to: DType) -> Vec<f64> {
         bits @ ..=8 => (0..1 << bits).collect(),
         bits => {
             let ones = u64::MAX >> (64 - bits);
-            let ends = (0..bits).flat_map(|shift| {
-                [
-                    1 << shift,
-                    ones >> shift,
-                    (ones >> 1) - (ones >> shift >> 1),
-                ]
-            });
+            let ends = (0..bits)
+                .flat_map(|shift| [1 << shift, ones >> shift, (ones >> 1) - (ones >> shift >> 1)]);
             ends.chain(noise(1).take(100))
                 .flat_map(|code| [code, code.wrapping_sub(1)].map(|code| code & ones))
                 .collect()
@@ -57,10 +46,8 @@ fn landmarks(to: DType) -> Vec<f64> {
         )
     };
     let with_next = |code: u64| {
-        let (here, next) = (
-            value(code),
-            value(code.wrapping_add(1) & u64::MAX >> (64 - to.bits())),
-        );
+        let (here, next) =
+            (value(code), value(code.wrapping_add(1) & u64::MAX >> (64 - to.bits())));
         [here, here.midpoint(next), here + 0.5, here + 1.0]
     };
     let (max, min_positive) = (to.max(), to.min_positive());
@@ -75,25 +62,13 @@ fn landmarks(to: DType) -> Vec<f64> {
         f64::INFINITY,
         f64::NAN,
     ];
-    codes
-        .into_iter()
-        .flat_map(with_next)
-        .chain(edges)
-        .flat_map(|x| [x, -x])
-        .collect()
+    codes.into_iter().flat_map(with_next).chain(edges).flat_map(|x| [x, -x]).collect()
 }
 
 /// The values of `from` at and beside the ties and range edges of `to`.
 fn hard_inputs(from: DType, to: DType) -> Vec<u64> {
     let nearest = |x: f64| {
-        reference::cast(
-            DType::F64,
-            from,
-            Overflow::Native,
-            Rounding::TowardZero,
-            x.to_bits(),
-        )
-        .bits
+        reference::cast(DType::F64, from, Overflow::Native, Rounding::TowardZero, x.to_bits()).bits
     };
     let mut centres: Vec<u64> = landmarks(to).into_iter().map(nearest).collect();
     if from.kind() != Kind::Float {
@@ -123,29 +98,15 @@ fn one_odd_value_is_found_in_any_lane() {
     for (from, to) in pairs().filter(|(from, _)| from.bits() >= 16) {
         let ones = u64::MAX >> (64 - from.bits());
         let bits = |x: f64| {
-            reference::cast(
-                DType::F64,
-                from,
-                Overflow::Saturate,
-                Rounding::TowardZero,
-                x.to_bits(),
-            )
-            .bits
+            reference::cast(DType::F64, from, Overflow::Saturate, Rounding::TowardZero, x.to_bits())
+                .bits
         };
         let odd = [ones >> 1, bits(1e300), bits(-1e300), 1];
         // Each in a batch of its own, and each one lane further on.
         let input = |i: usize| {
-            if i % 65 == 64 {
-                odd[i / 65 / 64]
-            } else {
-                bits(1.0)
-            }
+            if i % 65 == 64 { odd[i / 65 / 64] } else { bits(1.0) }
         };
-        check_everything(
-            from,
-            to,
-            &(0..65 * 64 * odd.len()).map(input).collect::<Vec<_>>(),
-        );
+        check_everything(from, to, &(0..65 * 64 * odd.len()).map(input).collect::<Vec<_>>());
     }
 }
 

@@ -16,31 +16,17 @@ fn built(builder: Builder, generation: Generation) -> Vec<i64> {
 }
 
 fn decoded(words: &[i64], generation: Generation) -> Builder {
-    ShapeInfo::with_generation(words, generation)
-        .unwrap()
-        .to_builder()
+    ShapeInfo::with_generation(words, generation).unwrap().to_builder()
 }
 
 #[test]
 fn strides_that_disagree_with_the_order_are_kept() {
-    let builder = Builder::new(&[2, 4])
-        .strides(&[1, 2])
-        .ews(1)
-        .order(OrderCode::C);
-    let narrow = builder
-        .clone()
-        .offset(0)
-        .build(Int32)
-        .unwrap()
-        .to_i32_words()
-        .unwrap();
+    let builder = Builder::new(&[2, 4]).strides(&[1, 2]).ews(1).order(OrderCode::C);
+    let narrow = builder.clone().offset(0).build(Int32).unwrap().to_i32_words().unwrap();
     let wide = built(builder.dtype(DType::F64), Typed);
     assert_eq!(narrow, [2, 2, 4, 1, 2, 0, 1, 99]);
     assert_eq!(wide, [2, 2, 4, 1, 2, 16384, 1, 99]);
-    for (words, dtype) in [
-        (Words::from(&narrow), None),
-        (Words::from(&wide), Some(DType::F64)),
-    ] {
+    for (words, dtype) in [(Words::from(&narrow), None), (Words::from(&wide), Some(DType::F64))] {
         let info = ShapeInfo::new(words).unwrap();
         assert!(info.shape() == [2, 4] && info.strides() == [1, 2]);
         assert_eq!(
@@ -60,10 +46,7 @@ fn defaults_are_those_of_nd4j() {
         [3, 2, 1, 3, 1, 2, 2, 8192, 1, 102]
     );
     assert_eq!(built(f32(&[]), Typed), [0, 8192, 1, 99]);
-    assert_eq!(
-        built(f32(&[]).six_word_scalar(true), Typed),
-        [0, 0, 1, 8192, 1, 99]
-    );
+    assert_eq!(built(f32(&[]).six_word_scalar(true), Typed), [0, 0, 1, 8192, 1, 99]);
     assert_eq!(built(f32(&[]).flags(Flags::EMPTY), Typed), [0, 8200, 1, 99]);
     assert_eq!(built(f32(&[0]), Typed), [1, 0, 0, 8200, 0, 99]);
     assert_eq!(built(f32(&[0, 3]), Typed), [2, 0, 3, 0, 0, 8200, 0, 99]);
@@ -78,33 +61,17 @@ fn each_dtype_of_nd4j_reads_back_and_the_rest_are_refused() {
             false
         }
     };
-    let names: Vec<_> = DType::ALL
-        .iter()
-        .filter(builds)
-        .map(|dtype| dtype.name())
-        .collect();
-    assert_eq!(
-        names.join(" "),
-        "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64"
-    );
+    let names: Vec<_> = DType::ALL.iter().filter(builds).map(|dtype| dtype.name()).collect();
+    assert_eq!(names.join(" "), "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64");
 }
 
 #[test]
 fn bad_fields_name_their_word() {
     assert_eq!(fault(Builder::new(&[1; 33]).build(Long)), (Rank, 0));
     assert_eq!(fault(Builder::new(&[2, -3]).build(Long)), (Extent, 2));
-    assert_eq!(
-        fault(Builder::new(&[2, 3]).strides(&[1]).build(Long)),
-        (Length, 3)
-    );
-    assert_eq!(
-        fault(Builder::new(&[1 << 40; 3]).build(Long)),
-        (Overflow, 2)
-    );
-    assert_eq!(
-        fault(Builder::new(&[1 << 31]).build(Long).unwrap().to_i32_words()),
-        (Overflow, 1)
-    );
+    assert_eq!(fault(Builder::new(&[2, 3]).strides(&[1]).build(Long)), (Length, 3));
+    assert_eq!(fault(Builder::new(&[1 << 40; 3]).build(Long)), (Overflow, 2));
+    assert_eq!(fault(Builder::new(&[1 << 31]).build(Long).unwrap().to_i32_words()), (Overflow, 1));
 }
 
 #[test]
@@ -118,34 +85,16 @@ fn no_element_wise_stride_is_translated_between_generations() {
 #[test]
 fn a_conversion_that_would_lose_something_is_refused() {
     let refused = |builder: Builder, to| fault(builder.build(to));
-    assert_eq!(
-        refused(decoded(&[1, 2, 1, 7, 1, 99], Int32), Long),
-        (Unsupported, 3)
-    );
-    assert_eq!(
-        refused(decoded(&[1, 2, 1, 0, 1, 99], Long), Typed),
-        (Unsupported, 3)
-    );
-    assert_eq!(
-        refused(decoded(&[1, 2, 1, 8192, 1, 99], Typed), Long),
-        (Unsupported, 3)
-    );
-    assert_eq!(
-        refused(decoded(&[1, 1 << 31, 1, 0, 1, 99], Long), Int32),
-        (Overflow, 1)
-    );
+    assert_eq!(refused(decoded(&[1, 2, 1, 7, 1, 99], Int32), Long), (Unsupported, 3));
+    assert_eq!(refused(decoded(&[1, 2, 1, 0, 1, 99], Long), Typed), (Unsupported, 3));
+    assert_eq!(refused(decoded(&[1, 2, 1, 8192, 1, 99], Typed), Long), (Unsupported, 3));
+    assert_eq!(refused(decoded(&[1, 1 << 31, 1, 0, 1, 99], Long), Int32), (Overflow, 1));
     assert_eq!(
         refused(decoded(&[1, 0, 0, 8200, 0, 99], Typed).dtype(None), Long),
         (Unsupported, 1)
     );
-    assert_eq!(
-        refused(decoded(&[0, 8200, 1, 99], Typed).dtype(None), Int32),
-        (Unsupported, 1)
-    );
-    assert_eq!(
-        refused(decoded(&[0, 8192 | 16, 1, 99], Typed).dtype(None), Long),
-        (Unsupported, 1)
-    );
+    assert_eq!(refused(decoded(&[0, 8200, 1, 99], Typed).dtype(None), Int32), (Unsupported, 1));
+    assert_eq!(refused(decoded(&[0, 8192 | 16, 1, 99], Typed).dtype(None), Long), (Unsupported, 1));
     // This was f32 to its writer, and would be f64 if its bits were copied.
     let empty = decoded(&[0, 16392, 1, 99], Long);
     assert_eq!(refused(empty.clone(), Typed), (Unsupported, 1));
@@ -154,10 +103,7 @@ fn a_conversion_that_would_lose_something_is_refused() {
 
 #[test]
 fn new_strides_renew_a_decoded_element_wise_stride() {
-    assert_eq!(
-        built(decoded(&[1, 4, 1, 0, 1, 99], Long).strides(&[3]), Long),
-        [1, 4, 3, 0, 3, 99]
-    );
+    assert_eq!(built(decoded(&[1, 4, 1, 0, 1, 99], Long).strides(&[3]), Long), [1, 4, 3, 0, 3, 99]);
 }
 
 #[test]
@@ -167,37 +113,20 @@ fn a_layout_survives_the_round_trip() {
     let buffer = Builder::from_layout(&corner).build(Int32).unwrap();
     assert_eq!(buffer.words(), [2, 2, 2, 3, 1, 4, -1, 99]);
     assert_eq!(buffer.view().to_layout(), Ok(corner.clone()));
-    assert_eq!(
-        fault(Builder::from_layout(&corner).build(Long)),
-        (Unsupported, 5)
-    );
+    assert_eq!(fault(Builder::from_layout(&corner).build(Long)), (Unsupported, 5));
 }
 
 fn buffers() -> impl Strategy<Value = Vec<i64>> {
     let word = || prop_oneof![-2..9_i64, any::<i32>().prop_map(i64::from), any::<i64>()];
     let tail = (word(), word(), select(vec![97, 99, 102]));
-    (
-        vec((0..6_i64, word()), 0..8),
-        vec(word(), 2),
-        any::<bool>(),
-        tail,
-    )
-        .prop_map(|(axes, filler, padded, tail)| {
+    (vec((0..6_i64, word()), 0..8), vec(word(), 2), any::<bool>(), tail).prop_map(
+        |(axes, filler, padded, tail)| {
             let (shape, strides): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
-            let filler = if padded && shape.is_empty() {
-                filler
-            } else {
-                vec![]
-            };
-            [
-                vec![shape.len() as i64],
-                shape,
-                strides,
-                filler,
-                vec![tail.0, tail.1, tail.2],
-            ]
-            .concat()
-        })
+            let filler = if padded && shape.is_empty() { filler } else { vec![] };
+            [vec![shape.len() as i64], shape, strides, filler, vec![tail.0, tail.1, tail.2]]
+                .concat()
+        },
+    )
 }
 
 proptest! {

@@ -10,24 +10,13 @@ fn info(words: &[i64]) -> ShapeInfo<'_> {
 #[test]
 fn shape_and_strides_are_read() {
     let matrix = ShapeInfo::new(&[2, 5, 5, 5, 1, 0, 1, 99]).unwrap();
+    assert_eq!((matrix.shape().to_vec(), matrix.strides().to_vec()), (vec![5, 5], vec![5, 1]));
     assert_eq!(
-        (matrix.shape().to_vec(), matrix.strides().to_vec()),
-        (vec![5, 5], vec![5, 1])
-    );
-    assert_eq!(
-        (
-            matrix.offset(),
-            matrix.ews(),
-            matrix.order(),
-            matrix.length()
-        ),
+        (matrix.offset(), matrix.ews(), matrix.order(), matrix.length()),
         (0, 1, OrderCode::C, 25)
     );
     let cube = ShapeInfo::new(&[3, 5, 5, 5, 25, 5, 1, 0, 1, 99]).unwrap();
-    assert_eq!(
-        (cube.shape().to_vec(), cube.strides().to_vec()),
-        (vec![5, 5, 5], vec![25, 5, 1])
-    );
+    assert_eq!((cube.shape().to_vec(), cube.strides().to_vec()), (vec![5, 5, 5], vec![25, 5, 1]));
 }
 
 #[test]
@@ -35,22 +24,12 @@ fn unaligned_bytes_of_either_width_and_order_read_alike() {
     let narrow = [2, 3, 4, -4, 1, 0, -1, 102];
     let wide = narrow.map(i64::from);
     let cases = [
-        (
-            ByteOrder::Little,
-            narrow.map(i32::to_le_bytes),
-            wide.map(i64::to_le_bytes),
-        ),
-        (
-            ByteOrder::Big,
-            narrow.map(i32::to_be_bytes),
-            wide.map(i64::to_be_bytes),
-        ),
+        (ByteOrder::Little, narrow.map(i32::to_le_bytes), wide.map(i64::to_le_bytes)),
+        (ByteOrder::Big, narrow.map(i32::to_be_bytes), wide.map(i64::to_be_bytes)),
     ];
     for (order, four, eight) in cases {
-        let (four, eight) = (
-            [&[0], four.as_flattened()].concat(),
-            [&[0], eight.as_flattened()].concat(),
-        );
+        let (four, eight) =
+            ([&[0], four.as_flattened()].concat(), [&[0], eight.as_flattened()].concat());
         assert_eq!(
             ShapeInfo::new(Words::from_i32_bytes(&four[1..], order).unwrap()),
             ShapeInfo::new(&narrow)
@@ -65,17 +44,11 @@ fn unaligned_bytes_of_either_width_and_order_read_alike() {
 
 #[test]
 fn the_generation_is_inferred_unless_named() {
-    assert_eq!(
-        ShapeInfo::new(&[1, 2, 1, 7, 1, 99]).unwrap().generation(),
-        Generation::Int32
-    );
+    assert_eq!(ShapeInfo::new(&[1, 2, 1, 7, 1, 99]).unwrap().generation(), Generation::Int32);
     assert_eq!(info(&[1, 2, 1, 0, 1, 99]).generation(), Generation::Long);
     let words = [1, 2, 1, 8192, 1, 99];
     let read = |info: ShapeInfo<'_>| (info.generation(), info.dtype(), info.offset());
-    assert_eq!(
-        read(ShapeInfo::new(&words).unwrap()),
-        (Generation::Typed, Some(DType::F32), 0)
-    );
+    assert_eq!(read(ShapeInfo::new(&words).unwrap()), (Generation::Typed, Some(DType::F32), 0));
     let named = |generation| read(ShapeInfo::with_generation(&words, generation).unwrap());
     assert_eq!(named(Generation::Int32), (Generation::Int32, None, 8192));
     assert_eq!(named(Generation::Long), (Generation::Long, None, 0));
@@ -105,18 +78,9 @@ fn rank_zero_is_a_scalar_unless_flagged_empty() {
         assert_eq!(scalar.to_layout().unwrap().shape(), &[]);
     }
     let empty = info(&[0, 131_080, 1, 99]);
-    assert_eq!(
-        (empty.flags(), empty.length(), empty.element_count()),
-        (Flags::EMPTY, 1, 0)
-    );
+    assert_eq!((empty.flags(), empty.length(), empty.element_count()), (Flags::EMPTY, 1, 0));
     assert_eq!(empty.to_layout().unwrap().shape(), &[0]);
-    assert_eq!(
-        info(&[2, 0, 3, 0, 0, 8200, 0, 99])
-            .to_layout()
-            .unwrap()
-            .shape(),
-        &[0, 3]
-    );
+    assert_eq!(info(&[2, 0, 3, 0, 0, 8200, 0, 99]).to_layout().unwrap().shape(), &[0, 3]);
 }
 
 #[test]
@@ -132,10 +96,7 @@ fn a_fault_names_its_word() {
     assert_eq!(refused(&[2, 0, -1, 5, 1, 0, 1, 99]), (Extent, 2));
     assert_eq!(refused(&[1, 5, 1, 0, 1, 67]), (Order, 5));
     assert_eq!(refused(&[1, 5, 1, 0, 1, 99 + (1 << 32)]), (Order, 5));
-    assert_eq!(
-        refused(&[2, 1 << 32, 1 << 32, 1, 1, 0, 1, 99]),
-        (Overflow, 2)
-    );
+    assert_eq!(refused(&[2, 1 << 32, 1 << 32, 1, 1, 0, 1, 99]), (Overflow, 2));
     let named = |words: &[i64]| fault(ShapeInfo::with_generation(words, Generation::Int32));
     assert_eq!(named(&[1, 5, 1 << 31, 0, 1, 99]), (Overflow, 2));
     assert_eq!(named(&[0, 0, 1, 0, 1, 99]), (Length, 4));
@@ -151,12 +112,7 @@ fn the_highest_rank_is_read() {
 fn comparison_covers_the_whole_content() {
     let vector = info(&[1, 5, 1, 0, 1, 99]);
     assert!(vector.content_eq(&[1_i32, 5, 1, 0, 1, 99]));
-    for other in [
-        &[][..],
-        &[1_i64, 5, 1],
-        &[1, 5, 1, 0, 1, 102],
-        &[1, 5, 1, 0, 1, 99, 0],
-    ] {
+    for other in [&[][..], &[1_i64, 5, 1], &[1, 5, 1, 0, 1, 102], &[1, 5, 1, 0, 1, 99, 0]] {
         assert!(!vector.content_eq(other));
     }
 }
@@ -166,14 +122,8 @@ fn predicates_answer_as_the_static_helpers() {
     let answers = |shape: &[i64]| {
         let words = [&[shape.len() as i64], shape, shape, &[0, 1, 99]].concat();
         let it = info(&words);
-        [
-            it.is_scalar(),
-            it.is_vector(),
-            it.is_row_vector(),
-            it.is_column_vector(),
-            it.is_matrix(),
-        ]
-        .map(u8::from)
+        [it.is_scalar(), it.is_vector(), it.is_row_vector(), it.is_column_vector(), it.is_matrix()]
+            .map(u8::from)
     };
     assert_eq!(answers(&[]), [1, 0, 0, 0, 0]);
     assert_eq!(answers(&[1]), [1, 1, 1, 0, 0]);
@@ -195,25 +145,12 @@ fn the_element_wise_stride_is_recomputed_from_the_strides() {
 
 #[test]
 fn a_layout_follows_the_strides_and_not_the_order() {
-    let layout = ShapeInfo::new(&[2, 2, 3, 1, 2, 4, -1, 99])
-        .unwrap()
-        .to_layout()
-        .unwrap();
+    let layout = ShapeInfo::new(&[2, 2, 3, 1, 2, 4, -1, 99]).unwrap().to_layout().unwrap();
     assert_eq!(layout.positions().collect::<Vec<_>>(), [4, 6, 8, 5, 7, 9]);
     let reversed = info(&[1, 3, -1, 8192, -1, 99]);
     assert_eq!(fault(reversed.to_layout()), (Layout, 2));
-    assert_eq!(
-        reversed
-            .to_layout_at(2)
-            .unwrap()
-            .positions()
-            .collect::<Vec<_>>(),
-        [2, 1, 0]
-    );
-    assert_eq!(
-        fault(info(&[1, 3, 1, 8200, 1, 99]).to_layout()),
-        (Layout, 3)
-    );
+    assert_eq!(reversed.to_layout_at(2).unwrap().positions().collect::<Vec<_>>(), [2, 1, 0]);
+    assert_eq!(fault(info(&[1, 3, 1, 8200, 1, 99]).to_layout()), (Layout, 3));
 }
 
 #[test]
@@ -221,10 +158,7 @@ fn decoding_allocates_nothing() {
     let words = [&[32][..], &[1; 64], &[8192, 1, 99]].concat();
     let decode = || {
         let info = info(&words);
-        assert_eq!(
-            (info.shape().iter().sum::<i64>(), info.computed_ews()),
-            (32, 1)
-        );
+        assert_eq!((info.shape().iter().sum::<i64>(), info.computed_ews()), (32, 1));
         assert_eq!(info.dtype(), Some(DType::F32));
         assert!(ShapeInfo::new(&words[1..]).is_err());
     };

@@ -14,9 +14,6 @@ use ndcast_shape_info::{Error, ErrorKind};
 fn fault<T: Debug>(result: Result<T, Error>) -> (ErrorKind, usize) {
     let error = result.unwrap_err();
     let index = error.index().unwrap();
-    assert!(
-        error.to_string().starts_with(&format!("word {index}: ")),
-        "{error}"
-    );
+    assert!(error.to_string().starts_with(&format!("word {index}: ")), "{error}");
     (error.kind(), index)
 }

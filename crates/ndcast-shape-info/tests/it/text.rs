@@ -4,8 +4,7 @@ use ndcast_shape_info::{Generation, OrderCode, ShapeInfoBuf};
 use crate::fault;
 
 fn parse(text: &str) -> ShapeInfoBuf {
-    text.parse()
-        .unwrap_or_else(|error| panic!("{text}: {error}"))
+    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 #[test]
@@ -41,15 +40,10 @@ fn text_that_is_no_buffer_is_refused() {
             "{text}"
         );
     }
-    let error = "x=[0,0,1,99] y=[0,0,1,102]"
-        .parse::<ShapeInfoBuf>()
-        .unwrap_err();
+    let error = "x=[0,0,1,99] y=[0,0,1,102]".parse::<ShapeInfoBuf>().unwrap_err();
     assert_eq!((error.kind(), error.offset()), (Syntax, Some(15)));
     assert_eq!(fault("[]".parse::<ShapeInfoBuf>()), (Length, 0));
-    assert_eq!(
-        fault("[2,5,5,5,1,0,1]".parse::<ShapeInfoBuf>()),
-        (Length, 7)
-    );
+    assert_eq!(fault("[2,5,5,5,1,0,1]".parse::<ShapeInfoBuf>()), (Length, 7));
 }
 
 #[test]
@@ -64,10 +58,7 @@ fn the_third_last_word_tells_the_generation_of_text() {
 #[test]
 fn names_parse_in_any_letter_case() {
     for &generation in Generation::ALL {
-        assert_eq!(
-            format!(" {generation} ").to_uppercase().parse(),
-            Ok(generation)
-        );
+        assert_eq!(format!(" {generation} ").to_uppercase().parse(), Ok(generation));
     }
     for &order in OrderCode::ALL {
         assert_eq!(format!(" {order} ").to_uppercase().parse(), Ok(order));
@@ -98,13 +89,7 @@ kind        matrix
 ";
     let text = "[2,2,4,1,2,16384,1,99]";
     assert_eq!(parse(text).view().explain().to_string(), expected);
-    let named = ShapeInfoBuf::parse(text, Some(Generation::Int32))
-        .unwrap()
-        .view()
-        .explain()
-        .to_string();
-    assert!(
-        named.contains("16384  offset\n") && named.contains("generation  int32\n"),
-        "{named}"
-    );
+    let named =
+        ShapeInfoBuf::parse(text, Some(Generation::Int32)).unwrap().view().explain().to_string();
+    assert!(named.contains("16384  offset\n") && named.contains("generation  int32\n"), "{named}");
 }

@@ -25,13 +25,7 @@ fn dense_strides_follow_the_order() {
 #[test]
 fn a_negative_stride_is_lawful_inside_the_buffer() {
     let reversed = Layout::new(shape([3]), &[-1], 2).unwrap();
-    assert_eq!(
-        reversed
-            .positions()
-            .map(|at| [10, 20, 30][at])
-            .collect::<Vec<_>>(),
-        [30, 20, 10]
-    );
+    assert_eq!(reversed.positions().map(|at| [10, 20, 30][at]).collect::<Vec<_>>(), [30, 20, 10]);
     assert_eq!(reversed.check_bounds(3), Ok(()));
     assert_eq!(kind(reversed.check_bounds(2)), OutOfBounds);
     assert_eq!(kind(Layout::new(shape([3]), &[-1], 1)), OutOfBounds);
@@ -42,16 +36,7 @@ fn an_empty_layout_takes_any_strides() {
     for (strides, offset) in [([0, 0], 0), ([isize::MIN, isize::MAX], usize::MAX)] {
         let empty = Layout::new(shape([3, 0]), &strides, offset).unwrap();
         assert_eq!(empty.check_bounds(0), Ok(()));
-        assert_eq!(
-            empty
-                .flip(0)
-                .unwrap()
-                .select(0, 2)
-                .unwrap()
-                .positions()
-                .next(),
-            None
-        );
+        assert_eq!(empty.flip(0).unwrap().select(0, 2).unwrap().positions().next(), None);
         assert!(empty.is_contiguous(Order::C) && empty.is_contiguous(Order::Fortran));
         assert_eq!(kind(empty.position(&[2, 0])), Index);
     }
@@ -67,10 +52,7 @@ fn the_stride_of_an_extent_of_one_is_ignored() {
 #[test]
 fn positions_that_overflow_are_refused() {
     assert_eq!(kind(Layout::new(shape([3]), &[isize::MAX], 0)), Overflow);
-    assert_eq!(
-        kind(Layout::new(shape([2, 2]), &[isize::MAX, 1], 0)),
-        Overflow
-    );
+    assert_eq!(kind(Layout::new(shape([2, 2]), &[isize::MAX, 1], 0)), Overflow);
     assert_eq!(kind(Layout::new(shape([1]), &[1], usize::MAX)), Overflow);
     assert_eq!(kind(Layout::new(shape([2]), &[1, 1], 0)), Mismatch);
 }
@@ -83,15 +65,7 @@ fn slices_follow_python() {
     assert_eq!(taken(Slice::new().start(-99).stop(99).step(4)), [0, 4, 8]);
     assert_eq!(taken(Slice::new().start(99).stop(-99).step(-4)), [9, 5, 1]);
     assert_eq!(taken(Slice::new().start(5).stop(2)), []);
-    assert_eq!(
-        taken(
-            Slice::new()
-                .start(isize::MAX)
-                .stop(isize::MIN)
-                .step(isize::MIN)
-        ),
-        [9]
-    );
+    assert_eq!(taken(Slice::new().start(isize::MAX).stop(isize::MIN).step(isize::MIN)), [9]);
     assert_eq!(kind(ten.slice(0, Slice::new().step(0))), Invalid);
     assert_eq!(kind(ten.select(0, 10)), Index);
     assert_eq!(
@@ -103,10 +77,7 @@ fn slices_follow_python() {
 #[test]
 fn broadcasting_repeats_with_strides_of_zero() {
     let column = dense(&[3, 1]);
-    assert_eq!(
-        column.broadcast_to(&shape([2, 3, 4])).unwrap().strides(),
-        [0, 1, 0]
-    );
+    assert_eq!(column.broadcast_to(&shape([2, 3, 4])).unwrap().strides(), [0, 1, 0]);
     assert_eq!(kind(column.broadcast_to(&shape([1, 4]))), Mismatch);
     assert_eq!(kind(column.broadcast_to(&shape([3]))), Mismatch);
 }
@@ -115,10 +86,7 @@ fn broadcasting_repeats_with_strides_of_zero() {
 fn a_transpose_flattens_without_a_copy_only_in_fortran_order() {
     let transposed = dense(&[2, 3]).transpose();
     assert_eq!(kind(transposed.reshape(&shape([6]), Order::C)), NeedsCopy);
-    assert_eq!(
-        transposed.reshape(&shape([6]), Order::Fortran),
-        Ok(dense(&[6]))
-    );
+    assert_eq!(transposed.reshape(&shape([6]), Order::Fortran), Ok(dense(&[6])));
     assert_eq!(kind(transposed.reshape(&shape([7]), Order::C)), Mismatch);
 }
 

@@ -17,10 +17,7 @@ fn only_minus_one_is_unknown() {
 
 #[test]
 fn merging_keeps_what_either_knows() {
-    assert_eq!(
-        partial(&[-1, 3, -1]).merge(&partial(&[2, -1, -1])),
-        Ok(partial(&[2, 3, -1]))
-    );
+    assert_eq!(partial(&[-1, 3, -1]).merge(&partial(&[2, -1, -1])), Ok(partial(&[2, 3, -1])));
     for other in [partial(&[-1, 1]), partial(&[3])] {
         assert_eq!(kind(partial(&[-1, 3]).merge(&other)), Mismatch);
         assert!(!partial(&[-1, 3]).is_compatible(&other));
@@ -29,10 +26,7 @@ fn merging_keeps_what_either_knows() {
 
 #[test]
 fn broadcasting_knows_only_what_must_be() {
-    let (left, right) = (
-        partial(&[-1, -1, -1, -1, -1, 1]),
-        partial(&[1, 4, 0, -1, 5]),
-    );
+    let (left, right) = (partial(&[-1, -1, -1, -1, -1, 1]), partial(&[1, 4, 0, -1, 5]));
     assert_eq!(left.broadcast(&right), Ok(partial(&[-1, -1, 4, 0, -1, 5])));
     assert_eq!(right.broadcast(&left), left.broadcast(&right));
     assert_eq!(kind(partial(&[-1, 2]).broadcast(&partial(&[3]))), Mismatch);

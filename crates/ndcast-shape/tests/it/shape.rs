@@ -21,34 +21,22 @@ fn every_operation_that_grows_a_shape_checks_it() {
     assert_eq!(kind(column.broadcast(&row)), Overflow);
     assert_eq!(kind(column.matmul(&row)), Overflow);
     assert_eq!(kind(Shape::concat([&most, &most, &most], 0)), Overflow);
-    assert_eq!(
-        kind(shape([0]).reshape(&[ROOT as isize, ROOT as isize])),
-        Overflow
-    );
+    assert_eq!(kind(shape([0]).reshape(&[ROOT as isize, ROOT as isize])), Overflow);
 }
 
 #[test]
 fn a_scalar_has_one_element_and_an_empty_none() {
     let scalar = Shape::scalar();
-    assert_eq!(
-        (scalar.rank(), scalar.element_count(), scalar.is_empty()),
-        (0, 1, false)
-    );
+    assert_eq!((scalar.rank(), scalar.element_count(), scalar.is_empty()), (0, 1, false));
     let empty = shape([0]);
-    assert_eq!(
-        (empty.rank(), empty.element_count(), empty.is_empty()),
-        (1, 0, true)
-    );
+    assert_eq!((empty.rank(), empty.element_count(), empty.is_empty()), (1, 0, true));
     assert!(scalar != empty && scalar != shape([1]));
 }
 
 #[test]
 fn axes_count_from_either_end() {
     let shape = shape([2, 3, 4]);
-    assert_eq!(
-        [0, 2, -1, -3].map(|axis| shape.extent(axis).unwrap()),
-        [2, 4, 4, 2]
-    );
+    assert_eq!([0, 2, -1, -3].map(|axis| shape.extent(axis).unwrap()), [2, 4, 4, 2]);
     for axis in [3, -4, isize::MIN, isize::MAX] {
         assert_eq!(kind(shape.extent(axis)), Index);
     }
@@ -59,10 +47,7 @@ fn axes_count_from_either_end() {
 fn broadcasting_is_not_the_maximum() {
     assert_eq!(shape([4, 0]).broadcast(&shape([4, 1])).unwrap(), [4, 0]);
     assert_eq!(kind(shape([0]).broadcast(&shape([3]))), Mismatch);
-    assert_eq!(
-        shape([5, 1, 3]).broadcast(&shape([2, 1])).unwrap(),
-        [5, 2, 3]
-    );
+    assert_eq!(shape([5, 1, 3]).broadcast(&shape([2, 1])).unwrap(), [5, 2, 3]);
     assert_eq!(Shape::scalar().broadcast(&shape([2])).unwrap(), [2]);
 }
 
@@ -108,18 +93,9 @@ fn squeeze_and_unsqueeze() {
 
 #[test]
 fn concatenation_sums_one_axis() {
-    assert_eq!(
-        Shape::concat(&[shape([2, 3]), shape([0, 3]), shape([4, 3])], 0).unwrap(),
-        [6, 3]
-    );
-    assert_eq!(
-        kind(Shape::concat(&[shape([2, 3]), shape([2, 4])], 0)),
-        Mismatch
-    );
-    assert_eq!(
-        kind(Shape::concat(&[shape([2, 3]), shape([2])], 0)),
-        Mismatch
-    );
+    assert_eq!(Shape::concat(&[shape([2, 3]), shape([0, 3]), shape([4, 3])], 0).unwrap(), [6, 3]);
+    assert_eq!(kind(Shape::concat(&[shape([2, 3]), shape([2, 4])], 0)), Mismatch);
+    assert_eq!(kind(Shape::concat(&[shape([2, 3]), shape([2])], 0)), Mismatch);
     assert_eq!(kind(Shape::concat(&[Shape::scalar()], 0)), Index);
     assert_eq!(kind(Shape::concat(&[], 0)), Invalid);
 }
@@ -129,10 +105,7 @@ fn matmul_promotes_vectors_and_broadcasts_batches() {
     assert_eq!(shape([3]).matmul(&shape([3])).unwrap(), Shape::scalar());
     assert_eq!(shape([3]).matmul(&shape([7, 3, 5])).unwrap(), [7, 5]);
     assert_eq!(shape([7, 2, 3]).matmul(&shape([3])).unwrap(), [7, 2]);
-    assert_eq!(
-        shape([7, 1, 2, 0]).matmul(&shape([4, 0, 5])).unwrap(),
-        [7, 4, 2, 5]
-    );
+    assert_eq!(shape([7, 1, 2, 0]).matmul(&shape([4, 0, 5])).unwrap(), [7, 4, 2, 5]);
     assert_eq!(kind(shape([2, 3]).matmul(&shape([1, 5]))), Mismatch);
     assert_eq!(kind(Shape::scalar().matmul(&shape([1]))), Mismatch);
 }

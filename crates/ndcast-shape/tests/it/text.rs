@@ -19,10 +19,7 @@ fn shapes_print_as_python_tuples() {
     assert_eq!(shape([5]).to_string(), "(5,)");
     assert_eq!(Shape::scalar().to_string(), "()");
     assert_eq!(single(&[-1, 28]).to_string(), "(None, 28)");
-    assert_eq!(
-        format!("{:>8}|{:6}|", shape([2, 3]), shape([5])),
-        "  (2, 3)|(5,)  |"
-    );
+    assert_eq!(format!("{:>8}|{:6}|", shape([2, 3]), shape([5])), "  (2, 3)|(5,)  |");
 }
 
 #[test]
@@ -55,14 +52,7 @@ fn known_extents_parse_from_every_framework() {
     all_parse_to(&single(&[5]), &["(5,)", "(5)", "[5]", "5", "5L", "5,"]);
     all_parse_to(
         &single(&[]),
-        &[
-            "()",
-            "[]",
-            "( )",
-            "scalar",
-            "torch.Size([])",
-            "SingleShape(List())",
-        ],
+        &["()", "[]", "( )", "scalar", "torch.Size([])", "SingleShape(List())"],
     );
     all_parse_to(&single(&[0, 10]), &["0x10"]);
 }
@@ -102,10 +92,7 @@ fn lists_of_shapes_parse_to_trees() {
             "MultiShape(List(SingleShape(List(-1, 3)), SingleShape(List(1))))",
         ],
     );
-    all_parse_to(
-        &multi([multi([single(&[2])]), single(&[])]),
-        &["[[[2]], []]"],
-    );
+    all_parse_to(&multi([multi([single(&[2])]), single(&[])]), &["[[[2]], []]"]);
     assert_eq!(kind("[[2, 3]]".parse::<Shape>()), WrongNode);
 }
 
@@ -136,11 +123,7 @@ fn bad_text_is_refused_at_its_byte() {
     ];
     for (text, offset) in cases {
         let error = text.parse::<ShapeTree>().unwrap_err();
-        assert_eq!(
-            (error.kind(), error.offset()),
-            (Syntax, Some(offset)),
-            "{text}: {error}"
-        );
+        assert_eq!((error.kind(), error.offset()), (Syntax, Some(offset)), "{text}: {error}");
     }
     assert_eq!(kind("4000000000x4000000000".parse::<Shape>()), Overflow);
 }

@@ -29,10 +29,7 @@ fn an_update_replaces_one_entry_of_a_copy() {
     assert_eq!(one.with_extent(-1, Some(20)), Ok(single(&[1, 2, 20])));
     assert_eq!(one.with_extent(0, None), Ok(single(&[-1, 2, 3])));
     let many = multi([single(&[1]), single(&[2])]);
-    assert_eq!(
-        many.with_member(-2, one.clone()),
-        Ok(multi([one.clone(), single(&[2])]))
-    );
+    assert_eq!(many.with_member(-2, one.clone()), Ok(multi([one.clone(), single(&[2])])));
     for index in [3, -4] {
         assert_eq!(kind(one.with_extent(index, None)), Index);
     }
@@ -70,19 +67,13 @@ fn equality_and_hashing_are_structural() {
     let set: HashSet<_> = trees.iter().chain(&trees.clone()).cloned().collect();
     assert_eq!(set.len(), trees.len());
     // An update that makes a tree shallower leaves no trace of its old depth.
-    assert_eq!(
-        trees[4].with_member(0, single(&[1])).as_ref(),
-        Ok(&trees[3])
-    );
+    assert_eq!(trees[4].with_member(0, single(&[1])).as_ref(), Ok(&trees[3]));
 }
 
 #[test]
 fn the_batch_axis_reaches_every_leaf() {
     let bare = multi([single(&[3]), multi([single(&[])])]);
-    assert_eq!(
-        bare.add_batch(),
-        multi([single(&[-1, 3]), multi([single(&[-1])])])
-    );
+    assert_eq!(bare.add_batch(), multi([single(&[-1, 3]), multi([single(&[-1])])]));
     assert_eq!(bare.add_batch().remove_batch().as_ref(), Ok(&bare));
     assert_eq!(kind(bare.remove_batch()), Mismatch);
 }

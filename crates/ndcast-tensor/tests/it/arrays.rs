@@ -13,10 +13,7 @@ fn permuted_and_reversed_arrays_are_borrowed_both_ways() {
     let mut array = cube.view().permuted_axes([2, 0, 1]);
     array.invert_axis(Axis(1));
     let view = TensorView::try_from(array).unwrap();
-    assert_eq!(
-        view.to_vec::<i32>().unwrap(),
-        Vec::from_iter(array.iter().copied())
-    );
+    assert_eq!(view.to_vec::<i32>().unwrap(), Vec::from_iter(array.iter().copied()));
     let back = ArrayViewD::<i32>::try_from(&view).unwrap();
     assert_eq!((back.as_ptr(), back), (array.as_ptr(), array.into_dyn()));
 }
@@ -25,14 +22,8 @@ fn permuted_and_reversed_arrays_are_borrowed_both_ways() {
 fn an_array_with_gaps_is_copied_but_not_borrowed() {
     let cube = cube();
     let gappy = cube.slice(s![.., 1, ..;-2]);
-    assert_eq!(
-        TensorView::try_from(gappy).unwrap_err().kind(),
-        ErrorKind::NeedsCopy
-    );
-    assert_eq!(
-        Tensor::from(&gappy).to_vec::<i32>().unwrap(),
-        [7, 5, 19, 17]
-    );
+    assert_eq!(TensorView::try_from(gappy).unwrap_err().kind(), ErrorKind::NeedsCopy);
+    assert_eq!(Tensor::from(&gappy).to_vec::<i32>().unwrap(), [7, 5, 19, 17]);
 }
 
 #[test]
@@ -47,21 +38,14 @@ fn sliced_and_broadcast_layouts_are_lent_to_ndarray() {
         .broadcast_to(&shape(&[3, 2]))
         .unwrap();
     let array = ArrayViewD::<i32>::try_from(&tensor.view().with_layout(layout).unwrap()).unwrap();
-    assert_eq!(
-        Vec::from_iter(array.iter().copied()),
-        [14, 14, 18, 18, 22, 22]
-    );
+    assert_eq!(Vec::from_iter(array.iter().copied()), [14, 14, 18, 18, 22, 22]);
 }
 
 #[test]
 fn a_copy_keeps_fortran_order() {
-    let tensor = Tensor::from_bytes(
-        DType::U8,
-        shape(&[2, 3]),
-        Order::Fortran,
-        vec![1, 4, 2, 5, 3, 6],
-    )
-    .unwrap();
+    let tensor =
+        Tensor::from_bytes(DType::U8, shape(&[2, 3]), Order::Fortran, vec![1, 4, 2, 5, 3, 6])
+            .unwrap();
     let array = ArrayD::<u8>::try_from(&tensor).unwrap();
     assert_eq!((array.strides(), array[[0, 1]]), (&[1, 2][..], 2));
 }
@@ -80,14 +64,8 @@ fn scalars_and_empties_convert() {
 fn foreign_bytes_are_copied_but_not_borrowed() {
     let aligned: &[u8] = bytemuck::cast_slice(&[0x0101_u16; 2]);
     let view = |bytes| TensorView::new(DType::U16, dense(&[1]), bytes).unwrap();
-    for view in [
-        view(&aligned[1..]),
-        view(aligned).with_byte_order(ByteOrder::Big),
-    ] {
-        assert_eq!(
-            ArrayViewD::<u16>::try_from(&view).unwrap_err().kind(),
-            ErrorKind::NeedsCopy
-        );
+    for view in [view(&aligned[1..]), view(aligned).with_byte_order(ByteOrder::Big)] {
+        assert_eq!(ArrayViewD::<u16>::try_from(&view).unwrap_err().kind(), ErrorKind::NeedsCopy);
         assert_eq!(
             ArrayViewD::<i16>::try_from(&view).unwrap_err().kind(),
             ErrorKind::DTypeMismatch

@@ -16,9 +16,7 @@ const GUARD: u8 = 0xa5;
 fn noise(len: usize) -> Vec<u8> {
     let mut state = 0x2545_f491_4f6c_dd1d_u64;
     let mut next = move || {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 56) as u8
     };
     (0..len).map(|_| next()).collect()
@@ -47,34 +45,20 @@ fn check(layout: &Layout, from: DType, to: DType, byte_order: ByteOrder, order: 
         reach,
     );
     let parts = (from.bits() / from.component().bits()) as usize;
-    let walk = if order == Order::C {
-        layout.clone()
-    } else {
-        layout.transpose()
-    };
-    let expected: Vec<_> = walk
-        .positions()
-        .map(|at| &outcomes[at * parts..][..parts])
-        .collect();
-    let overflowed = expected
-        .iter()
-        .filter(|parts| parts.iter().any(|part| part.overflowed))
-        .count();
+    let walk = if order == Order::C { layout.clone() } else { layout.transpose() };
+    let expected: Vec<_> = walk.positions().map(|at| &outcomes[at * parts..][..parts]).collect();
+    let overflowed =
+        expected.iter().filter(|parts| parts.iter().any(|part| part.overflowed)).count();
     if byte_order == ByteOrder::Big {
         let width = (from.component().bits() as usize).div_ceil(8);
         bytes[1..].chunks_mut(width).for_each(<[u8]>::reverse);
     }
-    let view = TensorView::new(from, layout.clone(), &bytes[1..])
-        .unwrap()
-        .with_byte_order(byte_order);
+    let view =
+        TensorView::new(from, layout.clone(), &bytes[1..]).unwrap().with_byte_order(byte_order);
 
     let caster = TensorCaster::new(Caster::new(from, to).unwrap()).order(order);
     let plain = caster.to_tensor(&view).unwrap();
-    assert_eq!(
-        plain.layout(),
-        &Layout::contiguous(layout.shape().clone(), order),
-        "{case}"
-    );
+    assert_eq!(plain.layout(), &Layout::contiguous(layout.shape().clone(), order), "{case}");
     let results = reference::unpack(to, plain.bytes(), count);
     let mut pairs = results.iter().zip(expected.iter().copied().flatten());
     let wrong =
@@ -83,13 +67,8 @@ fn check(layout: &Layout, from: DType, to: DType, byte_order: ByteOrder, order: 
 
     for caster in on_each_thread_count(caster) {
         let mut guarded = vec![GUARD; plain.bytes().len() + 2];
-        let losses = caster
-            .run_counting(&view, &mut guarded[1..=plain.bytes().len()])
-            .unwrap();
-        assert!(
-            guarded == [&[GUARD], plain.bytes(), &[GUARD]].concat(),
-            "{case}"
-        );
+        let losses = caster.run_counting(&view, &mut guarded[1..=plain.bytes().len()]).unwrap();
+        assert!(guarded == [&[GUARD], plain.bytes(), &[GUARD]].concat(), "{case}");
         if parts == 1 {
             let vanished = expected.iter().filter(|parts| parts[0].vanished).count();
             assert_eq!(
@@ -151,40 +130,14 @@ fn every_kind_of_layout_gives_the_reference_in_both_orders() {
 
 #[test]
 fn matrices_of_many_tiles_have_no_seams() {
-    for (extents, from, to) in [
-        ([530, 521], U8, I16),
-        ([261, 131], F32, F16),
-        ([300, 70], F64, F64),
-    ] {
-        check(
-            &dense(&extents).transpose(),
-            from,
-            to,
-            ByteOrder::Big,
-            Order::C,
-        );
-        check(
-            &dense(&extents).flip(1).unwrap(),
-            from,
-            to,
-            ByteOrder::Little,
-            Order::Fortran,
-        );
+    for (extents, from, to) in
+        [([530, 521], U8, I16), ([261, 131], F32, F16), ([300, 70], F64, F64)]
+    {
+        check(&dense(&extents).transpose(), from, to, ByteOrder::Big, Order::C);
+        check(&dense(&extents).flip(1).unwrap(), from, to, ByteOrder::Little, Order::Fortran);
     }
-    check(
-        &dense(&[7001, 3]).transpose(),
-        U8,
-        F32,
-        ByteOrder::Little,
-        Order::C,
-    );
-    check(
-        &dense(&[3, 7001]).transpose(),
-        F32,
-        U8,
-        ByteOrder::Little,
-        Order::C,
-    );
+    check(&dense(&[7001, 3]).transpose(), U8, F32, ByteOrder::Little, Order::C);
+    check(&dense(&[3, 7001]).transpose(), F32, U8, ByteOrder::Little, Order::C);
 }
 
 #[test]
@@ -192,22 +145,12 @@ fn four_bit_targets_are_packed_across_rows_and_tiles() {
     for layout in small_layouts() {
         check(&layout, I16, I4, ByteOrder::Little, Order::C);
     }
-    check(
-        &dense(&[522, 70]).transpose(),
-        F64,
-        U4,
-        ByteOrder::Little,
-        Order::C,
-    );
+    check(&dense(&[522, 70]).transpose(), F64, U4, ByteOrder::Little, Order::C);
 }
 
 #[test]
 fn four_bit_sources_go_to_either_order() {
-    for layout in [
-        dense(&[]),
-        dense(&[7, 301]),
-        dense(&[9, 6]).slice(0, 1..4).unwrap(),
-    ] {
+    for layout in [dense(&[]), dense(&[7, 301]), dense(&[9, 6]).slice(0, 1..4).unwrap()] {
         check(&layout, I4, U4, ByteOrder::Big, Order::C);
         check(&layout, I4, F32, ByteOrder::Little, Order::Fortran);
     }
@@ -216,20 +159,8 @@ fn four_bit_sources_go_to_either_order() {
 #[test]
 fn large_tensors_are_the_same_on_any_number_of_threads() {
     check(&dense(&[400_003]), I4, U4, ByteOrder::Little, Order::C);
-    check(
-        &dense(&[631, 633]).flip(0).unwrap(),
-        U8,
-        I4,
-        ByteOrder::Little,
-        Order::C,
-    );
-    check(
-        &dense(&[3, 301, 301]).permute(&[0, 2, 1]).unwrap(),
-        I16,
-        U8,
-        ByteOrder::Big,
-        Order::C,
-    );
+    check(&dense(&[631, 633]).flip(0).unwrap(), U8, I4, ByteOrder::Little, Order::C);
+    check(&dense(&[3, 301, 301]).permute(&[0, 2, 1]).unwrap(), I16, U8, ByteOrder::Big, Order::C);
 }
 
 #[test]
@@ -240,10 +171,8 @@ fn a_refusal_names_the_lowest_logical_index() {
     for (index, value) in [([400, 1], 1000), ([399, 640], 300), ([699, 0], -5)] {
         elements[layout.position(&index).unwrap()] = value;
     }
-    let view = TensorView::from_slice(shape(&[650, 700]), &elements)
-        .unwrap()
-        .with_layout(layout)
-        .unwrap();
+    let view =
+        TensorView::from_slice(shape(&[650, 700]), &elements).unwrap().with_layout(layout).unwrap();
     let (caster, mut dst) = (Caster::new(I32, U8).unwrap(), vec![0; elements.len()]);
     for &order in Order::ALL {
         for strict in
@@ -272,12 +201,7 @@ fn an_exact_cast_refuses_the_first_value_that_changes() {
 
     let mut dst = [0; 4];
     caster
-        .run_exact(
-            &view
-                .with_layout(view.layout().select(0, 0).unwrap())
-                .unwrap(),
-            &mut dst,
-        )
+        .run_exact(&view.with_layout(view.layout().select(0, 0).unwrap()).unwrap(), &mut dst)
         .unwrap();
     assert_eq!(dst, [0x00, 0x38, 0x00, 0x40]);
 }

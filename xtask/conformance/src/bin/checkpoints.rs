@@ -31,18 +31,10 @@ fn main() -> Result<()> {
             ["ours", "theirs"].map(|who| driver.folder.join(format!("{who}-{number}.{extension}")));
         let checkpoint =
             Checkpoint::from_tensors(tensors.iter().map(|(name, tensor)| (name, tensor.view())))?;
-        ConvertOptions::new()
-            .plan(&checkpoint, format)?
-            .save(&ours)?;
+        ConvertOptions::new().plan(&checkpoint, format)?.save(&ours)?;
         jobs.push(format!("{job}\t{}\t{}", ours.display(), theirs.display()));
         let lines = tensors.iter().map(|(name, tensor)| {
-            describe(
-                system,
-                name,
-                tensor.dtype(),
-                tensor.shape().extents(),
-                &hex(tensor.bytes()),
-            )
+            describe(system, name, tensor.dtype(), tensor.shape().extents(), &hex(tensor.bytes()))
         });
         expected.push((theirs, lines.collect::<Result<Vec<_>>>()?.join("\t")));
     }
@@ -53,27 +45,16 @@ fn main() -> Result<()> {
     let answers = driver.ask(&jobs)?;
     check_table(&mut driver, system, &answers[0])?;
     for ((resaved, expected), loaded) in expected.iter().zip(&answers[1..]) {
-        let (expected, loaded) = (
-            expected.split('\t'),
-            loaded.split('\t').chain(["(missing)"]),
-        );
+        let (expected, loaded) = (expected.split('\t'), loaded.split('\t').chain(["(missing)"]));
         for (ours, theirs) in expected.clone().zip(loaded) {
             driver.check("they load what we write", ours, theirs);
         }
         let resaved = Checkpoint::open(resaved)?;
         let mut read = Vec::new();
         for entry in resaved.entries() {
-            let Some(dtype) = entry.dtype() else {
-                bail!("{} has no dtype", entry.key())
-            };
+            let Some(dtype) = entry.dtype() else { bail!("{} has no dtype", entry.key()) };
             let (name, extents) = (entry.name().unwrap_or_default(), entry.shape().extents());
-            read.push(describe(
-                system,
-                name,
-                dtype,
-                extents,
-                &elements(&resaved, entry),
-            )?);
+            read.push(describe(system, name, dtype, extents, &elements(&resaved, entry))?);
         }
         // MindSpore leaves out empty tensors when it saves.
         let saved = expected.filter(|line| system != System::MindSpore || !line.ends_with(' '));
@@ -93,11 +74,7 @@ fn main() -> Result<()> {
         };
         let ours: BTreeSet<_> = DType::ALL.iter().filter_map(pair).collect();
         let theirs: BTreeSet<_> = answer.split('\t').collect();
-        driver.check(
-            "DJL's MxDataType",
-            &format!("{ours:?}"),
-            &format!("{theirs:?}"),
-        );
+        driver.check("DJL's MxDataType", &format!("{ours:?}"), &format!("{theirs:?}"));
     }
     driver.finish()
 }
@@ -109,12 +86,8 @@ fn files(system: System) -> Vec<(&'static str, Vec<(String, Tensor)>)> {
         dtypes.extend(NOT_IN_MXNET_1);
     }
     let of_shapes = |shapes: &[&[usize]]| {
-        let tensor = |dtype, extents| {
-            (
-                format!("{dtype}.{}", commas(extents)),
-                extremes(dtype, extents),
-            )
-        };
+        let tensor =
+            |dtype, extents| (format!("{dtype}.{}", commas(extents)), extremes(dtype, extents));
         dtypes
             .iter()
             .flat_map(|&dtype| shapes.iter().map(move |extents| tensor(dtype, extents)))
@@ -122,10 +95,7 @@ fn files(system: System) -> Vec<(&'static str, Vec<(String, Tensor)>)> {
     };
     let names = ["arg:权重", "größe/0.w 😀"].map(|name| (name.to_owned(), extremes(F32, &[2])));
     vec![
-        (
-            "resave",
-            of_shapes(&[&[1], &[3, 4], &[2, 1, 3, 2], &[300, 70]]),
-        ),
+        ("resave", of_shapes(&[&[1], &[3, 4], &[2, 1, 3, 2], &[300, 70]])),
         ("resave", names.into()),
         ("resave-special-shapes", of_shapes(&[&[], &[2, 0, 3], &[5]])),
     ]
@@ -160,15 +130,8 @@ fn check_table(driver: &mut Driver, system: System, table: &str) -> Result<()> {
         theirs.extend(dtype.map(DType::name));
     }
     let released = |dtype: &&DType| system != System::Mxnet || !NOT_IN_MXNET_1.contains(dtype);
-    let ours = DType::ALL
-        .iter()
-        .filter(released)
-        .filter(|&&dtype| system.name_of(dtype).is_ok());
+    let ours = DType::ALL.iter().filter(released).filter(|&&dtype| system.name_of(dtype).is_ok());
     let ours: BTreeSet<_> = ours.map(|dtype| dtype.name()).collect();
-    driver.check(
-        "the dtypes that they have",
-        &format!("{ours:?}"),
-        &format!("{theirs:?}"),
-    );
+    driver.check("the dtypes that they have", &format!("{ours:?}"), &format!("{theirs:?}"));
     Ok(())
 }

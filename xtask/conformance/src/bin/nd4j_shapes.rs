@@ -9,25 +9,16 @@ const CASES: usize = 5000;
 
 fn main() -> Result<()> {
     let mut driver = Driver::from_args()?;
-    let dtypes = DType::ALL
-        .iter()
-        .filter_map(|&dtype| Some((dtype, System::Nd4j.name_of(dtype).ok()?)));
+    let dtypes =
+        DType::ALL.iter().filter_map(|&dtype| Some((dtype, System::Nd4j.name_of(dtype).ok()?)));
     let mut random = Random(1);
     let (mut jobs, mut expected) = (Vec::new(), Vec::new());
     for (dtype, name) in dtypes.cycle().take(CASES) {
         let (shape, strides) = random.layout();
         // ND4J labels every scalar `c`.
         let fortran = !shape.is_empty() && random.below(2) == 1;
-        let order = if fortran {
-            OrderCode::Fortran
-        } else {
-            OrderCode::C
-        };
-        jobs.push(format!(
-            "{name}\t{}\t{}\t{order}",
-            commas(&shape),
-            commas(&strides)
-        ));
+        let order = if fortran { OrderCode::Fortran } else { OrderCode::C };
+        jobs.push(format!("{name}\t{}\t{}\t{order}", commas(&shape), commas(&strides)));
         expected.push(answer(dtype, &shape, &strides, order)?);
     }
     for ((job, ours), theirs) in jobs.iter().zip(expected).zip(driver.ask(&jobs)?) {
@@ -41,9 +32,7 @@ fn answer(dtype: DType, shape: &[i64], strides: &[i64], order: OrderCode) -> Res
     let default = builder.build(Generation::Typed)?;
     let buffer = builder.strides(strides).build(Generation::Typed)?;
     let info = buffer.view();
-    let Code::Number(code) = System::Nd4j.code_of(dtype)? else {
-        bail!("{dtype} has no number")
-    };
+    let Code::Number(code) = System::Nd4j.code_of(dtype)? else { bail!("{dtype} has no number") };
     let predicates = [
         info.is_scalar(),
         info.is_vector(),
@@ -54,11 +43,7 @@ fn answer(dtype: DType, shape: &[i64], strides: &[i64], order: OrderCode) -> Res
     Ok(format!(
         "{code}\t{:?}\t{}\t{}\t{}\t{}",
         // ND4J stores strides of 0 for an empty, whatever it is given.
-        if info.is_empty() {
-            default.words()
-        } else {
-            buffer.words()
-        },
+        if info.is_empty() { default.words() } else { buffer.words() },
         info.length(),
         predicates.map(|holds| holds.to_string()).join("\t"),
         info.computed_order(),
@@ -75,19 +60,15 @@ struct Random(u64);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.0 >> 33) as usize % bound
     }
 
     /// A shape, with strides that are dense, permuted or gapped.
     fn layout(&mut self) -> (Vec<i64>, Vec<i64>) {
         let rank = self.below(6);
-        let shape: Vec<i64> = (0..rank)
-            .map(|_| [0, 1, 1, 1, 2, 2, 3, 3, 4, 5, 7, 9][self.below(12)])
-            .collect();
+        let shape: Vec<i64> =
+            (0..rank).map(|_| [0, 1, 1, 1, 2, 2, 3, 3, 4, 5, 7, 9][self.below(12)]).collect();
         let mut axes: Vec<usize> = (0..rank).collect();
         match self.below(3) {
             0 => axes.reverse(),

@@ -29,12 +29,9 @@ fn main() -> Result<()> {
                 .try_for_each(|run| check_run(&rules, run * RUN))
         };
         thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads)
-                .map(|first| scope.spawn(move || share(first)))
-                .collect();
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().expect("a worker panicked"))
+            let workers: Vec<_> =
+                (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
         })?;
         println!(
             "f32 to {to}: all 2^32 values agree under {} sets of rules ({} s)",
@@ -54,10 +51,7 @@ fn rules_for(to: DType) -> Result<Vec<Rules>> {
         Kind::Float => Some((caster.overflow(Overflow::Saturate), Saturate, TowardZero)),
         _ => Some((caster.rounding(Rounding::NearestEven)?, Native, NearestEven)),
     };
-    Ok([(caster, Native, TowardZero)]
-        .into_iter()
-        .chain(other)
-        .collect())
+    Ok([(caster, Native, TowardZero)].into_iter().chain(other).collect())
 }
 
 fn check_run(rules: &[Rules], first: u32) -> Result<()> {
@@ -65,12 +59,7 @@ fn check_run(rules: &[Rules], first: u32) -> Result<()> {
     let src: Vec<[u8; 4]> = (0..RUN).map(|i| (first + i).to_ne_bytes()).collect();
     for &(caster, overflow, rounding) in rules {
         let to = caster.target();
-        let mut expected = Expected {
-            to,
-            bytes: Vec::new(),
-            count: 0,
-            losses: (0, 0),
-        };
+        let mut expected = Expected { to, bytes: Vec::new(), count: 0, losses: (0, 0) };
         expected.extend(inputs.clone(), &|bits| {
             let outcome = reference::cast(DType::F32, to, overflow, rounding, bits.into());
             (outcome.bits, outcome.overflowed, outcome.vanished)
@@ -126,8 +115,7 @@ impl Expected {
         // Halving a run gives single inputs, or an even number that starts on a byte.
         let count = (last - first + 1) as usize;
         if count > 1 {
-            self.bytes
-                .extend(reference::pack(self.to, [bits; 2]).repeat(count / 2));
+            self.bytes.extend(reference::pack(self.to, [bits; 2]).repeat(count / 2));
         } else if self.to.bits() == 4 && self.count % 2 == 1 {
             self.bytes[self.count / 2] |= (bits as u8) << 4;
         } else {

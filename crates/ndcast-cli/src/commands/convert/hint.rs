@@ -9,9 +9,7 @@ use crate::text::quoted;
 
 pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args) -> Option<String> {
     let name = error.tensor().map(quoted);
-    let is_lossy = args
-        .compress
-        .is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
+    let is_lossy = args.compress.is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
@@ -46,10 +44,8 @@ pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args)
             format!("write the weight as it is, with --keep {name} and its scale, or --drop both")
         }
         (ErrorKind::MissingDType, Some(name)) => {
-            let (from, to) = (
-                checkpoint.entry(error.tensor()?)?.dtype()?,
-                error.suggested_dtype()?,
-            );
+            let (from, to) =
+                (checkpoint.entry(error.tensor()?)?.dtype()?, error.suggested_dtype()?);
             let is_float = from.kind() == Kind::Float && from != DType::F8E8M0;
             if is_float && args.cast.is_empty() {
                 format!("try --to {to}")

@@ -58,12 +58,7 @@ pub(crate) struct Args {
     to: Option<DType>,
 
     /// What becomes of a value that its new dtype cannot hold
-    #[arg(
-        long,
-        value_name = "POLICY",
-        default_value = "error",
-        help_heading = "Casting"
-    )]
+    #[arg(long, value_name = "POLICY", default_value = "error", help_heading = "Casting")]
     #[arg(value_parser = Named::new(Overflow::ALL, Overflow::name))]
     overflow: Overflow,
 
@@ -145,11 +140,7 @@ impl Args {
         let plan = plan.on_progress(|progress: Progress<'_>| {
             bar.set_length(progress.total());
             bar.set_position(progress.done());
-            if interrupt.is_raised() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+            if interrupt.is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         interrupt.defer();
         let report = plan.save(&self.output);
@@ -162,11 +153,7 @@ impl Args {
                 counted(losses.vanished(), "non-zero value"),
             ));
         }
-        console.answer(&Summary::new(
-            &self.output,
-            &plan,
-            Some((&report, started.elapsed())),
-        ))
+        console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
     }
 
     fn options(&self) -> ConvertOptions {
@@ -176,29 +163,15 @@ impl Args {
             .threads(self.threads.unwrap_or(0))
             .overwrite(self.force);
         options = self.to.into_iter().fold(options, ConvertOptions::to);
-        options = self
-            .rounding
-            .into_iter()
-            .fold(options, ConvertOptions::rounding);
-        options = self
-            .compress
-            .into_iter()
-            .fold(options, ConvertOptions::compression);
-        options = self
-            .generation
-            .into_iter()
-            .fold(options, ConvertOptions::generation);
+        options = self.rounding.into_iter().fold(options, ConvertOptions::rounding);
+        options = self.compress.into_iter().fold(options, ConvertOptions::compression);
+        options = self.generation.into_iter().fold(options, ConvertOptions::generation);
         options = self.cast.iter().fold(options, ConvertOptions::cast);
         options = self.keep.iter().fold(options, ConvertOptions::keep);
         options = self.only.iter().fold(options, ConvertOptions::only);
         options = self.drop.iter().fold(options, ConvertOptions::drop);
-        options = self
-            .strip_prefix
-            .iter()
-            .fold(options, ConvertOptions::strip_prefix);
-        self.metadata.iter().fold(options, |options, (key, value)| {
-            options.metadata(key, value)
-        })
+        options = self.strip_prefix.iter().fold(options, ConvertOptions::strip_prefix);
+        self.metadata.iter().fold(options, |options, (key, value)| options.metadata(key, value))
     }
 }
 

@@ -53,9 +53,8 @@ impl<'p> Summary<'p> {
         let losses: Option<HashMap<&str, Losses>> = report.map(|report| report.losses().collect());
         let tensor = |planned: PlannedTensor<'p>| {
             let source = planned.source();
-            let losses = losses
-                .as_ref()
-                .map(|losses| losses.get(source.key()).copied().unwrap_or_default());
+            let losses =
+                losses.as_ref().map(|losses| losses.get(source.key()).copied().unwrap_or_default());
             Tensor {
                 key: source.key(),
                 name: planned.name(),
@@ -90,10 +89,7 @@ impl Tensor<'_> {
             true => format!("cast {from} to {to}"),
             false => format!("keep {from}"),
         };
-        let new_name = self
-            .name
-            .filter(|&name| name != self.key)
-            .unwrap_or_default();
+        let new_name = self.name.filter(|&name| name != self.key).unwrap_or_default();
         [
             self.key.to_owned(),
             action,
@@ -106,9 +102,7 @@ impl Tensor<'_> {
 
 impl Answer for Summary<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self {
-            format, backend, ..
-        } = self;
+        let Self { format, backend, .. } = self;
         let output = printable(&self.output);
         let casts = self.tensors.iter().filter(|tensor| tensor.cast).count();
         let mut tensors = format!("{} ({casts} cast", counted(self.tensors.len(), "tensor"));
@@ -116,20 +110,15 @@ impl Answer for Summary<'_> {
             tensors += &format!(", {} dropped", self.dropped.len());
         }
         if !self.dry_run {
-            let (size, seconds) = (
-                size(self.bytes.unwrap_or_default()),
-                self.elapsed.as_secs_f64(),
-            );
+            let (size, seconds) =
+                (size(self.bytes.unwrap_or_default()), self.elapsed.as_secs_f64());
             return writeln!(
                 out,
                 "Wrote {output}: {format}, {tensors}), {size}, in {seconds:.2} s on {backend}"
             );
         }
 
-        let dropped = self
-            .dropped
-            .iter()
-            .map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
+        let dropped = self.dropped.iter().map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
         let rows = self.tensors.iter().map(Tensor::row).chain(dropped);
         table::write(out, ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"], rows)?;
         let size = match self.bytes {

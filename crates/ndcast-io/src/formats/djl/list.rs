@@ -17,18 +17,14 @@ pub(crate) struct NdList;
 
 impl Reader for NdList {
     fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
-        let array_at = |offset| {
-            head.get(offset..)
-                .is_some_and(|rest: &[u8]| rest.starts_with(&MAGIC))
-        };
+        let array_at =
+            |offset| head.get(offset..).is_some_and(|rest: &[u8]| rest.starts_with(&MAGIC));
         array_at(0) || array_at(4) || head == [0; 4]
     }
 
     fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
         let cursor = &mut Cursor::new(source);
-        let lone = Cursor::new(source)
-            .array()
-            .is_ok_and(|start| start == MAGIC);
+        let lone = Cursor::new(source).array().is_ok_and(|start| start == MAGIC);
         let count = if lone { 1 } else { read_count(cursor)? };
         limits::TENSORS.check(count).map_err(|error| error.at(0))?;
 

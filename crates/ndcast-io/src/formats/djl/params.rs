@@ -52,13 +52,8 @@ fn read_header(cursor: &mut Cursor<'_>) -> Result<Index> {
         let message = format_args!("the DJL model has version {version}; version 1 can be read");
         return Err(Error::unsupported(message).at(4));
     }
-    let mut index = Index {
-        version: Some(version.to_string()),
-        ..Index::default()
-    };
-    index
-        .metadata
-        .insert("model_name".to_owned(), read_utf(cursor)?);
+    let mut index = Index { version: Some(version.to_string()), ..Index::default() };
+    index.metadata.insert("model_name".to_owned(), read_utf(cursor)?);
     let _dtype = read_utf(cursor)?;
     for _ in 0..read_count(cursor)? {
         let _input = (read_utf(cursor)?, array::read_extents(cursor)?);

@@ -29,9 +29,7 @@ impl Span {
     /// then be named.
     pub(super) fn enter(cursor: &mut Cursor<'_>) -> Result<Self> {
         let len = read_varint(cursor)?;
-        Ok(Self {
-            end: cursor.offset().saturating_add(len),
-        })
+        Ok(Self { end: cursor.offset().saturating_add(len) })
     }
 
     pub(super) fn has_more(&self, cursor: &Cursor<'_>) -> Result<bool> {

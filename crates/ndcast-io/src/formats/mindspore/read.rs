@@ -30,10 +30,7 @@ impl Reader for MindSpore {
     }
 
     fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
-        if Cursor::new(source)
-            .array()
-            .is_ok_and(|start| start == AES_GCM)
-        {
+        if Cursor::new(source).array().is_ok_and(|start| start == AES_GCM) {
             return Err(Error::unsupported(
                 "this MindSpore checkpoint is encrypted (AES-GCM); load it in MindSpore and save \
                  it without a key",
@@ -53,9 +50,7 @@ impl Reader for MindSpore {
                 Some(parameter) if parameter.name == next.name => {
                     parameter.join(next).map_err(|error| error.at(start))?;
                 }
-                _ => current
-                    .replace(next)
-                    .map_or(Ok(()), |done| done.push_to(&mut index))?,
+                _ => current.replace(next).map_or(Ok(()), |done| done.push_to(&mut index))?,
             }
         }
         current.map_or(Ok(()), |last| last.push_to(&mut index))?;
@@ -76,10 +71,7 @@ fn read_trailer(source: &Source<'_>, start: u64) -> Result<Checksum> {
     let mut cursor = Cursor::within(source, start..source.len());
     let trailer = cursor.bytes(cursor.remaining().min(64), limits::NAME)?;
     match trailer.strip_prefix(TRAILER).map(<[u8; 4]>::try_from) {
-        Some(Ok(crc32)) => Ok(Checksum {
-            range: 0..start,
-            crc32: u32::from_be_bytes(crc32),
-        }),
+        Some(Ok(crc32)) => Ok(Checksum { range: 0..start, crc32: u32::from_be_bytes(crc32) }),
         _ => Err(Error::malformed("neither an entry nor a CRC trailer starts here").at(start)),
     }
 }
@@ -114,9 +106,7 @@ impl Parameter {
             }
         }
         if self.tag.is_empty() && !self.is_map {
-            return Err(Error::malformed(
-                "the entry holds no tensor, or one with no type",
-            ));
+            return Err(Error::malformed("the entry holds no tensor, or one with no type"));
         }
         Ok(())
     }
@@ -161,27 +151,13 @@ impl Parameter {
     }
 
     fn into_entry(self) -> Result<Entry> {
-        let Self {
-            is_map,
-            tag,
-            dims,
-            slices,
-            ..
-        } = self;
+        let Self { is_map, tag, dims, slices, .. } = self;
         if is_map {
-            return Ok(Entry::other(
-                "MapTensor",
-                Shape::scalar(),
-                "it is a hash table",
-            ));
+            return Ok(Entry::other("MapTensor", Shape::scalar(), "it is a hash table"));
         }
         let len: u64 = slices.iter().map(|slice| slice.end - slice.start).sum();
         // Older versions give a scalar the dims [0].
-        let shape = if dims == [0] && len > 0 {
-            Shape::scalar()
-        } else {
-            entry::shape(&dims)?
-        };
+        let shape = if dims == [0] && len > 0 { Shape::scalar() } else { entry::shape(&dims)? };
         let dtype = match System::MindSpore.dtype_of_name(&format!("{TYPE_PREFIX}{tag}")) {
             Some(DType::I4) => {
                 let reason =
@@ -191,11 +167,7 @@ impl Parameter {
             Some(dtype) => dtype,
             None if tag == "str" => return Ok(Entry::other(tag, shape, "it holds text")),
             None => {
-                return Ok(Entry::other(
-                    tag,
-                    shape,
-                    "its type is not one that is known",
-                ));
+                return Ok(Entry::other(tag, shape, "its type is not one that is known"));
             }
         };
         let expected = entry::storage_len(dtype, shape.element_count())?;

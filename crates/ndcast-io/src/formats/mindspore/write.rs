@@ -26,9 +26,7 @@ impl Writer for MindSpore {
 
     fn prepare(&self, output: &mut Output) -> Result<()> {
         if output.items.is_empty() {
-            return Err(Error::unsupported(
-                "a MindSpore checkpoint needs at least one tensor",
-            ));
+            return Err(Error::unsupported("a MindSpore checkpoint needs at least one tensor"));
         }
         match output.items.iter().find(|item| item.shape == [0]) {
             Some(item) => {
@@ -102,13 +100,7 @@ struct Slicer<'i, W> {
 
 impl<'i, W: Write> Slicer<'i, W> {
     fn new(item: &'i Item, slice_len: u64, sink: W) -> io::Result<Self> {
-        let mut slicer = Self {
-            item,
-            slice_len,
-            sink,
-            room: 0,
-            later: item.storage_len(),
-        };
+        let mut slicer = Self { item, slice_len, sink, room: 0, later: item.storage_len() };
         slicer.start_entry()?;
         Ok(slicer)
     }
@@ -122,9 +114,7 @@ impl<'i, W: Write> Slicer<'i, W> {
 
 impl<W: Write> Write for Slicer<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let len = self
-            .sink
-            .write(&bytes[..self.room.min(bytes.len() as u64) as usize])?;
+        let len = self.sink.write(&bytes[..self.room.min(bytes.len() as u64) as usize])?;
         self.room -= len as u64;
         if self.room == 0 && self.later > 0 {
             self.start_entry()?;
@@ -147,40 +137,16 @@ mod tests {
     fn each_slice_repeats_the_name_the_type_and_the_full_dims() {
         let entry = |data: &[u8]| {
             let len = data.len() as u8;
-            let fields = [
-                0x0a,
-                16 + len,
-                0x0a,
-                1,
-                b'w',
-                0x12,
-                11 + len,
-                0x08,
-                6,
-                0x12,
-                5,
-            ];
+            let fields = [0x0a, 16 + len, 0x0a, 1, b'w', 0x12, 11 + len, 0x08, 6, 0x12, 5];
             [&fields[..], b"UInt8", &[0x1a, len], data].concat()
         };
         let (shape, dtype) = (Shape::new([6]).unwrap(), DType::U8);
-        let item = Item {
-            name: Some("w".into()),
-            shape,
-            dtype,
-            stored: dtype,
-            entry: 0,
-        };
+        let item = Item { name: Some("w".into()), shape, dtype, stored: dtype, entry: 0 };
         let data = [1, 2, 3, 4, 5, 6];
         for slice_len in 1..8 {
             let mut file = Vec::new();
-            Slicer::new(&item, slice_len as u64, &mut file)
-                .unwrap()
-                .write_all(&data)
-                .unwrap();
-            assert_eq!(
-                file,
-                data.chunks(slice_len).flat_map(entry).collect::<Vec<_>>()
-            );
+            Slicer::new(&item, slice_len as u64, &mut file).unwrap().write_all(&data).unwrap();
+            assert_eq!(file, data.chunks(slice_len).flat_map(entry).collect::<Vec<_>>());
         }
     }
 }

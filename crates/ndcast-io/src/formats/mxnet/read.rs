@@ -31,11 +31,8 @@ impl Reader for Mxnet {
         let mut entries = Vec::new();
         let mut newest = None;
         for position in 0..count {
-            let (version, entry) = read_array(cursor).map_err(|error| {
-                error
-                    .at(cursor.offset())
-                    .in_tensor(&format!("arr_{position}"))
-            })?;
+            let (version, entry) = read_array(cursor)
+                .map_err(|error| error.at(cursor.offset()).in_tensor(&format!("arr_{position}")))?;
             newest = newest.max(Some(version));
             entries.push(entry);
         }
@@ -44,10 +41,7 @@ impl Reader for Mxnet {
         if names != 0 && names != count {
             return Err(cursor.malformed(format_args!("{count} arrays have {names} names")));
         }
-        let mut index = Index {
-            version: newest.map(|v| format!("V{v}")),
-            ..Index::default()
-        };
+        let mut index = Index { version: newest.map(|v| format!("V{v}")), ..Index::default() };
         for mut entry in entries {
             if names != 0 {
                 let len = read_u64(cursor)?;
@@ -77,9 +71,7 @@ fn read_array(cursor: &mut Cursor<'_>) -> Result<(u8, Entry)> {
         _ => return Err(cursor.malformed(format_args!("unknown kind of storage {storage}"))),
     };
     let extents = match first_rank {
-        Some(rank) => Some(read_list(rank, || {
-            Ok(u32::from_le_bytes(cursor.array()?).into())
-        })?),
+        Some(rank) => Some(read_list(rank, || Ok(u32::from_le_bytes(cursor.array()?).into()))?),
         None => read_extents(cursor)?,
     };
     let known = |extents: &Vec<i64>| match version {
@@ -107,10 +99,7 @@ fn read_array(cursor: &mut Cursor<'_>) -> Result<(u8, Entry)> {
     for (dtype, shape) in parts {
         skip_elements(cursor, dtype, &shape)?;
     }
-    Ok((
-        version,
-        Entry::other(type_name, shape, format_args!("it is sparse ({kind})")),
-    ))
+    Ok((version, Entry::other(type_name, shape, format_args!("it is sparse ({kind})"))))
 }
 
 fn skip_elements(cursor: &mut Cursor<'_>, dtype: DType, shape: &Shape) -> Result<Range<u64>> {

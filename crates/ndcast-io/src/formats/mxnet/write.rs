@@ -28,9 +28,7 @@ impl Writer for Mxnet {
         let only_in_2 = [DType::I16, DType::U16, DType::U32, DType::U64];
         for dtype in only_in_2 {
             if output.items.iter().any(|item| item.dtype == dtype) {
-                output.warn(format_args!(
-                    "MXNet 1.x cannot load a file with {dtype}; MXNet 2 can"
-                ));
+                output.warn(format_args!("MXNet 1.x cannot load a file with {dtype}; MXNet 2 can"));
             }
         }
         Ok(())
@@ -40,18 +38,10 @@ impl Writer for Mxnet {
         let items = &output.items;
         // MXNet takes V2 in one mode and V3 in the other, so a file must not mix them.
         let version = if items.iter().any(needs_v3) { V3 } else { V2 };
-        sink.put(
-            [MAGIC, 0, items.len() as u64]
-                .map(u64::to_le_bytes)
-                .as_flattened(),
-        )?;
+        sink.put([MAGIC, 0, items.len() as u64].map(u64::to_le_bytes).as_flattened())?;
         for item in items {
             sink.put(&version.to_le_bytes())?;
-            sink.put(
-                [DENSE, item.shape.rank() as i32]
-                    .map(i32::to_le_bytes)
-                    .as_flattened(),
-            )?;
+            sink.put([DENSE, item.shape.rank() as i32].map(i32::to_le_bytes).as_flattened())?;
             for &extent in item.shape.extents() {
                 sink.put(&(extent as u64).to_le_bytes())?;
             }

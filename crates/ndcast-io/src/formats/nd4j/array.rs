@@ -34,10 +34,7 @@ pub(super) struct Geometry {
 
 impl Geometry {
     pub(super) fn new(info: &ShapeInfo<'_>) -> Result<Self> {
-        Ok(Self {
-            layout: info.to_layout().map_err(bad_shape_info)?,
-            flags: info.flags(),
-        })
+        Ok(Self { layout: info.to_layout().map_err(bad_shape_info)?, flags: info.flags() })
     }
 
     /// The entry for an array that is not plain numbers, if this is one.
@@ -63,9 +60,9 @@ pub(super) fn bad_shape_info(error: ndcast_shape_info::Error) -> Error {
 /// The dtype that ND4J calls `type_name`, or `None` for text.
 pub(super) fn dtype(type_name: &str) -> Result<Option<DType>> {
     match System::Nd4j.dtype_of_name(type_name) {
-        None if !matches!(type_name, "UTF8" | "UTF16" | "UTF32") => Err(Error::malformed(
-            format_args!("{type_name:?} is not a type of ND4J's elements"),
-        )),
+        None if !matches!(type_name, "UTF8" | "UTF16" | "UTF32") => {
+            Err(Error::malformed(format_args!("{type_name:?} is not a type of ND4J's elements")))
+        }
         dtype => Ok(dtype),
     }
 }
@@ -119,31 +116,17 @@ impl Place<'_> {
             return Ok(entry);
         }
         let (layout, span) = (&geometry.layout, geometry.layout.span());
-        let start = range
-            .start
-            .saturating_add(entry::storage_len(dtype, span.start)?);
-        let end = range
-            .start
-            .saturating_add(entry::storage_len(dtype, span.end)?);
+        let start = range.start.saturating_add(entry::storage_len(dtype, span.start)?);
+        let end = range.start.saturating_add(entry::storage_len(dtype, span.end)?);
         let shape = layout.shape().clone();
-        let entry = Entry::dense(
-            dtype,
-            type_name.to_owned(),
-            shape.clone(),
-            self.data(start..end),
-        );
+        let entry = Entry::dense(dtype, type_name.to_owned(), shape.clone(), self.data(start..end));
         if end > range.end {
             let error = index::wrong_len(&entry, end - range.start, range.end - range.start);
             return Err(error.at(range.start));
         }
-        let layout = Layout::new(
-            shape,
-            layout.strides(),
-            layout.offset().saturating_sub(span.start),
-        );
-        entry
-            .byte_order(byte_order)
-            .strided(layout.map_err(Error::malformed)?, span.len())
+        let layout =
+            Layout::new(shape, layout.strides(), layout.offset().saturating_sub(span.start));
+        entry.byte_order(byte_order).strided(layout.map_err(Error::malformed)?, span.len())
     }
 
     /// A compressed array whose payload fills `range`.
@@ -157,9 +140,9 @@ impl Place<'_> {
         let (codec, algorithm) = (&compressed.codec, compressed.algorithm());
         let registry = &self.options.registry;
         let unreadable = match algorithm {
-            Algorithm::Custom if !registry.contains(codec) => Some(format!(
-                "it is compressed by {codec:?}, and no codec has that name"
-            )),
+            Algorithm::Custom if !registry.contains(codec) => {
+                Some(format!("it is compressed by {codec:?}, and no codec has that name"))
+            }
             Algorithm::Gzip | Algorithm::Noop => None,
             _ => (compressed.byte_order == ByteOrder::Big)
                 .then(|| "it was compressed on a big-endian machine".to_owned()),
@@ -170,16 +153,9 @@ impl Place<'_> {
 
         let type_name = self.original_type(compressed, range.clone(), index)?;
         let Some(dtype) = dtype(&type_name)? else {
-            return Ok(geometry
-                .other(&type_name, "it holds text")
-                .compressed(codec));
+            return Ok(geometry.other(&type_name, "it holds text").compressed(codec));
         };
-        let Compressed {
-            count,
-            original_len,
-            compressed_len,
-            ..
-        } = *compressed;
+        let Compressed { count, original_len, compressed_len, .. } = *compressed;
         let descriptor = match algorithm {
             Algorithm::Custom => Descriptor::custom(codec, dtype, count, compressed_len),
             _ => Descriptor::new(algorithm, dtype, count, compressed_len),
@@ -201,17 +177,10 @@ impl Place<'_> {
             let limit = Limit::expansion(self.source.len());
             limit.check(original_len)?;
             let decompressor = Decompressor::new(limit.max).registry(registry.clone());
-            let data = Data::decoded(Payload {
-                data: self.data(range),
-                descriptor,
-                decompressor,
-            });
+            let data = Data::decoded(Payload { data: self.data(range), descriptor, decompressor });
             Entry::dense(dtype, type_name, geometry.layout.shape().clone(), data)
                 .byte_order(ByteOrder::NATIVE)
-                .strided(
-                    geometry.layout.clone(),
-                    count.try_into().map_err(Error::malformed)?,
-                )?
+                .strided(geometry.layout.clone(), count.try_into().map_err(Error::malformed)?)?
         };
         Ok(entry.compressed(&name))
     }
@@ -223,13 +192,7 @@ impl Place<'_> {
         payload: Range<u64>,
         index: &mut Index,
     ) -> Result<String> {
-        let Compressed {
-            ref codec,
-            type_name,
-            count,
-            original_len,
-            ..
-        } = *compressed;
+        let Compressed { ref codec, type_name, count, original_len, .. } = *compressed;
         if let Some(type_name) = type_name {
             return Ok(type_name.to_owned());
         }
@@ -277,9 +240,7 @@ struct Payload {
 
 impl Decoder for Payload {
     fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<Stream<'s>> {
-        let decoder = self
-            .decompressor
-            .decoder(&self.descriptor, self.data.open(source)?);
+        let decoder = self.decompressor.decoder(&self.descriptor, self.data.open(source)?);
         Ok(Box::new(Elements(decoder.map_err(bad_payload)?)))
     }
 }
@@ -288,10 +249,7 @@ struct Elements<'s>(compression::Decoder<Stream<'s>>);
 
 impl Read for Elements<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self
-            .0
-            .read(buffer)
-            .map_err(|error| bad_payload(error.into()))?;
+        let len = self.0.read(buffer).map_err(|error| bad_payload(error.into()))?;
         if len == 0 && !buffer.is_empty() {
             // A zip member checks its CRC on a read past its data.
             io::copy(self.0.get_mut(), &mut io::sink())?;

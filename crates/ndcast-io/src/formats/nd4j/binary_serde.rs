@@ -23,12 +23,7 @@ impl Reader for BinarySerde {
     }
 
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
-        let Header {
-            mut numbers,
-            ordinal,
-            words,
-            wide,
-        } = Header::find(source)
+        let Header { mut numbers, ordinal, words, wide } = Header::find(source)
             .ok_or_else(|| Error::malformed("the file does not start as BinarySerde does").at(0))?;
         let info = match wide {
             true => ShapeInfo::new(&words),
@@ -37,15 +32,8 @@ impl Reader for BinarySerde {
         let info = info.map_err(|error| bad_shape_info(error).at(8))?;
         let geometry = Geometry::new(&info).map_err(|error| error.at(8))?;
         let generation = info.generation();
-        let place = Place {
-            source,
-            member: None,
-            options,
-        };
-        let mut index = Index {
-            version: Some(generation.to_string()),
-            ..Index::default()
-        };
+        let place = Place { source, member: None, options };
+        let mut index = Index { version: Some(generation.to_string()), ..Index::default() };
 
         let start = numbers.cursor.offset();
         let entry = match ordinal::type_name(generation, ordinal).map_err(|error| error.at(4))? {
@@ -83,29 +71,15 @@ impl<'s> Header<'s> {
     fn find(source: &'s Source<'s>) -> Option<Self> {
         // After 1.0.0-M2.1 a scalar has two more words.
         let forms = [(false, 0), (true, 0), (true, 2)];
-        [ByteOrder::Little, ByteOrder::Big]
-            .into_iter()
-            .find_map(|order| {
-                forms
-                    .into_iter()
-                    .find_map(|(wide, filler)| Self::try_as(source, order, wide, filler))
-            })
+        [ByteOrder::Little, ByteOrder::Big].into_iter().find_map(|order| {
+            forms.into_iter().find_map(|(wide, filler)| Self::try_as(source, order, wide, filler))
+        })
     }
 
     fn try_as(source: &'s Source<'s>, order: ByteOrder, wide: bool, filler: i64) -> Option<Self> {
-        let mut numbers = Numbers {
-            cursor: Cursor::new(source),
-            order,
-        };
-        let (rank, ordinal) = (
-            i64::from(numbers.read_i32().ok()?),
-            numbers.read_i32().ok()?,
-        );
-        let max_rank = if filler == 0 {
-            ShapeInfo::MAX_RANK as i64
-        } else {
-            0
-        };
+        let mut numbers = Numbers { cursor: Cursor::new(source), order };
+        let (rank, ordinal) = (i64::from(numbers.read_i32().ok()?), numbers.read_i32().ok()?);
+        let max_rank = if filler == 0 { ShapeInfo::MAX_RANK as i64 } else { 0 };
         if !(0..=max_rank).contains(&rank) || !(0..256).contains(&ordinal) {
             return None;
         }
@@ -149,9 +123,7 @@ impl Numbers<'_> {
     fn read_descriptor(&mut self, generation: Generation) -> Result<Compressed> {
         let (_is_lossy, number) = (self.read_i32()?, self.read_i32()?);
         let algorithm = Algorithm::from_ordinal(number).ok_or_else(|| {
-            Error::malformed(format_args!(
-                "no compression algorithm has the number {number}"
-            ))
+            Error::malformed(format_args!("no compression algorithm has the number {number}"))
         })?;
         let (original_len, compressed_len) = (self.read_u64()?, self.read_u64()?);
         let (count, _element_len) = (self.read_u64()?, self.read_u64()?);
@@ -160,13 +132,6 @@ impl Numbers<'_> {
             _ => None,
         };
         let (codec, byte_order) = (algorithm.to_string(), self.order);
-        Ok(Compressed {
-            codec,
-            type_name,
-            count,
-            original_len,
-            compressed_len,
-            byte_order,
-        })
+        Ok(Compressed { codec, type_name, count, original_len, compressed_len, byte_order })
     }
 }

@@ -24,11 +24,7 @@ impl Reader for DataSet {
     }
 
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
-        let place = Place {
-            source,
-            member: None,
-            options,
-        };
+        let place = Place { source, member: None, options };
         let mut index = Index::default();
         let mut streams = Streams::new(place, &mut index);
         let [flags] = streams.cursor()?.array()?;
@@ -43,10 +39,7 @@ impl Reader for DataSet {
             again.cursor()?.skip(1)?;
             again.read(Some("labels"))?;
         }
-        for (flag, name) in [
-            (FEATURES_MASK, "features_mask"),
-            (LABELS_MASK, "labels_mask"),
-        ] {
+        for (flag, name) in [(FEATURES_MASK, "features_mask"), (LABELS_MASK, "labels_mask")] {
             if has(flag) {
                 streams.read(Some(name))?;
             }

@@ -32,11 +32,7 @@ impl Reader for ModelZip {
         let has_parameters = members.iter().all(|member| member.name != NO_PARAMETERS);
         let mut index = Index::default();
         for member in &members {
-            let place = Place {
-                source,
-                member: Some(member),
-                options,
-            };
+            let place = Place { source, member: Some(member), options };
             match &*member.name {
                 CONFIGURATION => read_configuration(source, member, &mut index),
                 NO_PARAMETERS => Ok(()),
@@ -55,14 +51,10 @@ impl Reader for ModelZip {
 fn read_configuration(source: &Source<'_>, member: &Member, index: &mut Index) -> Result<()> {
     limits::HEADER.check(member.len)?;
     let (data, mut bytes) = (member.data(0..member.len), Vec::new());
-    data.open(source)?
-        .read_to_end(&mut bytes)
-        .map_err(Error::reading)?;
+    data.open(source)?.read_to_end(&mut bytes).map_err(Error::reading)?;
     // Java wrote it in the platform's encoding.
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {
-        index.warn(format_args!(
-            "{CONFIGURATION} is not UTF-8, and was read as Latin-1"
-        ));
+        index.warn(format_args!("{CONFIGURATION} is not UTF-8, and was read as Latin-1"));
         error.as_bytes().iter().copied().map(char::from).collect()
     });
     index.metadata.insert(CONFIGURATION.to_owned(), text);

@@ -21,15 +21,7 @@ impl Reader for Normalizer {
 
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
         let mut index = Index::default();
-        read(
-            Place {
-                source,
-                member: None,
-                options,
-            },
-            "",
-            &mut index,
-        )?;
+        read(Place { source, member: None, options }, "", &mut index)?;
         Ok(index)
     }
 }
@@ -41,9 +33,7 @@ pub(super) fn read(place: Place<'_>, prefix: &str, index: &mut Index) -> Result<
     let mut streams = Streams::new(place, index);
     let cursor = streams.cursor()?;
     if cursor.array()? != MAGIC || read_i32(cursor)? != 1 {
-        return Err(Error::unsupported(
-            "the normalizer is not in version 1 of ND4J's format",
-        ));
+        return Err(Error::unsupported("the normalizer is not in version 1 of ND4J's format"));
     }
     let kind = read_utf(cursor)?;
     let (statistics, settings) = match &*kind {
@@ -55,17 +45,10 @@ pub(super) fn read(place: Place<'_>, prefix: &str, index: &mut Index) -> Result<
             )));
         }
     };
-    let subjects = if cursor.array()? == [0] {
-        &["features"][..]
-    } else {
-        &["features", "labels"]
-    };
+    let subjects = if cursor.array()? == [0] { &["features"][..] } else { &["features", "labels"] };
     for setting in settings {
         let value = f64::from_be_bytes(streams.cursor()?.array()?);
-        streams
-            .index
-            .metadata
-            .insert(format!("{prefix}{setting}"), value.to_string());
+        streams.index.metadata.insert(format!("{prefix}{setting}"), value.to_string());
     }
     for subject in subjects {
         for statistic in statistics {

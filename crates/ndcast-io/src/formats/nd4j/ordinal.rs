@@ -12,27 +12,16 @@ const TYPED: &[&str] = &[
 ];
 
 fn names(generation: Generation) -> &'static [&'static str] {
-    if generation == Generation::Typed {
-        TYPED
-    } else {
-        OLD
-    }
+    if generation == Generation::Typed { TYPED } else { OLD }
 }
 
 pub(super) fn type_name(generation: Generation, ordinal: i32) -> Result<&'static str> {
-    let name = usize::try_from(ordinal)
-        .ok()
-        .and_then(|ordinal| names(generation).get(ordinal));
+    let name = usize::try_from(ordinal).ok().and_then(|ordinal| names(generation).get(ordinal));
     name.copied().ok_or_else(|| {
-        Error::malformed(format_args!(
-            "the {generation} generation has no type number {ordinal}"
-        ))
+        Error::malformed(format_args!("the {generation} generation has no type number {ordinal}"))
     })
 }
 
 pub(super) fn of(generation: Generation, type_name: &str) -> Option<i32> {
-    (0..)
-        .zip(names(generation))
-        .find(|&(_, &name)| name == type_name)
-        .map(|(ordinal, _)| ordinal)
+    (0..).zip(names(generation)).find(|&(_, &name)| name == type_name).map(|(ordinal, _)| ordinal)
 }

@@ -17,15 +17,10 @@ pub(super) struct Case<'a> {
 impl Case<'_> {
     /// Each way in which ND4J would refuse or misread the file, with what it would read.
     pub(super) fn warnings(&self) -> Vec<String> {
-        [
-            self.about_codec(),
-            self.about_generation(),
-            self.about_dtype(),
-            self.about_shape(),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        [self.about_codec(), self.about_generation(), self.about_dtype(), self.about_shape()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn is_typed(&self) -> bool {
@@ -89,14 +84,8 @@ impl Case<'_> {
             F16 if !self.is_typed() => "cannot read f16, up to 1.0.0-beta3,".to_owned(),
             _ => return None,
         };
-        let exact = if self.is_typed() {
-            "a stream, or GZIP"
-        } else {
-            "a stream"
-        };
-        Some(format!(
-            "ND4J {fault} in plain BinarySerde; it would read {exact}"
-        ))
+        let exact = if self.is_typed() { "a stream, or GZIP" } else { "a stream" };
+        Some(format!("ND4J {fault} in plain BinarySerde; it would read {exact}"))
     }
 
     fn about_shape(&self) -> Option<String> {
@@ -108,9 +97,7 @@ impl Case<'_> {
                     .to_owned(),
             )
         } else if self.generation == Generation::Int32 && rank < 2 {
-            Some(format!(
-                "ND4J 0.9.1 cannot read an array of rank {rank}; 1.0.0-beta would"
-            ))
+            Some(format!("ND4J 0.9.1 cannot read an array of rank {rank}; 1.0.0-beta would"))
         } else {
             None
         }

@@ -32,14 +32,7 @@ impl Reader for Stream {
     /// Streams can follow one another in a file.
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
         let mut index = Index::default();
-        let mut streams = Streams::new(
-            Place {
-                source,
-                member: None,
-                options,
-            },
-            &mut index,
-        );
+        let mut streams = Streams::new(Place { source, member: None, options }, &mut index);
         streams.read(None)?;
         while opens_a_stream_at(source, streams.cursor()?.offset())? {
             streams.read(None)?;
@@ -59,15 +52,13 @@ fn opens_a_stream_at(source: &Source<'_>, offset: u64) -> Result<bool> {
 
 pub(super) fn opens_a_stream(head: &[u8]) -> bool {
     let word_at = |offset: usize, word: &str| {
-        let rest = head
-            .get(offset..)
-            .and_then(|rest| rest.strip_prefix(&[0, word.len() as u8]));
+        let rest = head.get(offset..).and_then(|rest| rest.strip_prefix(&[0, word.len() as u8]));
         rest.is_some_and(|rest| rest.starts_with(word.as_bytes()))
     };
     match *head {
-        [0, 0, 0, rank, ..] => ["float", "double"]
-            .iter()
-            .any(|word| word_at(4 + 8 * usize::from(rank), word)),
+        [0, 0, 0, rank, ..] => {
+            ["float", "double"].iter().any(|word| word_at(4 + 8 * usize::from(rank), word))
+        }
         _ => RecordMode::ALL.iter().any(|mode| word_at(0, mode.name())),
     }
 }
@@ -87,12 +78,7 @@ impl<'s> Streams<'s> {
             Some(member) => member.cursor(place.source),
             None => Cursor::new(place.source),
         };
-        Self {
-            place,
-            index,
-            cursor,
-            unread: 0,
-        }
+        Self { place, index, cursor, unread: 0 }
     }
 
     /// The cursor, after the last array.
@@ -103,8 +89,7 @@ impl<'s> Streams<'s> {
 
     /// Warns of anything after the last array.
     pub(super) fn finish(self) {
-        self.index
-            .warn_of_rest(self.cursor.remaining() - self.unread);
+        self.index.warn_of_rest(self.cursor.remaining() - self.unread);
     }
 
     pub(super) fn read(&mut self, name: Option<&str>) -> Result<()> {
@@ -129,9 +114,7 @@ impl<'s> Streams<'s> {
             (_, "LONG") => (Generation::Long, true),
             (_, "INT") => (Generation::Int32, false),
             (_, name) => {
-                return Err(Error::malformed(format_args!(
-                    "shape info cannot be of {name}"
-                )));
+                return Err(Error::malformed(format_args!("shape info cannot be of {name}")));
             }
         };
         let words = (0..shape.element_count()).map(|_| match wide {
@@ -141,9 +124,7 @@ impl<'s> Streams<'s> {
         let words = words.collect::<Result<Vec<_>>>()?;
         let info = ShapeInfo::with_generation(&words, generation).map_err(bad_shape_info)?;
         let geometry = Geometry::new(&info)?;
-        self.index
-            .version
-            .get_or_insert_with(|| generation.to_string());
+        self.index.version.get_or_insert_with(|| generation.to_string());
 
         // An empty of rank 0 has no buffer, and so no data record.
         let shapeless = info.rank() == 0 && info.is_empty() && self.cursor.remaining() == 0;
@@ -164,12 +145,9 @@ impl<'s> Streams<'s> {
         let cursor = &mut self.cursor;
         let rank = u16::from_be_bytes(cursor.array()?);
         limits::RANK.check(rank.into())?;
-        let extents = (0..rank)
-            .map(|_| read_count(cursor))
-            .collect::<Result<Vec<_>>>()?;
-        let strides = (0..rank)
-            .map(|_| Ok(read_i32(cursor)? as isize))
-            .collect::<Result<Vec<_>>>()?;
+        let extents = (0..rank).map(|_| read_count(cursor)).collect::<Result<Vec<_>>>()?;
+        let strides =
+            (0..rank).map(|_| Ok(read_i32(cursor)? as isize)).collect::<Result<Vec<_>>>()?;
         let layout = Layout::new(entry::shape(&extents)?, &strides, 0)
             .map_err(|error| Error::malformed("the strides are invalid").caused_by(error))?;
         let _precision = read_utf(cursor)?;
@@ -177,24 +155,14 @@ impl<'s> Streams<'s> {
             "real" => Flags::NONE,
             "complex" => Flags::COMPLEX,
             word => {
-                return Err(Error::malformed(format_args!(
-                    "{word:?} is neither real nor complex"
-                )));
+                return Err(Error::malformed(format_args!("{word:?} is neither real nor complex")));
             }
         };
         self.index.version.get_or_insert_with(|| "early".to_owned());
 
         let record = self.read_record()?;
-        let type_name = if record.type_name() == "DOUBLE" {
-            "DOUBLE"
-        } else {
-            "FLOAT"
-        };
-        self.read_plain(
-            &Geometry { layout, flags },
-            type_name,
-            record.element_count(),
-        )
+        let type_name = if record.type_name() == "DOUBLE" { "DOUBLE" } else { "FLOAT" };
+        self.read_plain(&Geometry { layout, flags }, type_name, record.element_count())
     }
 
     fn read_record(&mut self) -> Result<RecordHeader> {
@@ -231,8 +199,7 @@ impl<'s> Streams<'s> {
             )));
         }
         let range = self.claim(compressed.payload_len())?;
-        self.place
-            .compressed(geometry, &compressed, range, self.index)
+        self.place.compressed(geometry, &compressed, range, self.index)
     }
 
     /// The next `len` bytes, as an array's data.

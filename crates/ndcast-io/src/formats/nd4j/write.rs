@@ -34,15 +34,8 @@ impl Encoding for Stream {
                 .map(|record| record.to_bytes())
                 .map_err(refused)
         };
-        let (mode, typed) = (
-            record_mode(array.generation),
-            array.generation == Generation::Typed,
-        );
-        let word_type = if array.generation == Generation::Int32 {
-            "INT"
-        } else {
-            "LONG"
-        };
+        let (mode, typed) = (record_mode(array.generation), array.generation == Generation::Typed);
+        let word_type = if array.generation == Generation::Int32 { "INT" } else { "LONG" };
         let mut bytes = record(mode, array.info.words().len() as u64, word_type)?;
         bytes.extend(array.info.to_bytes(ByteOrder::Big));
 
@@ -51,16 +44,10 @@ impl Encoding for Stream {
             return Ok(bytes);
         };
         let len = descriptor.compressed_len();
-        bytes.extend(record(
-            if typed { mode } else { RecordMode::JavaCpp },
-            len,
-            COMPRESSED,
-        )?);
+        bytes.extend(record(if typed { mode } else { RecordMode::JavaCpp }, len, COMPRESSED)?);
         put_utf(&mut bytes, descriptor.name())?;
         bytes.extend(
-            [len, descriptor.original_len(), array.count()]
-                .map(u64::to_be_bytes)
-                .as_flattened(),
+            [len, descriptor.original_len(), array.count()].map(u64::to_be_bytes).as_flattened(),
         );
         if typed {
             bytes.extend(array.ordinal(array.type_name).to_be_bytes());
@@ -75,9 +62,7 @@ impl Encoding for BinarySerde {
 
     fn header(array: &Array<'_>, compressed: Option<&Descriptor>) -> Result<Vec<u8>> {
         let ordinal = array.ordinal(compressed.map_or(array.type_name, |_| COMPRESSED));
-        let mut bytes = [array.item.shape.rank() as i32, ordinal]
-            .map(i32::to_le_bytes)
-            .concat();
+        let mut bytes = [array.item.shape.rank() as i32, ordinal].map(i32::to_le_bytes).concat();
         bytes.extend(array.info.to_bytes(ByteOrder::Little));
 
         let Some(descriptor) = compressed else {
@@ -88,17 +73,9 @@ impl Encoding for BinarySerde {
             Error::options("BinarySerde has no room for a custom codec's name; a stream has")
         })?;
         let element_len = u64::from(array.item.dtype.bits() / 8);
-        let lengths = [
-            descriptor.original_len(),
-            descriptor.compressed_len(),
-            array.count(),
-            element_len,
-        ];
-        bytes.extend(
-            [is_lossy.into(), algorithm.ordinal()]
-                .map(i32::to_le_bytes)
-                .as_flattened(),
-        );
+        let lengths =
+            [descriptor.original_len(), descriptor.compressed_len(), array.count(), element_len];
+        bytes.extend([is_lossy.into(), algorithm.ordinal()].map(i32::to_le_bytes).as_flattened());
         bytes.extend(lengths.map(u64::to_le_bytes).as_flattened());
         if array.generation == Generation::Typed {
             bytes.extend(array.ordinal(array.type_name).to_le_bytes());
@@ -126,18 +103,9 @@ impl<E: Encoding> Writer for E {
 
         let (Item { dtype, shape, .. }, generation) = (array.item, array.generation);
         let algorithm = array.compressor.as_ref().map(Compressor::algorithm);
-        let case = Case {
-            is_stream: E::IS_STREAM,
-            generation,
-            algorithm,
-            dtype: *dtype,
-            shape,
-        };
+        let case = Case { is_stream: E::IS_STREAM, generation, algorithm, dtype: *dtype, shape };
         let mut warnings = case.warnings();
-        match (
-            &array.compressor,
-            algorithm.and_then(Algorithm::stored_dtype),
-        ) {
+        match (&array.compressor, algorithm.and_then(Algorithm::stored_dtype)) {
             // The planner's cast is the codec, so its policy and its counts apply.
             (_, Some(stored)) => output.items[0].stored = stored,
             (Some(custom), None) if custom.is_lossy() => warnings.push(format!(
@@ -146,9 +114,7 @@ impl<E: Encoding> Writer for E {
             )),
             _ => {}
         }
-        warnings
-            .into_iter()
-            .for_each(|warning| output.warn(warning));
+        warnings.into_iter().for_each(|warning| output.warn(warning));
         Ok(())
     }
 
@@ -164,17 +130,14 @@ impl<E: Encoding> Writer for E {
             Some(compressor) => compressor,
         };
 
-        let mut encoder = compressor
-            .encoder(array.item.dtype, array.count(), &mut *sink)
-            .map_err(refused)?;
+        let mut encoder =
+            compressor.encoder(array.item.dtype, array.count(), &mut *sink).map_err(refused)?;
         feed.copy(array.item, ByteOrder::NATIVE, &mut encoder)?;
         let (descriptor, _) = encoder.finish().map_err(refused)?;
         let end = sink.stream_position().map_err(Error::writing)?;
         sink.seek(SeekFrom::Start(start)).map_err(Error::writing)?;
         sink.put(&E::header(&array, Some(&descriptor))?)?;
-        sink.seek(SeekFrom::Start(end))
-            .map(drop)
-            .map_err(Error::writing)
+        sink.seek(SeekFrom::Start(end)).map(drop).map_err(Error::writing)
     }
 
     fn len(&self, output: &Output) -> Result<Option<u64>> {
@@ -196,39 +159,20 @@ pub(crate) struct Array<'o> {
 impl<'o> Array<'o> {
     fn new(output: &'o Output) -> Result<Self> {
         let (item, generation) = (&output.items[0], generation(&output.options));
-        let extents: Vec<i64> = item
-            .shape
-            .extents()
-            .iter()
-            .map(|&extent| extent as i64)
-            .collect();
+        let extents: Vec<i64> = item.shape.extents().iter().map(|&extent| extent as i64).collect();
         let dtype = (generation == Generation::Typed).then_some(item.dtype);
-        let info = Builder::new(&extents)
-            .dtype(dtype)
-            .build(generation)
-            .map_err(|error| {
-                let message = format_args!(
-                    "ND4J's {generation} generation cannot hold the shape {extents:?}"
-                );
-                Error::unsupported(message).caused_by(error)
-            })?;
+        let info = Builder::new(&extents).dtype(dtype).build(generation).map_err(|error| {
+            let message =
+                format_args!("ND4J's {generation} generation cannot hold the shape {extents:?}");
+            Error::unsupported(message).caused_by(error)
+        })?;
         let type_name = type_name(item.dtype, generation)
             .expect("the planner asked whether ND4J holds the dtype");
-        let compressor = output
-            .options
-            .compression
-            .as_ref()
-            .map(Compression::compressor)
-            .transpose()?;
+        let compressor =
+            output.options.compression.as_ref().map(Compression::compressor).transpose()?;
         let compressor =
             compressor.map(|compressor| compressor.record_mode(record_mode(generation)));
-        Ok(Self {
-            item,
-            generation,
-            type_name,
-            info,
-            compressor,
-        })
+        Ok(Self { item, generation, type_name, info, compressor })
     }
 
     fn count(&self) -> u64 {
@@ -249,18 +193,11 @@ impl<'o> Array<'o> {
 
     /// The descriptor, with a length of 0 where that is not yet known.
     fn descriptor(&self) -> Result<Option<Descriptor>> {
-        let (dtype, count, len) = (
-            self.item.dtype,
-            self.count(),
-            self.payload_len().unwrap_or(0),
-        );
-        let descriptor = self
-            .compressor
-            .as_ref()
-            .map(|compressor| match compressor.algorithm() {
-                Algorithm::Custom => Descriptor::custom(compressor.name(), dtype, count, len),
-                algorithm => Descriptor::new(algorithm, dtype, count, len),
-            });
+        let (dtype, count, len) = (self.item.dtype, self.count(), self.payload_len().unwrap_or(0));
+        let descriptor = self.compressor.as_ref().map(|compressor| match compressor.algorithm() {
+            Algorithm::Custom => Descriptor::custom(compressor.name(), dtype, count, len),
+            algorithm => Descriptor::new(algorithm, dtype, count, len),
+        });
         descriptor.transpose().map_err(refused)
     }
 }
@@ -282,9 +219,7 @@ fn type_name(dtype: DType, generation: Generation) -> Option<&'static str> {
     let name = System::Nd4j.name_of(dtype).ok()?;
     // `int32` has a number for `LONG`, but takes its elements for floats.
     let misread = generation == Generation::Int32 && dtype == DType::I64;
-    ordinal::of(generation, name)
-        .filter(|_| !misread)
-        .map(|_| name)
+    ordinal::of(generation, name).filter(|_| !misread).map(|_| name)
 }
 
 fn refused(error: compression::Error) -> Error {

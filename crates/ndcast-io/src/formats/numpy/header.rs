@@ -56,10 +56,7 @@ impl Header {
         let field = |name: &str| {
             let named =
                 |key: &Literal<'_>| matches!(key.value, Value::Text(key) if key == name.as_bytes());
-            pairs
-                .iter()
-                .find(|(key, _)| named(key))
-                .map(|(_, value)| value)
+            pairs.iter().find(|(key, _)| named(key)).map(|(_, value)| value)
         };
         let decode = |text: &[u8]| match major {
             3 => String::from_utf8_lossy(text).into_owned(),
@@ -68,29 +65,16 @@ impl Header {
 
         let descr = match field("descr") {
             Some(
-                Literal {
-                    value: Value::Text(text),
-                    ..
-                }
-                | Literal {
-                    value: Value::List | Value::Tuple(_),
-                    text,
-                },
+                Literal { value: Value::Text(text), .. }
+                | Literal { value: Value::List | Value::Tuple(_), text },
             ) => decode(text),
             _ => return Err(invalid("has no descr that is a string or a list")),
         };
-        let Some(&Literal {
-            value: Value::Bool(fortran_order),
-            ..
-        }) = field("fortran_order")
+        let Some(&Literal { value: Value::Bool(fortran_order), .. }) = field("fortran_order")
         else {
             return Err(invalid("has no fortran_order that is True or False"));
         };
-        let Some(Literal {
-            value: Value::Tuple(extents),
-            ..
-        }) = field("shape")
-        else {
+        let Some(Literal { value: Value::Tuple(extents), .. }) = field("shape") else {
             return Err(invalid("has no shape that is a tuple"));
         };
         let extents = extents.iter().map(|extent| match extent.value {
@@ -98,12 +82,7 @@ impl Header {
             _ => Err(invalid("has an extent that is not an integer")),
         });
         let shape = entry::shape(&extents.collect::<Result<Vec<_>>>()?)?;
-        Ok(Self {
-            major,
-            descr,
-            fortran_order,
-            shape,
-        })
+        Ok(Self { major, descr, fortran_order, shape })
     }
 
     /// The entry whose elements follow this header at `cursor`. `data` says how a range of the
@@ -114,12 +93,7 @@ impl Header {
         assumed: &[DType],
         data: impl FnOnce(Range<u64>) -> Data,
     ) -> Result<Entry> {
-        let Self {
-            descr,
-            fortran_order,
-            shape,
-            ..
-        } = self;
+        let Self { descr, fortran_order, shape, .. } = self;
         let (order, code) = split_order(&descr);
         let dtype = match (plain_dtype(code), opaque_width(code)) {
             (Some(dtype), _) => dtype,
@@ -129,19 +103,11 @@ impl Header {
             {
                 Some(&dtype) => dtype,
                 None => {
-                    return Ok(Entry::opaque(
-                        descr.clone(),
-                        shape,
-                        opaque_reason(&descr, code),
-                    ));
+                    return Ok(Entry::opaque(descr.clone(), shape, opaque_reason(&descr, code)));
                 }
             },
             (None, None) => {
-                return Ok(Entry::other(
-                    descr.clone(),
-                    shape,
-                    other_reason(&descr, code),
-                ));
+                return Ok(Entry::other(descr.clone(), shape, other_reason(&descr, code)));
             }
         };
 
@@ -152,16 +118,10 @@ impl Header {
         let data = data(start..start + len.min(cursor.remaining()));
         let layout = Layout::contiguous(
             shape.clone(),
-            if fortran_order {
-                Order::Fortran
-            } else {
-                Order::C
-            },
+            if fortran_order { Order::Fortran } else { Order::C },
         );
         let entry = if stored == dtype {
-            Entry::dense(dtype, descr, shape, data)
-                .byte_order(order)
-                .strided(layout, count)?
+            Entry::dense(dtype, descr, shape, data).byte_order(order).strided(layout, count)?
         } else if layout.is_contiguous(Order::C) {
             Entry::dense(dtype, descr, shape, nibbles::packed(data))
         } else {
@@ -178,10 +138,7 @@ impl Header {
 fn split_order(descr: &str) -> (ByteOrder, &str) {
     match descr.strip_prefix('>') {
         Some(code) => (ByteOrder::Big, code),
-        None => (
-            ByteOrder::Little,
-            descr.strip_prefix(['<', '|', '=']).unwrap_or(descr),
-        ),
+        None => (ByteOrder::Little, descr.strip_prefix(['<', '|', '=']).unwrap_or(descr)),
     }
 }
 
@@ -196,11 +153,7 @@ pub(super) fn descr_of(dtype: DType) -> Option<&'static str> {
 fn plain_dtype(code: &str) -> Option<DType> {
     let has_code =
         |&dtype: &DType| descr_of(dtype).is_some_and(|descr| split_order(descr).1 == code);
-    let by_name = || {
-        System::NumPy
-            .dtype_of_name(code)
-            .filter(|&dtype| descr_of(dtype).is_some())
-    };
+    let by_name = || System::NumPy.dtype_of_name(code).filter(|&dtype| descr_of(dtype).is_some());
     DType::ALL.iter().copied().find(has_code).or_else(by_name)
 }
 

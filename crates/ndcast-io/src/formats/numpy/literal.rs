@@ -22,11 +22,7 @@ pub(super) enum Value<'t> {
 
 /// Parses all of `text`, which starts at byte `start` of its file.
 pub(super) fn parse(text: &[u8], start: u64) -> Result<Literal<'_>> {
-    let mut parser = Parser {
-        text,
-        start,
-        position: 0,
-    };
+    let mut parser = Parser { text, start, position: 0 };
     let literal = parser.literal(0)?;
     match parser.peek() {
         None => Ok(literal),
@@ -42,9 +38,7 @@ struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     fn literal(&mut self, depth: u64) -> Result<Literal<'t>> {
-        limits::NESTING
-            .check(depth)
-            .map_err(|error| error.at(self.offset()))?;
+        limits::NESTING.check(depth).map_err(|error| error.at(self.offset()))?;
         let (next, begin) = (self.peek(), self.position);
         let value = match next {
             Some(b'{') => {
@@ -107,9 +101,7 @@ impl<'t> Parser<'t> {
             (b"None", _) => Value::None,
             // Python 2 wrote an `L` after a long integer.
             ([digits @ .., b'L' | b'l'] | digits, _) => {
-                let integer = str::from_utf8(digits)
-                    .ok()
-                    .and_then(|digits| digits.parse().ok());
+                let integer = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
                 Value::Integer(integer.ok_or_else(|| self.expected("a Python literal"))?)
             }
         };

@@ -14,10 +14,7 @@ struct Unpacked(Data);
 
 impl Decoder for Unpacked {
     fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<Stream<'s>> {
-        Ok(Box::new(Packer {
-            unpacked: self.0.open(source)?,
-            buffer: Vec::new(),
-        }))
+        Ok(Box::new(Packer { unpacked: self.0.open(source)?, buffer: Vec::new() }))
     }
 }
 
@@ -29,9 +26,7 @@ struct Packer<'s> {
 impl Read for Packer<'_> {
     fn read(&mut self, packed: &mut [u8]) -> io::Result<usize> {
         self.buffer.clear();
-        (&mut self.unpacked)
-            .take(2 * packed.len() as u64)
-            .read_to_end(&mut self.buffer)?;
+        (&mut self.unpacked).take(2 * packed.len() as u64).read_to_end(&mut self.buffer)?;
         if let Some(byte) = self.buffer.iter().find(|&&byte| byte > 0xf) {
             return Err(Error::malformed(format_args!(
                 "the byte {byte:#04x} is not a 4-bit element"

@@ -24,10 +24,7 @@ impl Reader for Npy {
     fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
         let mut cursor = Cursor::new(source);
         let header = Header::read(&mut cursor)?;
-        let mut index = Index {
-            version: Some(format!("{}.0", header.major)),
-            ..Index::default()
-        };
+        let mut index = Index { version: Some(format!("{}.0", header.major)), ..Index::default() };
         let mut end = source.len();
         let entry = header.into_entry(&cursor, &options.assumed, |range| {
             end = range.end;
@@ -57,10 +54,7 @@ impl Writer for Npy {
     }
 
     fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        output
-            .items
-            .iter()
-            .try_for_each(|item| write_array(item, sink, feed))
+        output.items.iter().try_for_each(|item| write_array(item, sink, feed))
     }
 }
 
@@ -69,7 +63,6 @@ pub(super) fn write_array(
     out: &mut (dyn Write + Send),
     feed: &mut dyn Feed,
 ) -> Result<()> {
-    out.write_all(&header::encode(item.dtype, &item.shape)?)
-        .map_err(Error::writing)?;
+    out.write_all(&header::encode(item.dtype, &item.shape)?).map_err(Error::writing)?;
     feed.copy(item, ByteOrder::Little, out)
 }

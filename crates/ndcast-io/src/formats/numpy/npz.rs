@@ -37,9 +37,7 @@ impl Reader for Npz {
             let name = member.name.strip_suffix(SUFFIX).unwrap_or(&member.name);
             let entry = read_member(&member, source, options);
             index.push(
-                entry
-                    .map_err(|error| error.in_member(&member.name).in_tensor(name))?
-                    .named(name),
+                entry.map_err(|error| error.in_member(&member.name).in_tensor(name))?.named(name),
             )?;
         }
         Ok(index)
@@ -53,20 +51,12 @@ fn is_array(member: &Member, source: &Source<'_>) -> Result<bool> {
 
 fn read_member(member: &Member, source: &Source<'_>, options: &OpenOptions) -> Result<Entry> {
     if !is_array(member, source)? {
-        return Ok(Entry::other(
-            "file",
-            Shape::scalar(),
-            "it is a member that holds no npy array",
-        ));
+        return Ok(Entry::other("file", Shape::scalar(), "it is a member that holds no npy array"));
     }
     let mut cursor = member.cursor(source);
     let entry = Header::read(&mut cursor)?
         .into_entry(&cursor, &options.assumed, |range| member.data(range))?;
-    Ok(if member.deflated {
-        entry.compressed("deflate")
-    } else {
-        entry
-    })
+    Ok(if member.deflated { entry.compressed("deflate") } else { entry })
 }
 
 impl Writer for Npz {
@@ -82,12 +72,10 @@ impl Writer for Npz {
         for item in &output.items {
             let name = item.name();
             let len = (name.len() + SUFFIX.len()) as u64;
-            limits::NAME
-                .check(len)
-                .map_err(|error| error.in_tensor(name))?;
+            limits::NAME.check(len).map_err(|error| error.in_tensor(name))?;
             if name.contains('\0') {
                 return Err(
-                    Error::unsupported("NumPy would cut the name short at its NUL").in_tensor(name),
+                    Error::unsupported("NumPy would cut the name short at its NUL").in_tensor(name)
                 );
             }
         }
@@ -103,14 +91,9 @@ impl Writer for Npz {
             .system(zip::System::Unix)
             .last_modified_time(DateTime::DEFAULT);
         let failed = |error: zip::result::ZipError| Error::writing(error.into());
-        let mut archive = ZipWriter::new(Fused {
-            sink,
-            position: None,
-        });
+        let mut archive = ZipWriter::new(Fused { sink, position: None });
         for item in &output.items {
-            archive
-                .start_file(format_args!("{}{SUFFIX}", item.name()), options)
-                .map_err(failed)?;
+            archive.start_file(format_args!("{}{SUFFIX}", item.name()), options).map_err(failed)?;
             npy::write_array(item, &mut archive, feed)?;
         }
         archive.finish().map(drop).map_err(failed)

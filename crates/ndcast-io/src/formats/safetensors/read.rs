@@ -86,15 +86,12 @@ impl Header {
             return Err(Error::malformed(message).at(self.data.start.saturating_add(begin)));
         }
         let range = self.data.start + begin..self.data.start + end;
-        self.ranges
-            .push((range.start, range.end, self.index.entries.len()));
+        self.ranges.push((range.start, range.end, self.index.entries.len()));
 
         let shape = entry::shape(&record.shape)?;
         let entry = match System::Safetensors.dtype_of_name(&record.dtype) {
             Some(dtype) if dtype.bits() == 4 && shape.element_count() % 2 == 1 => {
-                return Err(Error::malformed(
-                    "an odd number of 4-bit elements ends within a byte",
-                ));
+                return Err(Error::malformed("an odd number of 4-bit elements ends within a byte"));
             }
             Some(dtype) => {
                 let type_name = System::Safetensors.name_of(dtype).unwrap_or_default();
@@ -123,11 +120,7 @@ impl Header {
         let mut covered = self.data.start;
         for &(start, end, position) in &self.ranges {
             if start != covered {
-                let fault = if start < covered {
-                    "overlaps another's"
-                } else {
-                    "follows a gap"
-                };
+                let fault = if start < covered { "overlaps another's" } else { "follows a gap" };
                 let error = Error::malformed(format_args!("its data {fault}")).at(start);
                 return Err(error.in_tensor(self.index.entries[position].key()));
             }

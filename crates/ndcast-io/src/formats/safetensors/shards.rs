@@ -72,10 +72,8 @@ impl Reader for ShardIndex {
         check_weight_map(&mut index, &document)?;
 
         let metadata = document.metadata.unwrap_or_default();
-        index.shard_metadata = metadata
-            .into_iter()
-            .map(|(key, value)| (key, value.to_string()))
-            .collect();
+        index.shard_metadata =
+            metadata.into_iter().map(|(key, value)| (key, value.to_string())).collect();
         Ok(index)
     }
 }
@@ -105,25 +103,16 @@ fn add_shard(index: &mut Index, name: &str, path: &Path, options: &OpenOptions) 
             _ => Error::malformed("the shard is not a safetensors file"),
         });
     }
-    let Index {
-        entries, metadata, ..
-    } = Safetensors.read(&source, options)?;
+    let Index { entries, metadata, .. } = Safetensors.read(&source, options)?;
     for mut entry in entries {
         entry.shard = index.shards.len() as u32;
         index.push(entry)?;
     }
     for (key, value) in &metadata {
-        index
-            .metadata
-            .entry(key.clone())
-            .or_insert_with(|| value.clone());
+        index.metadata.entry(key.clone()).or_insert_with(|| value.clone());
     }
     let name = name.to_owned();
-    index.shards.push(Shard {
-        name,
-        source,
-        metadata,
-    });
+    index.shards.push(Shard { name, source, metadata });
     Ok(())
 }
 
@@ -166,11 +155,7 @@ pub(crate) fn find_in_folder(path: &Path) -> Result<PathBuf> {
     names.sort();
     for ending in [".safetensors.index.json", ".index.json", ".safetensors"] {
         let found: Vec<_> = (names.iter())
-            .filter(|name| {
-                name.to_string_lossy()
-                    .to_ascii_lowercase()
-                    .ends_with(ending)
-            })
+            .filter(|name| name.to_string_lossy().to_ascii_lowercase().ends_with(ending))
             .filter(|name| {
                 !name.to_string_lossy().starts_with('.')
                     && !name.to_string_lossy().ends_with(".bin.index.json")
@@ -207,21 +192,16 @@ pub(crate) fn index_text<'o>(
     }
     let kept = (old.shard_metadata.iter())
         .map(|(key, json)| Ok((key.clone(), serde_json::from_str(json)?)));
-    let text = kept
-        .collect::<serde_json::Result<BTreeMap<String, Value>>>()
-        .and_then(|mut metadata| {
+    let text =
+        kept.collect::<serde_json::Result<BTreeMap<String, Value>>>().and_then(|mut metadata| {
             metadata.insert(TOTAL_SIZE.to_owned(), size.into());
-            if let Some(total) = metadata
-                .get_mut(TOTAL_PARAMETERS)
-                .filter(|_| weight_map.len() != old.entries.len())
+            if let Some(total) =
+                metadata.get_mut(TOTAL_PARAMETERS).filter(|_| weight_map.len() != old.entries.len())
             {
                 *total = parameters.into();
             }
             let metadata = Some(metadata);
-            serde_json::to_vec_pretty(&Document {
-                metadata,
-                weight_map,
-            })
+            serde_json::to_vec_pretty(&Document { metadata, weight_map })
         });
     let mut text = text.map_err(|error| Error::writing(error.into()))?;
     text.push(b'\n');

@@ -24,39 +24,23 @@ fn utf(text: &str) -> Vec<u8> {
 }
 
 fn be64(values: &[i64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|value| value.to_be_bytes())
-        .collect()
+    values.iter().flat_map(|value| value.to_be_bytes()).collect()
 }
 
 fn be32(values: &[i64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|&value| (value as i32).to_be_bytes())
-        .collect()
+    values.iter().flat_map(|&value| (value as i32).to_be_bytes()).collect()
 }
 
 fn le64(values: &[i64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|value| value.to_le_bytes())
-        .collect()
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 fn le32(values: &[i64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|&value| (value as i32).to_le_bytes())
-        .collect()
+    values.iter().flat_map(|&value| (value as i32).to_le_bytes()).collect()
 }
 
 fn record(mode: &str, count: i64, type_name: &str, content: &[u8]) -> Vec<u8> {
-    let count = if matches!(mode, TYPED | LONG) {
-        be64(&[count])
-    } else {
-        be32(&[count])
-    };
+    let count = if matches!(mode, TYPED | LONG) { be64(&[count]) } else { be32(&[count]) };
     bytes![utf(mode), count, utf(type_name), content]
 }
 
@@ -70,21 +54,13 @@ fn shape_record(mode: &str, words: &[i64]) -> Vec<u8> {
 /// A `typed` stream of a `u8` vector.
 fn vector(elements: &[u8]) -> Vec<u8> {
     let len = elements.len() as i64;
-    bytes![
-        shape_record(TYPED, &[1, len, 1, U8_BITS, 1, 99]),
-        record(TYPED, len, "UBYTE", elements)
-    ]
+    bytes![shape_record(TYPED, &[1, len, 1, U8_BITS, 1, 99]), record(TYPED, len, "UBYTE", elements)]
 }
 
 /// A compressed data record. The lengths are the payload's, the elements' and their count.
 fn compressed(codec: &str, lengths: [i64; 3], ordinal: Option<i64>, payload: &[u8]) -> Vec<u8> {
     let mode = if ordinal.is_some() { TYPED } else { INT32 };
-    let content = bytes![
-        utf(codec),
-        be64(&lengths),
-        be32(ordinal.as_slice()),
-        payload
-    ];
+    let content = bytes![utf(codec), be64(&lengths), be32(ordinal.as_slice()), payload];
     record(mode, lengths[0], "COMPRESSED", &content)
 }
 

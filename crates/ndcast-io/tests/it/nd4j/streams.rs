@@ -14,10 +14,7 @@ fn gzipped(mode: &str, extras: i64, ordinal: Option<i64>) -> Vec<u8> {
 /// Each file, with its generation and the end of its listing.
 fn samples() -> Vec<(Vec<u8>, &'static str, &'static str)> {
     let bytes_of = |words: &[i64], elements: &[u8]| {
-        bytes![
-            shape_record(TYPED, words),
-            record(TYPED, elements.len() as i64, "UBYTE", elements)
-        ]
+        bytes![shape_record(TYPED, words), record(TYPED, elements.len() as i64, "UBYTE", elements)]
     };
     let long_pair = shape_record(LONG, &[1, 2, 1, 0, 1, 99]);
     let one = "f32 [1, 1] [0, 0, 128, 63]";
@@ -42,55 +39,21 @@ fn samples() -> Vec<(Vec<u8>, &'static str, &'static str)> {
             one,
         ),
         (
-            bytes![
-                shape_record(LONG, &[2, 1, 1, 1, 1, 0, 1, 99]),
-                record(LONG, 1, "FLOAT", &ONE)
-            ],
+            bytes![shape_record(LONG, &[2, 1, 1, 1, 1, 0, 1, 99]), record(LONG, 1, "FLOAT", &ONE)],
             "long",
             one,
         ),
         (bytes_of(&[0, U8_BITS, 1, 99], &[7]), "typed", "u8 [] [7]"),
-        (
-            bytes_of(&[0, 0, 1, U8_BITS, 1, 99], &[7]),
-            "typed",
-            "u8 [] [7]",
-        ),
-        (
-            bytes_of(&[2, 0, 3, 0, 0, U8_BITS | 8, 0, 99], &[]),
-            "typed",
-            "u8 [0, 3] []",
-        ),
-        (
-            shape_record(TYPED, &[0, I16_BITS | 8, 1, 99]),
-            "typed",
-            "i16 [0] []",
-        ),
+        (bytes_of(&[0, 0, 1, U8_BITS, 1, 99], &[7]), "typed", "u8 [] [7]"),
+        (bytes_of(&[2, 0, 3, 0, 0, U8_BITS | 8, 0, 99], &[]), "typed", "u8 [0, 3] []"),
+        (shape_record(TYPED, &[0, I16_BITS | 8, 1, 99]), "typed", "i16 [0] []"),
         // The strides decide, not the order's letter.
+        (bytes_of(&[2, 2, 3, 1, 2, U8_BITS, 0, 99], &six), "typed", "u8 [2, 3] [0, 2, 4, 1, 3, 5]"),
+        (bytes_of(&[2, 2, 2, 3, 1, U8_BITS, 0, 99], &six), "typed", "u8 [2, 2] [0, 1, 3, 4]"),
+        (gzipped(TYPED, 131_072, Some(4)), "typed", "i32 [2] [1, 0, 0, 0, 2, 0, 0, 0]"),
+        (gzipped(INT32, 0, None), "int32", "i32 [2] [1, 0, 0, 0, 2, 0, 0, 0]"),
         (
-            bytes_of(&[2, 2, 3, 1, 2, U8_BITS, 0, 99], &six),
-            "typed",
-            "u8 [2, 3] [0, 2, 4, 1, 3, 5]",
-        ),
-        (
-            bytes_of(&[2, 2, 2, 3, 1, U8_BITS, 0, 99], &six),
-            "typed",
-            "u8 [2, 2] [0, 1, 3, 4]",
-        ),
-        (
-            gzipped(TYPED, 131_072, Some(4)),
-            "typed",
-            "i32 [2] [1, 0, 0, 0, 2, 0, 0, 0]",
-        ),
-        (
-            gzipped(INT32, 0, None),
-            "int32",
-            "i32 [2] [1, 0, 0, 0, 2, 0, 0, 0]",
-        ),
-        (
-            bytes![
-                long_pair,
-                compressed("FLOAT8", [2, 4, 2], None, &[0x30, 0x80])
-            ],
+            bytes![long_pair, compressed("FLOAT8", [2, 4, 2], None, &[0x30, 0x80])],
             "long",
             "f16 [2] [0, 60, 0, 128]",
         ),
@@ -105,32 +68,20 @@ fn samples() -> Vec<(Vec<u8>, &'static str, &'static str)> {
             "no codec has that name",
         ),
         (
-            bytes![
-                shape_record(TYPED, &[1, 2, 1, 1 << 20, 1, 99]),
-                record(TYPED, 31, "UTF8", &[])
-            ],
+            bytes![shape_record(TYPED, &[1, 2, 1, 1 << 20, 1, 99]), record(TYPED, 31, "UTF8", &[])],
             "typed",
             "text",
         ),
-        (
-            bytes_of(&[1, 1, 1, U8_BITS | 2, 1, 99], &[0]),
-            "typed",
-            "sparse",
-        ),
+        (bytes_of(&[1, 1, 1, U8_BITS | 2, 1, 99], &[0]), "typed", "sparse"),
     ]
 }
 
 #[test]
 fn every_generation_and_kind_of_array_is_read() {
     for (file, generation, expected) in samples() {
-        let [line] = &listing(&file)[..] else {
-            panic!("one array")
-        };
+        let [line] = &listing(&file)[..] else { panic!("one array") };
         assert!(line.ends_with(expected), "{line}");
-        assert_eq!(
-            Checkpoint::from_bytes(&file).unwrap().version(),
-            Some(generation)
-        );
+        assert_eq!(Checkpoint::from_bytes(&file).unwrap().version(), Some(generation));
     }
 }
 
@@ -163,89 +114,35 @@ fn a_guessed_dtype_is_said_to_be_one_once() {
 fn a_header_is_not_believed() {
     let malformed = |file: Vec<u8>, words| assert_refused(&file, ErrorKind::Malformed, words);
     let floats = |words: &[i64], count| {
-        bytes![
-            shape_record(TYPED, words),
-            record(TYPED, count, "FLOAT", &[0; 8])
-        ]
+        bytes![shape_record(TYPED, words), record(TYPED, count, "FLOAT", &[0; 8])]
     };
     let square = [2, 500, 500, 500, 1, F32_BITS, 1, 99];
     malformed(floats(&square, 2), "needs 1000000 bytes of data, but has 8");
-    malformed(
-        floats(&square, 250_000),
-        "expected 1000000 more bytes, but 8 are left",
-    );
+    malformed(floats(&square, 250_000), "expected 1000000 more bytes, but 8 are left");
     malformed(floats(&square, i64::MAX), "cut short");
     malformed(floats(&square, -1), "count is -1");
     malformed(floats(&[1, 2, 2, F32_BITS, 1, 99], 2), "needs 12 bytes");
     malformed(floats(&[1, 2, -1, F32_BITS, 1, 99], 2), "shape-info");
     malformed(floats(&[2, 2, 1, F32_BITS, 1, 99], 2), "shape-info");
-    assert_refused(
-        &record(TYPED, 1 << 40, "LONG", &[]),
-        ErrorKind::Limit,
-        "shape info",
-    );
+    assert_refused(&record(TYPED, 1 << 40, "LONG", &[]), ErrorKind::Limit, "shape info");
     // A stride of 0 would make terabytes of one element.
-    assert_refused(
-        &floats(&[1, 1 << 30, 0, F32_BITS, 0, 99], 2),
-        ErrorKind::Limit,
-        "limit",
-    );
+    assert_refused(&floats(&[1, 1 << 30, 0, F32_BITS, 0, 99], 2), ErrorKind::Limit, "limit");
 }
 
 #[test]
 fn a_payload_must_agree_with_its_record() {
     let pair = shape_record(TYPED, &[1, 2, 1, F32_BITS, 1, 99]);
     let check = |codec, lengths, payload: &[u8], kind, words| {
-        assert_refused(
-            &bytes![pair, compressed(codec, lengths, Some(1), payload)],
-            kind,
-            words,
-        );
+        assert_refused(&bytes![pair, compressed(codec, lengths, Some(1), payload)], kind, words);
     };
-    check(
-        "INT8",
-        [3, 8, 2],
-        &[0; 3],
-        ErrorKind::Malformed,
-        "in 2 bytes, not 3",
-    );
-    check(
-        "INT8",
-        [0, 8, 2],
-        &[0; 2],
-        ErrorKind::Malformed,
-        "in 2 bytes, not 0",
-    );
-    check(
-        "INT8",
-        [2, 9, 2],
-        &[0; 2],
-        ErrorKind::Malformed,
-        "not 9 bytes",
-    );
-    check(
-        "INT8",
-        [1, 4, 1],
-        &[0; 1],
-        ErrorKind::Malformed,
-        "outside the data",
-    );
+    check("INT8", [3, 8, 2], &[0; 3], ErrorKind::Malformed, "in 2 bytes, not 3");
+    check("INT8", [0, 8, 2], &[0; 2], ErrorKind::Malformed, "in 2 bytes, not 0");
+    check("INT8", [2, 9, 2], &[0; 2], ErrorKind::Malformed, "not 9 bytes");
+    check("INT8", [1, 4, 1], &[0; 1], ErrorKind::Malformed, "outside the data");
     let three = gzip(&record(TYPED, 3, "FLOAT", &[0; 12]));
     let len = three.len() as i64;
-    check(
-        "GZIP",
-        [len, 8, 2],
-        &three,
-        ErrorKind::Malformed,
-        "holds 3 of FLOAT",
-    );
-    check(
-        "GZIP",
-        [len, 1 << 42, 1 << 40],
-        &three,
-        ErrorKind::Limit,
-        "limit",
-    );
+    check("GZIP", [len, 8, 2], &three, ErrorKind::Malformed, "holds 3 of FLOAT");
+    check("GZIP", [len, 1 << 42, 1 << 40], &three, ErrorKind::Limit, "limit");
 
     let mut file = gzipped(TYPED, 131_072, Some(4));
     let checksum = file.len() - 8;

@@ -13,10 +13,7 @@ use crate::layouts::{convert, listing, round_trip_dtypes, tensor_of, write};
 
 fn options(generation: Generation, algorithm: impl Into<Option<Algorithm>>) -> ConvertOptions {
     let options = ConvertOptions::new().generation(generation);
-    algorithm
-        .into()
-        .into_iter()
-        .fold(options, ConvertOptions::compression)
+    algorithm.into().into_iter().fold(options, ConvertOptions::compression)
 }
 
 fn floats(values: &[f32]) -> Checkpoint<'_> {
@@ -35,16 +32,10 @@ fn each_generation_round_trips_its_own_dtypes() {
     for format in [Nd4j, Nd4jSerde] {
         for (generation, expected) in dtypes {
             for algorithm in [None, Some(Gzip)] {
-                assert_eq!(
-                    round_trip_dtypes(&options(generation, algorithm), format),
-                    expected
-                );
+                assert_eq!(round_trip_dtypes(&options(generation, algorithm), format), expected);
             }
         }
-        assert_eq!(
-            round_trip_dtypes(&options(Typed, Noop), format),
-            dtypes[0].1
-        );
+        assert_eq!(round_trip_dtypes(&options(Typed, Noop), format), dtypes[0].1);
     }
 }
 
@@ -57,40 +48,21 @@ fn files_are_laid_out_as_nd4j_lays_them() {
     {
         let (shape, typed) = (shape_record(mode, &words(extras)), generation == Typed);
         let plain = record(mode, 2, "FLOAT", &be32(&elements));
-        assert_eq!(
-            written(options(generation, None), Nd4j),
-            bytes![shape, plain]
-        );
+        assert_eq!(written(options(generation, None), Nd4j), bytes![shape, plain]);
         let lossy = compressed("UINT8", [2, 8, 2], typed.then_some(1), &[1, 0]);
-        assert_eq!(
-            written(options(generation, UInt8), Nd4j),
-            bytes![shape, lossy]
-        );
+        assert_eq!(written(options(generation, UInt8), Nd4j), bytes![shape, lossy]);
 
-        let info = if generation == Int32 {
-            le32(&words(0))
-        } else {
-            le64(&words(extras))
-        };
+        let info = if generation == Int32 { le32(&words(0)) } else { le64(&words(extras)) };
         assert_eq!(
             written(options(generation, None), Nd4jSerde),
             bytes![le32(&[2, 1]), info, le32(&elements)]
         );
         let (ordinal, dtype) = if typed { (10, le32(&[1])) } else { (4, vec![]) };
-        let lossy = bytes![
-            le32(&[2, ordinal]),
-            info,
-            le32(&[1, 3]),
-            le64(&[8, 2, 2, 4]),
-            dtype,
-            [1, 0xfe]
-        ];
+        let lossy =
+            bytes![le32(&[2, ordinal]), info, le32(&[1, 3]), le64(&[8, 2, 2, 4]), dtype, [1, 0xfe]];
         assert_eq!(written(options(generation, Int8), Nd4jSerde), lossy);
     }
-    assert_eq!(
-        written(ConvertOptions::new(), Nd4j),
-        written(options(Typed, None), Nd4j)
-    );
+    assert_eq!(written(ConvertOptions::new(), Nd4j), written(options(Typed, None), Nd4j));
 }
 
 #[test]
@@ -101,12 +73,7 @@ fn a_view_is_saved_as_its_own_elements() {
     let checkpoint = Checkpoint::from_tensors([("w", corner)]).unwrap();
     let shape = shape_record(TYPED, &[2, 2, 2, 2, 1, U8_BITS, 1, 99]);
     let expected = bytes![shape, record(TYPED, 4, "UBYTE", &[5, 6, 8, 9])];
-    assert_eq!(
-        convert(&checkpoint, &ConvertOptions::new(), Nd4j)
-            .unwrap()
-            .0,
-        expected
-    );
+    assert_eq!(convert(&checkpoint, &ConvertOptions::new(), Nd4j).unwrap().0, expected);
 }
 
 #[test]
@@ -115,19 +82,10 @@ fn a_lossy_codec_follows_the_conversions_rules() {
     let run = |options: ConvertOptions| options.plan(&checkpoint, Nd4j).unwrap().to_vec();
     let (file, report) = run(options(Long, Float8).overflow(Overflow::Saturate)).unwrap();
     assert!(file.ends_with(&[0, 0x6f]));
-    assert_eq!(
-        (
-            report.total_losses().overflowed(),
-            report.total_losses().vanished()
-        ),
-        (1, 1)
-    );
+    assert_eq!((report.total_losses().overflowed(), report.total_losses().vanished()), (1, 1));
 
     let error = run(options(Long, Float8).overflow(Overflow::Error)).unwrap_err();
-    assert_eq!(
-        (error.kind(), error.index()),
-        (ErrorKind::OutOfRange, Some(1))
-    );
+    assert_eq!((error.kind(), error.index()), (ErrorKind::OutOfRange, Some(1)));
     let error = run(options(Long, Float16).exact(true)).unwrap_err();
     assert_eq!((error.kind(), error.index()), (ErrorKind::Inexact, Some(0)));
 }
@@ -135,11 +93,7 @@ fn a_lossy_codec_follows_the_conversions_rules() {
 #[test]
 fn gzip_gives_the_same_bytes_on_any_number_of_threads() {
     let tensor = tensor_of(F32, &[1000, 700]);
-    let file = |threads| {
-        write(&tensor, &options(Typed, Gzip).threads(threads), Nd4j)
-            .unwrap()
-            .0
-    };
+    let file = |threads| write(&tensor, &options(Typed, Gzip).threads(threads), Nd4j).unwrap().0;
     assert!(file(1) == file(3));
 }
 
@@ -149,32 +103,15 @@ fn what_cannot_be_written_is_refused_by_the_plan() {
         let checkpoint = Checkpoint::from_tensors([("w", tensor.view())]).unwrap();
         options.plan(&checkpoint, format).unwrap_err().kind()
     };
+    assert_eq!(kind(tensor_of(I32, &[2]), options(Long, Int8), Nd4j), ErrorKind::Unsupported);
+    assert_eq!(kind(tensor_of(F32, &[0]), options(Long, None), Nd4j), ErrorKind::Unsupported);
+    assert_eq!(kind(tensor_of(F32, &[1; 33]), options(Typed, None), Nd4j), ErrorKind::Unsupported);
     assert_eq!(
-        kind(tensor_of(I32, &[2]), options(Long, Int8), Nd4j),
-        ErrorKind::Unsupported
-    );
-    assert_eq!(
-        kind(tensor_of(F32, &[0]), options(Long, None), Nd4j),
-        ErrorKind::Unsupported
-    );
-    assert_eq!(
-        kind(tensor_of(F32, &[1; 33]), options(Typed, None), Nd4j),
-        ErrorKind::Unsupported
-    );
-    assert_eq!(
-        kind(
-            tensor_of(F32, &[2]),
-            options(Typed, Algorithm::Custom),
-            Nd4j
-        ),
+        kind(tensor_of(F32, &[2]), options(Typed, Algorithm::Custom), Nd4j),
         ErrorKind::Options
     );
     assert_eq!(
-        kind(
-            tensor_of(F32, &[2]),
-            options(Typed, Gzip),
-            ndcast_io::Format::Npy
-        ),
+        kind(tensor_of(F32, &[2]), options(Typed, Gzip), ndcast_io::Format::Npy),
         ErrorKind::Options
     );
 }
@@ -188,59 +125,20 @@ fn the_plan_warns_of_what_nd4j_would_refuse_or_misread() {
         (Nd4j, Int32, None, F32, matrix, ""),
         (Nd4jSerde, Typed, Some(Gzip), BF16, &[0], ""),
         (Nd4jSerde, Typed, Some(Noop), F32, matrix, ""),
-        (
-            Nd4j,
-            Typed,
-            Some(Noop),
-            F32,
-            matrix,
-            "garbage from it; it would read one with GZIP",
-        ),
-        (
-            Nd4j,
-            Typed,
-            Some(Float16),
-            F32,
-            matrix,
-            "would read the long generation",
-        ),
-        (
-            Nd4j,
-            Long,
-            Some(Float16),
-            F32,
-            matrix,
-            "only ND4J 1.0.0-beta2 and beta3",
-        ),
+        (Nd4j, Typed, Some(Noop), F32, matrix, "garbage from it; it would read one with GZIP"),
+        (Nd4j, Typed, Some(Float16), F32, matrix, "would read the long generation"),
+        (Nd4j, Long, Some(Float16), F32, matrix, "only ND4J 1.0.0-beta2 and beta3"),
         (Nd4j, Long, None, F64, matrix, "f32 unless set"),
-        (
-            Nd4j,
-            Int32,
-            None,
-            F32,
-            &[2],
-            "0.9.1 cannot read an array of rank 1",
-        ),
+        (Nd4j, Int32, None, F32, &[2], "0.9.1 cannot read an array of rank 1"),
         (Nd4jSerde, Typed, None, BF16, matrix, "garbage for bf16"),
         (Nd4jSerde, Typed, None, I64, matrix, "rounds i64"),
         (Nd4jSerde, Typed, None, F32, &[0], "empty"),
         (Nd4jSerde, Typed, Some(Noop), F64, matrix, "aborts the JVM"),
-        (
-            Nd4jSerde,
-            Long,
-            Some(UInt8),
-            F32,
-            matrix,
-            "cannot find its UINT8 codec",
-        ),
+        (Nd4jSerde, Long, Some(UInt8), F32, matrix, "cannot find its UINT8 codec"),
     ];
     for (format, generation, algorithm, dtype, extents, words) in cases {
-        let (_, all) = write(
-            &tensor_of(dtype, extents),
-            &options(generation, algorithm),
-            format,
-        )
-        .unwrap();
+        let (_, all) =
+            write(&tensor_of(dtype, extents), &options(generation, algorithm), format).unwrap();
         let warnings: String = all.lines().filter(|line| line.contains("ND4J")).collect();
         assert!(
             warnings.contains(words) && warnings.is_empty() == words.is_empty(),
@@ -272,9 +170,7 @@ impl Codec for Invert {
 
 impl Encode for Invert {
     fn encode(&mut self, elements: &[u8], payload: &mut dyn Write) -> io::Result<()> {
-        elements
-            .iter()
-            .try_for_each(|byte| payload.write_all(&[!byte]))
+        elements.iter().try_for_each(|byte| payload.write_all(&[!byte]))
     }
 }
 
@@ -292,17 +188,11 @@ fn a_custom_codec_goes_into_a_stream_under_its_own_name() {
     registry.register(Invert).unwrap();
     let options = ConvertOptions::new().custom_compression(registry.clone(), "invert");
     let tensor = tensor_of(DType::U8, &[2]);
-    assert_eq!(
-        write(&tensor, &options, Nd4jSerde).unwrap_err().kind(),
-        ErrorKind::Options
-    );
+    assert_eq!(write(&tensor, &options, Nd4jSerde).unwrap_err().kind(), ErrorKind::Options);
 
     let (file, _) = write(&tensor, &options, Nd4j).unwrap();
     assert!(file.ends_with(&compressed("INVERT", [2, 2, 2], Some(6), &[0xff, 0xfe])));
     assert!(listing(&file)[0].contains("\"INVERT\", and no codec has that name"));
-    let checkpoint = OpenOptions::new()
-        .registry(registry)
-        .open_bytes(&file)
-        .unwrap();
+    let checkpoint = OpenOptions::new().registry(registry).open_bytes(&file).unwrap();
     assert_eq!(checkpoint.read("arr_0").unwrap().bytes(), [0, 1]);
 }

@@ -30,26 +30,15 @@ fn main() -> Result<()> {
 }
 
 fn check_the_enum(driver: &mut Driver) -> Result<()> {
-    let constants = Algorithm::ALL
-        .iter()
-        .map(|algorithm| algorithm.java_constant());
-    let texts: Vec<_> = constants
-        .chain(["FP16", "fp32", "gZip", "unit8", "zstd", "FP8"])
-        .collect();
-    let jobs: Vec<_> = texts
-        .iter()
-        .map(|text| format!("algorithm\t{text}"))
-        .collect();
+    let constants = Algorithm::ALL.iter().map(|algorithm| algorithm.java_constant());
+    let texts: Vec<_> = constants.chain(["FP16", "fp32", "gZip", "unit8", "zstd", "FP8"]).collect();
+    let jobs: Vec<_> = texts.iter().map(|text| format!("algorithm\t{text}")).collect();
     for (text, answer) in texts.iter().zip(driver.ask(&jobs)?) {
         let (ours, theirs) = match text.parse::<Algorithm>() {
-            Ok(algorithm) => (
-                format!("{}\t{}", algorithm.java_constant(), algorithm.ordinal()),
-                &*answer,
-            ),
-            Err(_) => (
-                "refused".to_owned(),
-                answer.split('\t').next().unwrap_or_default(),
-            ),
+            Ok(algorithm) => {
+                (format!("{}\t{}", algorithm.java_constant(), algorithm.ordinal()), &*answer)
+            }
+            Err(_) => ("refused".to_owned(), answer.split('\t').next().unwrap_or_default()),
         };
         driver.check(format_args!("the algorithm named {text}"), &ours, theirs);
     }
@@ -59,19 +48,14 @@ fn check_the_enum(driver: &mut Driver) -> Result<()> {
 fn read_what_they_write(driver: &mut Driver, theirs: Generation) -> Result<()> {
     let (mut jobs, mut files) = (Vec::new(), Vec::new());
     for case in Case::all(theirs).filter(Case::is_written_by_its_generation) {
-        for order in ["c", "f", "permuted"]
-            .into_iter()
-            .take(if case.extents.len() > 1 { 3 } else { 1 })
+        for order in
+            ["c", "f", "permuted"].into_iter().take(if case.extents.len() > 1 { 3 } else { 1 })
         {
             let file = format!("theirs-{order}-{case}");
             let (dtype, extents) = (System::Nd4j.name_of(case.dtype)?, commas(case.extents));
-            let (algorithm, memory) = (
-                case.algorithm.map_or("", Algorithm::name),
-                hex(sample(&case).bytes()),
-            );
-            jobs.push(format!(
-                "write\t{file}\t{dtype}\t{extents}\t{order}\t{algorithm}\t{memory}"
-            ));
+            let (algorithm, memory) =
+                (case.algorithm.map_or("", Algorithm::name), hex(sample(&case).bytes()));
+            jobs.push(format!("write\t{file}\t{dtype}\t{extents}\t{order}\t{algorithm}\t{memory}"));
             files.push(file);
         }
     }
@@ -95,42 +79,23 @@ fn read_what_they_write(driver: &mut Driver, theirs: Generation) -> Result<()> {
 
 fn write_for_them_to_read(driver: &mut Driver, theirs: Generation) -> Result<()> {
     let (mut jobs, mut expected) = (Vec::new(), Vec::new());
-    for case in Generation::ALL
-        .iter()
-        .flat_map(|&generation| Case::all(generation))
-    {
+    for case in Generation::ALL.iter().flat_map(|&generation| Case::all(generation)) {
         let (file, tensor) = (format!("ours-{case}"), sample(&case));
         let mut options = ConvertOptions::new().generation(case.generation);
         if let Some(algorithm) = case.algorithm {
             options = options.compression(algorithm);
         }
         let checkpoint = Checkpoint::from_tensors([("array", tensor.view())])?;
-        let plan = options.plan(
-            &checkpoint,
-            if case.is_stream {
-                Format::Nd4j
-            } else {
-                Format::Nd4jSerde
-            },
-        )?;
+        let plan = options
+            .plan(&checkpoint, if case.is_stream { Format::Nd4j } else { Format::Nd4jSerde })?;
 
         if case.is_read_by(theirs) {
             plan.save(driver.folder.join(&file))?;
-            jobs.push(format!(
-                "read\t{file}\t{}",
-                System::Nd4j.name_of(case.dtype)?
-            ));
+            jobs.push(format!("read\t{file}\t{}", System::Nd4j.name_of(case.dtype)?));
             expected.push((file, as_read(&case, theirs)?));
         } else if theirs == case.generation || theirs == Generation::Typed {
-            let warned = plan
-                .warnings()
-                .iter()
-                .any(|warning| warning.to_string().contains("ND4J"));
-            driver.check(
-                file,
-                if warned { "a warning" } else { "silence" },
-                "a warning",
-            );
+            let warned = plan.warnings().iter().any(|warning| warning.to_string().contains("ND4J"));
+            driver.check(file, if warned { "a warning" } else { "silence" }, "a warning");
         }
     }
     for ((file, expected), answer) in expected.iter().zip(driver.ask(&jobs)?) {
@@ -149,30 +114,14 @@ fn sample(case: &Case) -> Tensor {
 /// What a version of ND4J should make of the case's sample, by the reference cast.
 fn as_read(case: &Case, reader: Generation) -> Result<String> {
     let (dtype, tensor) = (case.dtype, sample(case));
-    let read_as = if dtype == DType::F16 && reader != Generation::Typed {
-        DType::F32
-    } else {
-        dtype
-    };
+    let read_as =
+        if dtype == DType::F16 && reader != Generation::Typed { DType::F32 } else { dtype };
     let stored = case.stored_dtype().unwrap_or(dtype);
     let element = |bytes: &[u8]| {
-        let bits = bytes
-            .iter()
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        hex(
-            &cast(stored, read_as, cast(dtype, stored, bits)).to_le_bytes()
-                [..read_as.bits() as usize / 8],
-        )
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        hex(&cast(stored, read_as, cast(dtype, stored, bits)).to_le_bytes()
+            [..read_as.bits() as usize / 8])
     };
-    let elements: String = tensor
-        .bytes()
-        .chunks(dtype.bits() as usize / 8)
-        .map(element)
-        .collect();
-    Ok(format!(
-        "{}\t{}\t{elements}",
-        System::Nd4j.name_of(read_as)?,
-        commas(case.extents)
-    ))
+    let elements: String = tensor.bytes().chunks(dtype.bits() as usize / 8).map(element).collect();
+    Ok(format!("{}\t{}\t{elements}", System::Nd4j.name_of(read_as)?, commas(case.extents)))
 }

@@ -8,15 +8,7 @@ use ndcast_compression::Algorithm::{self, Custom, Gzip, Noop, UInt8};
 use ndcast_dtype::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use ndcast_shape_info::Generation::{self, Int32, Long, Typed};
 
-const SHAPES: [&[usize]; 7] = [
-    &[],
-    &[5],
-    &[1, 6],
-    &[3, 4],
-    &[2, 3, 4],
-    &[2, 0, 3],
-    &[40, 30],
-];
+const SHAPES: [&[usize]; 7] = [&[], &[5], &[1, 6], &[3, 4], &[2, 3, 4], &[2, 0, 3], &[40, 30]];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Case {
@@ -33,18 +25,13 @@ impl Case {
         let dtypes: &[DType] = match generation {
             Int32 => &[F16, F32, F64, I32],
             Long => &[F16, F32, F64, I32, I64],
-            _ => &[
-                F16, F32, F64, I32, I64, BF16, Bool, I8, I16, U8, U16, U32, U64,
-            ],
+            _ => &[F16, F32, F64, I32, I64, BF16, Bool, I8, I16, U8, U16, U32, U64],
         };
-        let algorithms = Algorithm::ALL
-            .iter()
-            .filter(|&&algorithm| algorithm != Custom);
+        let algorithms = Algorithm::ALL.iter().filter(|&&algorithm| algorithm != Custom);
         let mut cases = Vec::new();
         for algorithm in algorithms.copied().map(Some).chain([None]) {
-            for (&dtype, extents) in dtypes
-                .iter()
-                .flat_map(|dtype| SHAPES.map(|shape| (dtype, shape)))
+            for (&dtype, extents) in
+                dtypes.iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape)))
             {
                 cases.extend([true, false].map(|is_stream| Self {
                     generation,
@@ -93,13 +80,7 @@ impl Case {
 
     /// Whether a version reads the file with the right values.
     pub(crate) fn is_read_by(&self, version: Generation) -> bool {
-        let Self {
-            generation,
-            is_stream,
-            algorithm,
-            dtype,
-            ..
-        } = *self;
+        let Self { generation, is_stream, algorithm, dtype, .. } = *self;
         let not_newer = generation == version || generation == Int32 || version == Typed;
         let readable = match (is_stream, algorithm) {
             (true, None) => not_newer,
@@ -120,12 +101,7 @@ impl Case {
 /// A file's name. The driver tells the two encodings apart by its extension.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            generation,
-            dtype,
-            extents,
-            ..
-        } = self;
+        let Self { generation, dtype, extents, .. } = self;
         let algorithm = self.algorithm.map_or("plain", Algorithm::name);
         let extension = if self.is_stream { "bin" } else { "serde" };
         write!(
