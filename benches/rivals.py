@@ -26,7 +26,9 @@ def prepare(memory: mmap.mmap, offset: int, request: list[str]) -> dict[str, Job
         return jobs
 
     a = torch.frombuffer(memory, dtype=getattr(torch, source), count=count)
-    b = torch.frombuffer(memory, dtype=getattr(torch, target), count=count, offset=offset)
+    b = torch.frombuffer(
+        memory, dtype=getattr(torch, target), count=count, offset=offset
+    )
     a, b = a.reshape(shape).permute(axes), b.reshape(permuted)
     jobs["PyTorch"] = lambda: b.copy_(a)
     if len(shape) > 1 and source != target:
@@ -51,7 +53,9 @@ def main() -> None:
         match line.split():
             case ["versions"]:
                 modules = {"NumPy": np, "ml_dtypes": ml_dtypes, "PyTorch": torch}
-                answer = ", ".join(f"{name} {m.__version__}" for name, m in modules.items())
+                answer = ", ".join(
+                    f"{name} {m.__version__}" for name, m in modules.items()
+                )
             case ["prepare", *request]:
                 jobs = prepare(memory, int(sys.argv[2]), request)
                 answer = ";".join(jobs)

@@ -14,9 +14,9 @@ pub struct Error(pub(crate) Cause);
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The text names nothing that is known.
-    Unknown,
+    UnknownName,
     /// The text means different dtypes to different frameworks.
-    Ambiguous,
+    AmbiguousName,
     /// The type is real, but ndcast or the system asked does not have it, or has no code for it.
     Unsupported,
 }
@@ -43,8 +43,8 @@ impl Error {
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
-            Cause::Unknown(_) | Cause::Typo(..) | Cause::UnknownSystem(_) => ErrorKind::Unknown,
-            Cause::Ambiguous(..) => ErrorKind::Ambiguous,
+            Cause::Unknown(_) | Cause::Typo(..) | Cause::UnknownSystem(_) => ErrorKind::UnknownName,
+            Cause::Ambiguous(..) => ErrorKind::AmbiguousName,
             Cause::Foreign(..) | Cause::Lacks(..) | Cause::NoCode(..) => ErrorKind::Unsupported,
         }
     }

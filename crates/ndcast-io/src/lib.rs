@@ -43,3 +43,14 @@ pub use open::OpenOptions;
 pub use stats::Stats;
 pub use verdict::Verdict;
 pub use warning::Warning;
+
+// The lower layers' types that this crate's signatures name, so that it can be used alone.
+pub use ndcast_dtype::{DType, Element};
+pub use ndcast_kernels::{Backend, Losses, Overflow, Rounding};
+pub use ndcast_shape::Shape;
+pub use ndcast_tensor::{Tensor, TensorView};
+#[cfg(feature = "nd4j")]
+pub use {
+    ndcast_compression::{Algorithm, Registry},
+    ndcast_shape_info::Generation,
+};

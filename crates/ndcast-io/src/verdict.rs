@@ -1,18 +1,8 @@
 //! The outcomes of comparing one tensor.
 
 use std::fmt::{self, Display};
-use std::str::FromStr;
-
-use crate::error::{Error, Result};
 
 /// How a tensor compares.
-///
-/// ```
-/// use ndcast_io::Verdict;
-///
-/// assert_eq!(" Only-In-A ".parse::<Verdict>()?, Verdict::OnlyInA);
-/// # Ok::<(), ndcast_io::Error>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Verdict {
@@ -31,17 +21,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Every verdict.
-    pub const ALL: &[Self] = &[
-        Self::Equal,
-        Self::ValuesDiffer,
-        Self::ShapesDiffer,
-        Self::OnlyInA,
-        Self::OnlyInB,
-        Self::Incomparable,
-    ];
-
-    /// The name that [`Display`] prints and [`FromStr`] takes, such as `values-differ`.
+    /// The name that [`Display`] prints, such as `values-differ`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Equal => "equal",
@@ -57,15 +37,5 @@ impl Verdict {
 impl Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-impl FromStr for Verdict {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let named = |verdict: &Self| verdict.name().eq_ignore_ascii_case(text.trim());
-        let found = Self::ALL.iter().copied().find(named);
-        found.ok_or_else(|| Error::options(format_args!("unknown verdict {text:?}")))
     }
 }

@@ -200,9 +200,28 @@ impl Caster {
     pub fn run_slice<S: Element, D: Element>(&self, src: &[S], dst: &mut [D]) -> Result<(), Error> {
         self.check_types(S::DTYPE, D::DTYPE)?;
         check_counts(src.len(), dst.len())?;
+        self.run_into(bytemuck::cast_slice(src), dst)
+    }
+
+    /// Casts bytes, as from a file, into a typed slice, whose length is the count.
+    ///
+    /// ```
+    /// use ndcast_kernels::{Caster, DType};
+    ///
+    /// let mut weights = [0_f32; 2];
+    /// Caster::new(DType::F8E4M3Fn, DType::F32)?.run_into(&[0x38, 0xc4], &mut weights)?;
+    /// assert_eq!(weights, [1.0, -3.0]);
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), or if the slice's type is not this cast's target.
+    pub fn run_into<D: Element>(&self, src: &[u8], dst: &mut [D]) -> Result<(), Error> {
+        self.check_types(self.from, D::DTYPE)?;
+        let count = dst.len();
         // SAFETY: the target is `D`, and a cast to it writes only its values, even if it fails.
-        let dst = unsafe { raw::element_output(dst) };
-        self.write(bytemuck::cast_slice(src), dst, src.len(), false).map(drop)
+        self.write(src, unsafe { raw::element_output(dst) }, count, false).map(drop)
     }
 
     /// Casts `count` elements onto the end of `dst`, without zeroing the room first. Four-bit

@@ -35,7 +35,7 @@ pub enum ErrorKind {
     /// A value would be rounded, in a cast that must be exact.
     Inexact,
     /// The text is not the name of a choice.
-    Unknown,
+    UnknownName,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -89,7 +89,7 @@ impl Error {
             | Cause::Overlap { .. } => ErrorKind::Length,
             Cause::OutOfRange { .. } => ErrorKind::OutOfRange,
             Cause::Inexact { .. } => ErrorKind::Inexact,
-            Cause::UnknownName { .. } => ErrorKind::Unknown,
+            Cause::UnknownName { .. } => ErrorKind::UnknownName,
         }
     }
 

@@ -42,6 +42,7 @@ pub use backend::Backend;
 pub use caster::{Caster, cast};
 pub use error::{Error, ErrorKind};
 pub use losses::Losses;
+pub use ndcast_dtype::{DType, Element};
 pub use policy::{Overflow, Rounding};
 pub use prefetch::prefetch;
 pub use swap::{swap_bytes, swap_bytes_into};

@@ -65,10 +65,18 @@ fn made_up_checkpoint() -> Result<Vec<u8>, Box<dyn Error>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let upload = match env::args_os().nth(1) {
+    serve(match env::args_os().nth(1) {
         Some(path) => fs::read(path)?,
         None => made_up_checkpoint()?,
-    };
+    })
+}
+
+#[test]
+fn runs() -> Result<(), Box<dyn Error>> {
+    serve(made_up_checkpoint()?)
+}
+
+fn serve(upload: Vec<u8>) -> Result<(), Box<dyn Error>> {
     let worker = thread::spawn(move || handle(&upload));
     let response = worker.join().expect("the handler does not panic");
     let response = response.map_err(|Refusal(status, reason)| format!("{status}: {reason}"))?;

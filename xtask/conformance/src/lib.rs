@@ -143,3 +143,11 @@ pub fn filled(dtype: DType, extents: &[usize], values: &[f64]) -> Tensor {
 pub fn cast(from: DType, to: DType, bits: u64) -> u64 {
     ndcast_reference::cast(from, to, Overflow::Native, Rounding::TowardZero, bits).bits
 }
+
+/// The manual's Rust examples, which run as this crate's doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/casts.md")]
+#[doc = include_str!("../../../docs/dtypes.md")]
+#[doc = include_str!("../../../docs/shapes.md")]
+struct Manual;

@@ -4,5 +4,6 @@ mod commands;
 mod convert;
 mod folder;
 mod nd4j;
+mod readme;
 #[cfg(unix)]
 mod unix;

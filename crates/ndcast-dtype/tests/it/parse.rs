@@ -63,7 +63,7 @@ fn an_ambiguous_spelling_lists_its_meanings() {
         ("f8", "f8e3m4, f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f8e8m0 or f64"),
     ] {
         let error = refusal(text);
-        assert_eq!(error.kind(), ErrorKind::Ambiguous);
+        assert_eq!(error.kind(), ErrorKind::AmbiguousName);
         assert_eq!(
             error.to_string(),
             format!("dtype {text:?} is ambiguous: it can mean {meanings}")
@@ -101,6 +101,6 @@ fn odd_text_is_quoted_safely() {
     assert!(refusal("\x1b[31m").to_string().starts_with(r#"unknown dtype "\u{1b}[31m""#));
     assert!(refusal(&"€".repeat(100_000)).to_string().contains("€€\"...;"));
     for text in ["", ".", "<", "<é", "<f4294967295", "torch.", "other.float32"] {
-        assert_eq!(refusal(text).kind(), ErrorKind::Unknown, "{text}");
+        assert_eq!(refusal(text).kind(), ErrorKind::UnknownName, "{text}");
     }
 }
