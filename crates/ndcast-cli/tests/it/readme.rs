@@ -15,8 +15,12 @@ fn every_command_succeeds() {
 
     let readme = fs::read_to_string(root.join("README.md")).unwrap();
     let starts = ["$ ndcast ", "cargo run --release -p ndcast-cli -- "];
-    let commands =
-        readme.lines().filter_map(|line| starts.iter().find_map(|start| line.strip_prefix(start)));
-    let ran = commands.map(|arguments| folder.run(&arguments.replace('\'', "")).exits(0)).count();
-    assert_eq!(ran, 5);
+    let commands: Vec<_> = readme
+        .lines()
+        .filter_map(|line| starts.iter().find_map(|start| line.strip_prefix(start)))
+        .collect();
+    assert_eq!(commands.len(), 5);
+    for arguments in commands {
+        folder.run(&arguments.replace('\'', "")).exits(0);
+    }
 }

@@ -47,7 +47,7 @@ pub(crate) fn unpack(
 ) -> Result<(), Error> {
     match algorithm.stored_dtype() {
         Some(stored) => {
-            run(Cast::new(stored, dtype, Overflow::Native)?.caster, payload, elements, &mut 0)?
+            run(Cast::new(stored, dtype, Overflow::Native)?.caster, payload, elements, &mut 0)?;
         }
         None => elements.copy_from_slice(payload),
     }

@@ -44,7 +44,7 @@ fn a_systems_name_never_parses_as_another_dtype() {
             match system.name_of(dtype).map(str::parse::<DType>) {
                 Ok(Ok(parsed)) => assert_eq!(parsed, dtype, "{system}"),
                 Ok(Err(error)) => {
-                    assert!(error.candidates().any(|meaning| meaning == dtype), "{error}")
+                    assert!(error.candidates().any(|meaning| meaning == dtype), "{error}");
                 }
                 Err(error) => assert_eq!(error.kind(), ErrorKind::Unsupported),
             }
