@@ -176,11 +176,36 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     access: Access,
     mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
 ) {
-    let streams = access.streams && dst.as_ptr().addr().is_multiple_of(S::BYTES);
-    let batches = (src.len() / (I * S::BYTES)).min(dst.len() / (O * S::BYTES));
-    let (src, src_rest) = src.split_at(batches * I * S::BYTES);
-    let (dst, dst_rest) = dst.split_at_mut(batches * O * S::BYTES);
+    let (mut src, mut src_rest, mut dst, mut dst_rest) = (&[][..], src, &mut [][..], dst);
+    if dst_rest.len() >= O * S::BYTES {
+        let batches = (src_rest.len() / (I * S::BYTES)).min(dst_rest.len() / (O * S::BYTES));
+        (src, src_rest) = src_rest.split_at(batches * I * S::BYTES);
+        (dst, dst_rest) = dst_rest.split_at_mut(batches * O * S::BYTES);
+    }
 
+    // The last batch goes first, so that a short call returns before the loop is set up.
+    if !dst_rest.is_empty() {
+        assert!(dst_rest.len() <= O * S::BYTES, "the output is too long for the input");
+        let batch = build!(|i| {
+            let register = match src_rest.get(i * S::BYTES..) {
+                None | Some([]) => simd.splat(0_u8),
+                Some(src) if src.len() >= S::BYTES => raw::read(src),
+                Some(src) => simd.load_partial(src),
+            };
+            Vector::new(simd, register)
+        });
+        let batch = convert(batch, S::BYTES - src_rest.len() / I);
+        let _: [(); O] = build!(|i| match dst_rest.get_mut(i * S::BYTES..) {
+            None | Some([]) => {}
+            Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
+            Some(dst) => simd.store_partial(batch[i].register, dst),
+        });
+    }
+    if dst.is_empty() {
+        return;
+    }
+
+    let streams = access.streams && dst.as_ptr().addr().is_multiple_of(S::BYTES);
     for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
         if access.far_source {
@@ -203,23 +228,4 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
             (register, dst) => raw::write(register, dst),
         });
     }
-
-    if dst_rest.is_empty() {
-        return;
-    }
-    assert!(dst_rest.len() <= O * S::BYTES, "the output is too long for the input");
-    let batch = build!(|i| {
-        let register = match src_rest.get(i * S::BYTES..) {
-            None | Some([]) => simd.splat(0_u8),
-            Some(src) if src.len() >= S::BYTES => raw::read(src),
-            Some(src) => simd.load_partial(src),
-        };
-        Vector::new(simd, register)
-    });
-    let batch = convert(batch, S::BYTES - src_rest.len() / I);
-    let _: [(); O] = build!(|i| match dst_rest.get_mut(i * S::BYTES..) {
-        None | Some([]) => {}
-        Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
-        Some(dst) => simd.store_partial(batch[i].register, dst),
-    });
 }
