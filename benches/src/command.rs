@@ -97,6 +97,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 "#;
 
+/// The line of the program that brings in the codecs, and with them zlib-rs.
+const COMPRESSION: &str = "let (_, payload) = Compressor::new(args[5].parse()?)?.compress(dtype, tensor.bytes(), count)?;";
+
 pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let folder = folder.path();
@@ -124,6 +127,8 @@ pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
     )?;
     let (own_crates, _) = build(empty)?;
     let (_, full) = build(PROGRAM)?;
+    let (_, without_codecs) =
+        build(&PROGRAM.replace(COMPRESSION, "let payload = tensor.bytes();"))?;
 
     let mut table = Table::new(["The default facade", "Measured"]);
     table.row([
@@ -134,6 +139,10 @@ pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
     table.row([
         "Added to a stripped program that uses every layer".into(),
         format!("{:.0} kB", (full - bare) / 1e3),
+    ]);
+    table.row([
+        "The same, without the codecs and their zlib-rs".into(),
+        format!("{:.0} kB", (without_codecs - bare) / 1e3),
     ]);
     bench.report.publish("build", &table)
 }

@@ -2,8 +2,8 @@
 
 use crate::Losses;
 use crate::backend::{Compiled, Routine};
-use crate::prefetch::{LINE, prefetch_run};
-use crate::raw::{self, Access, Output};
+use crate::prefetch::{LINE, prefetch_line};
+use crate::raw::{self, Output};
 use crate::simd::{Simd, Vector};
 use crate::steps::{Context, Params, Step, apply};
 
@@ -34,7 +34,7 @@ macro_rules! kernel {
                     simd,
                     src,
                     dst,
-                    Access { in_halves: const { stores_halves(STEPS) }, ..params.access },
+                    const { stores_halves(STEPS) },
                     #[inline(always)]
                     |batch, padding| {
                         (cx.padding, cx.in_range) = (padding, false);
@@ -164,68 +164,74 @@ const fn stores_halves(steps: &[Step]) -> bool {
     matches!(steps, [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16])
 }
 
-/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time.
-///
-/// The last batch is filled with zeros, and `convert` is told how many. It goes through the same
-/// arithmetic as the others.
+/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. The last batch
+/// is filled with zeros, and goes through the same arithmetic as the others; `convert` is told how many.
 #[inline(always)]
 pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     simd: S,
     src: &[u8],
     dst: &mut Output,
-    access: Access,
+    in_halves: bool,
     mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
 ) {
-    let (mut src, mut src_rest, mut dst, mut dst_rest) = (&[][..], src, &mut [][..], dst);
-    if dst_rest.len() >= O * S::BYTES {
-        let batches = (src_rest.len() / (I * S::BYTES)).min(dst_rest.len() / (O * S::BYTES));
-        (src, src_rest) = src_rest.split_at(batches * I * S::BYTES);
-        (dst, dst_rest) = dst_rest.split_at_mut(batches * O * S::BYTES);
-    }
+    let (src, src_rest, dst, dst_rest) = if dst.len() < O * S::BYTES {
+        let (none, all) = dst.split_at_mut(0);
+        (&src[..0], src, none, all)
+    } else {
+        let batches = (src.len() / (I * S::BYTES)).min(dst.len() / (O * S::BYTES));
+        let (src, src_rest) = src.split_at(batches * I * S::BYTES);
+        let (dst, dst_rest) = dst.split_at_mut(batches * O * S::BYTES);
+        (src, src_rest, dst, dst_rest)
+    };
 
     // The last batch goes first, so that a short call returns before the loop is set up.
     if !dst_rest.is_empty() {
-        assert!(dst_rest.len() <= O * S::BYTES, "the output is too long for the input");
-        let batch = build!(|i| {
-            let register = match src_rest.get(i * S::BYTES..) {
-                None | Some([]) => simd.splat(0_u8),
-                Some(src) if src.len() >= S::BYTES => raw::read(src),
-                Some(src) => simd.load_partial(src),
-            };
-            Vector::new(simd, register)
-        });
-        let batch = convert(batch, S::BYTES - src_rest.len() / I);
-        let _: [(); O] = build!(|i| match dst_rest.get_mut(i * S::BYTES..) {
-            None | Some([]) => {}
-            Some(dst) if dst.len() >= S::BYTES => raw::write(batch[i].register, dst),
-            Some(dst) => simd.store_partial(batch[i].register, dst),
-        });
-    }
-    if dst.is_empty() {
-        return;
+        let batch = convert(load_short(simd, src_rest), S::BYTES - src_rest.len() / I);
+        store_short(simd, batch, dst_rest);
     }
 
-    let streams = access.streams && dst.as_ptr().addr().is_multiple_of(S::BYTES);
     for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
-        if access.far_source {
-            prefetch_run(src.as_ptr().wrapping_add(16 * LINE), src.len());
-        }
-        let batch = convert(batch, 0);
-        if streams {
-            let registers = dst.as_mut_ptr().cast::<S::Register>();
-            // SAFETY: the chunk is `O` aligned registers long, and whoever asked for this fences.
-            let _: [(); O] =
-                build!(|i| unsafe { simd.stream(batch[i].register, registers.add(i)) });
-            continue;
-        }
         // The processor's own prefetching serves stores badly, which shows with wide registers.
-        if S::BYTES > 16 {
-            prefetch_run(dst.as_ptr().wrapping_add(8 * LINE), dst.len());
-        }
-        let _: [(); O] = build!(|i| match (batch[i].register, &mut dst[i * S::BYTES..]) {
-            (register, dst) if access.in_halves => simd.store_halves(register, dst),
-            (register, dst) => raw::write(register, dst),
+        let _: [(); O] = build!(|i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
+            prefetch_line(dst.as_ptr().cast::<u8>().wrapping_add(i * S::BYTES + 8 * LINE));
         });
+        let batch = convert(batch, 0);
+        let _: [(); O] = build!(|i| {
+            let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);
+            if in_halves {
+                simd.store_halves(register, dst);
+            } else {
+                raw::write(register, dst);
+            }
+        });
+    }
+}
+
+/// Loads less than a batch, and zeros after it.
+#[inline(always)]
+fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N] {
+    let (whole, part) = src.split_at(src.len() - src.len() % S::BYTES);
+    let zeros = simd.splat(0_u8);
+    let mut next = if part.is_empty() { zeros } else { simd.load_partial(part) };
+    build!(|i| match whole.get(i * S::BYTES..(i + 1) * S::BYTES) {
+        Some(src) => Vector::new(simd, raw::read(src)),
+        None => Vector::new(simd, core::mem::replace(&mut next, zeros)),
+    })
+}
+
+/// Fills `dst` from the start of a batch.
+#[inline(always)]
+fn store_short<S: Simd, const N: usize>(simd: S, batch: [Vector<S, u8>; N], dst: &mut Output) {
+    assert!(dst.len() <= N * S::BYTES, "the output is too long for the input");
+    let (whole, part) = dst.split_at_mut(dst.len() - dst.len() % S::BYTES);
+    let mut next = batch[0];
+    let _: [(); N] =
+        build!(|i| if let Some(dst) = whole.get_mut(i * S::BYTES..(i + 1) * S::BYTES) {
+            raw::write(batch[i].register, dst);
+            next = batch[(i + 1) % N];
+        });
+    if !part.is_empty() {
+        simd.store_partial(next.register, part);
     }
 }

@@ -3,7 +3,7 @@
 use ndcast_dtype::DType;
 
 use crate::limits::Limits;
-use crate::raw::{self, Access, Output, Scratch};
+use crate::raw::{self, Output, Scratch};
 use crate::route::{Duty, Route};
 use crate::steps::Params;
 use crate::{Backend, Losses, Overflow};
@@ -48,7 +48,6 @@ impl Plan {
             saturate: matches!(overflow, Overflow::Saturate),
             nearest,
             count_vanished: counting,
-            access: Access::PLAIN,
         };
         Self {
             from: from.component(),
@@ -56,13 +55,6 @@ impl Plan {
             route: Route::of(from, to, duty),
             params,
         }
-    }
-
-    /// The same plan, reaching the caller's buffers in another way.
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    pub(crate) fn with_access(mut self, access: Access) -> Self {
-        self.params.access = access;
-        self
     }
 
     /// Writes all of `dst`. Both buffers must be the storage length of `count`.
@@ -77,7 +69,7 @@ impl Plan {
         count: usize,
     ) -> Losses {
         let job = Job { plan: self, backend, src, dst, count };
-        if count < WORTH_ALIGNING { job.run_in_order() } else { job.run_long() }
+        if count < WORTH_ALIGNING { job.run_in_cache() } else { job.run_long() }
     }
 }
 
@@ -125,7 +117,7 @@ impl<'a> Job<'a> {
 
     fn run_long(mut self) -> Losses {
         if self.plan.route.kernels().len() == 0 {
-            return self.run_in_order();
+            return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         if crate::bulk::suits(&self) {
@@ -138,14 +130,14 @@ impl<'a> Job<'a> {
             self.elements_to_line(self.plan.to, self.dst.as_ptr().addr())
         };
         match head {
-            None | Some(0) => self.run_in_order(),
-            Some(head) => self.take(head).run_in_order() + self.run_in_order(),
+            None | Some(0) => self.run_in_cache(),
+            Some(head) => self.take(head).run_in_cache() + self.run_in_cache(),
         }
     }
 
-    /// Runs the job from start to end.
+    /// Runs the job from start to end with ordinary loads and stores.
     #[inline(always)]
-    pub(crate) fn run_in_order(self) -> Losses {
+    pub(crate) fn run_in_cache(self) -> Losses {
         let mut kernels = self.plan.route.kernels();
         match (kernels.next(), kernels.len()) {
             (None, _) => {
@@ -176,10 +168,7 @@ impl<'a> Job<'a> {
                 } else {
                     &mut output[..count * kernel.output_size]
                 };
-                let mut params = plan.params;
-                params.access.far_source &= stage == 0;
-                params.access.streams &= stage == last;
-                losses += kernel.code.run(backend, src, dst, &params);
+                losses += kernel.code.run(backend, src, dst, &plan.params);
                 filled = Some(dst.len());
                 (input, output) = (output, input);
             }

@@ -11,21 +11,6 @@ use ndcast_dtype::Element;
 /// Bytes to be written.
 pub(crate) type Output = [MaybeUninit<u8>];
 
-/// How a loop reaches its buffers.
-#[derive(Clone, Copy)]
-pub(crate) struct Access {
-    /// The source is in no cache, so it is fetched ahead.
-    pub(crate) far_source: bool,
-    /// The target is stored past the caches. Whoever sets this must fence before it is used.
-    pub(crate) streams: bool,
-    /// Each register is stored as two halves.
-    pub(crate) in_halves: bool,
-}
-
-impl Access {
-    pub(crate) const PLAIN: Self = Self { far_source: false, streams: false, in_halves: false };
-}
-
 /// The bytes of `elements`, to be overwritten.
 ///
 /// # Safety

@@ -5,7 +5,7 @@ use ndcast_dtype::DType;
 use crate::backend::{Compiled, Routine};
 use crate::error::{Cause, Side, check_length};
 use crate::kernel::each_batch;
-use crate::raw::{self, Access, Output, Scratch};
+use crate::raw::{self, Output, Scratch};
 use crate::simd::{Simd, Vector};
 use crate::{Backend, Error};
 
@@ -90,7 +90,7 @@ impl<const SIZE: usize> Routine for Swap<SIZE> {
             simd,
             src,
             dst,
-            Access::PLAIN,
+            false,
             #[inline(always)]
             |batch: [Vector<S, u8>; 2], _| {
                 map!(batch, |x| x.with(simd.shuffle(x.register, reversed)))

@@ -163,16 +163,13 @@ pub(crate) trait Simd: Copy {
         raw::write(a, dst);
     }
 
-    /// Stores past the caches, where there is a way to.
+    /// Stores past the caches.
     ///
     /// # Safety
     ///
     /// `dst` is aligned and writable, and a store fence comes before any other access to it.
-    #[inline(always)]
-    unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register) {
-        // SAFETY: the caller vouches for `dst`.
-        unsafe { dst.write(a) }
-    }
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register);
 
     fn and(self, a: Self::Register, b: Self::Register) -> Self::Register;
     fn or(self, a: Self::Register, b: Self::Register) -> Self::Register;

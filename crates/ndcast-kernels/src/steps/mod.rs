@@ -10,7 +10,6 @@ mod to_integer;
 
 use crate::Losses;
 use crate::limits::Limits;
-use crate::raw::Access;
 use crate::simd::{Simd, Vector};
 
 /// What a cast's steps are told.
@@ -22,7 +21,6 @@ pub(crate) struct Params {
     /// Floats go to the nearest integer, not toward zero.
     pub(crate) nearest: bool,
     pub(crate) count_vanished: bool,
-    pub(crate) access: Access,
 }
 
 /// The state of one run of a kernel.
