@@ -36,6 +36,9 @@ fn check(data: &[u8]) {
     let total =
         |is: fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| is(outcome)).count() as u64;
     let refused = first(|it| it.overflowed).filter(|_| overflow == Overflow::Error);
+    // An exact cast ignores the policy, so an infinity that fits stays one even under `Saturate`.
+    let native = reference::cast_slice(from, to, reference::Overflow::Native, rounding, src, count);
+    let changed = native.iter().position(|it| it.changed).map(|part| (part / parts) as u64);
     let written = refused.map_or(count, |index| index as usize);
 
     let mut results = Vec::new();
@@ -55,7 +58,7 @@ fn check(data: &[u8]) {
         let expected = [total(|it| it.overflowed), total(|it| it.vanished)];
         assert_eq!(counted, refused.is_none().then_some(expected));
         let inexact = caster.run_exact(src, dst, count).err().map(|error| error.index().unwrap());
-        assert_eq!(inexact, first(|it| it.changed));
+        assert_eq!(inexact, changed);
     }
     assert!(results.windows(2).all(|pair| pair[0] == pair[1]), "the back ends differ");
 }

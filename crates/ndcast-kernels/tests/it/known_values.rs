@@ -91,6 +91,13 @@ fn saturation_clamps_infinity_only_for_the_smallest_floats() {
 }
 
 #[test]
+fn an_exact_cast_keeps_an_infinity_that_saturation_would_clamp() {
+    let caster = Caster::new(F8E3M4, F8E5M2).unwrap().overflow(Saturate);
+    let mut dst = [0];
+    assert_eq!((caster.run_exact(&[0x70], &mut dst, 1), dst), (Ok(()), [0x7c]));
+}
+
+#[test]
 fn float_to_integer_is_the_same_in_body_and_tail() {
     let inputs = floats(&[-3.7, 300.0, f32::NAN, 7.9]).repeat(17);
     assert_eq!(cast(F32, U8, Native, &inputs[..67]).unwrap(), [0, 255, 0, 7].repeat(17)[..67]);
