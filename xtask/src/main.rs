@@ -7,6 +7,7 @@ mod fuzz;
 #[cfg(test)]
 mod layering;
 mod lint;
+mod package;
 mod platforms;
 mod python;
 mod release;
@@ -37,11 +38,13 @@ enum Task {
     Platform(platforms::Platform),
     /// Package every published crate, install the command from the packages and from git, and use it.
     Package,
-    /// Check that the public API still offers all that it did at a git revision.
+    /// Build the last release's command, and keep what it writes as test fixtures.
+    RecordRelease,
+    /// Check that the public API still offers all that the last release did.
     Semver {
-        /// The revision to compare with, such as the last release's tag.
+        /// Another git revision to compare with.
         #[arg(value_name = "REV")]
-        revision: String,
+        revision: Option<String>,
     },
     /// Cast all 2^32 f32 values to each narrower dtype, and hold each to the reference.
     Sweep,
@@ -67,8 +70,9 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Conformance(task) => task.run(),
         Task::Fuzz(task) => task.run(),
         Task::Platform(task) => task.run(),
-        Task::Package => release::package(),
-        Task::Semver { revision } => release::semver(&revision),
+        Task::Package => package::run(),
+        Task::RecordRelease => release::record(),
+        Task::Semver { revision } => release::semver(revision),
         Task::Sweep => cargo("run --release --package ndcast-conformance --bin sweep"),
     }
 }

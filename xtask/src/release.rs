@@ -1,127 +1,63 @@
-//! `cargo xtask package` and `cargo xtask semver`: what to run before a release.
+//! `cargo xtask semver` and `cargo xtask record-release`: holding today's code to the last release.
 
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell;
-use crate::workspace::{self, Package};
+use crate::{shell, workspace};
 
-/// Fails if the public API has lost or changed anything since `revision`.
-pub(crate) fn semver(revision: &str) -> Result<()> {
+const FIXTURES: &str = "crates/ndcast-cli/tests/released";
+
+/// Fails if the public API has lost or changed anything since `revision`, or else the last release.
+pub(crate) fn semver(revision: Option<String>) -> Result<()> {
     shell::require("cargo-semver-checks", "it with `cargo install --locked cargo-semver-checks`")?;
+    let revision = revision.map_or_else(|| Ok(workspace::last_release()?.commit), anyhow::Ok)?;
+    let files =
+        shell::output(shell::command("git").args(["ls-tree", "-r", "--name-only", &revision]))
+            .context("fetch the repository's whole history")?;
+
     let mut cargo = shell::cargo();
-    cargo.args(["semver-checks", "--workspace", "--all-features", "--release-type=minor"]);
-    shell::run(cargo.args(["--baseline-rev", revision]))
-}
-
-/// Packages every published crate, then installs the command from git and from the packages.
-pub(crate) fn package() -> Result<()> {
-    shell::require("git", "git")?;
-    shell::require("tar", "tar")?;
-    let packages = workspace::published()?;
-    check_no_c(&packages)?;
-    // Cargo's own verification would build against its cached copy of the last packages of this
-    // version. Installing from the new ones, below, builds them all.
-    shell::run(
-        shell::cargo()
-            .args(["package", "--allow-dirty", "--no-verify"])
-            .args(Package::selection(&packages)),
-    )?;
-
-    let outside = tempfile::tempdir()?;
-    let outside = outside.path();
-    let mut from_packages = install(outside);
-    for package in &packages {
-        let folder = unpack(package, outside)?;
-        check_contents(package, &folder)
-            .with_context(|| format!("the package {} is incomplete", package.name()))?;
-        if package.name() == "ndcast-cli" {
-            from_packages.arg("--path").arg(folder);
-        } else {
-            let path = serde_json::to_string(&folder)?;
-            from_packages.arg(format!("--config=patch.crates-io.{}.path={path}", package.name()));
+    cargo.args(["semver-checks", "--all-features", "--release-type=minor"]);
+    for package in workspace::published()? {
+        let library = format!("crates/{}/src/lib.rs", package.name());
+        // A crate that is newer than the revision has nothing to be compared with.
+        if files.lines().any(|file| file == library) {
+            cargo.args(["--package", package.name()]);
         }
     }
-    install_and_convert(from_packages, &outside.join("from-packages"))?;
-
-    let head = shell::output(shell::command("git").args(["rev-parse", "HEAD"]))?;
-    let path = shell::root().to_string_lossy().replace('\\', "/");
-    let url = format!("file:///{}", path.trim_start_matches('/'));
-    let mut from_git = install(outside);
-    from_git.args(["--locked", "--git", &url, "--rev", head.trim(), "ndcast-cli"]);
-    install_and_convert(from_git, &outside.join("from-git"))
+    shell::run(cargo.args(["--baseline-rev", &revision]))
 }
 
-/// Users need nothing but Rust.
-fn check_no_c(packages: &[Package]) -> Result<()> {
+/// Has the last release run its list of commands, and keeps the files and the JSON that they give.
+pub(crate) fn record() -> Result<()> {
+    let release = workspace::last_release()?;
+    let ndcast = build_command(&release.commit)?;
+    let folder = shell::root().join(FIXTURES).join(&release.version);
+    let commands = fs::read_to_string(folder.join("commands.txt")).with_context(|| {
+        format!("write the list of commands, {}/commands.txt", folder.display())
+    })?;
+
+    let files = folder.join("files");
+    ensure!(!files.exists(), "{} is recorded already", release.version);
+    fs::create_dir(&files)?;
+    fs::copy(shell::root().join("samples/tiny.safetensors"), files.join("tiny.safetensors"))?;
+    let mut answers = Vec::new();
+    for line in commands.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let mut command = Command::new(&ndcast);
+        let output = command.args(line.split(' ')).arg("--json").current_dir(&files).output()?;
+        ensure!(!output.stdout.is_empty(), "`{line}`: {}", String::from_utf8_lossy(&output.stderr));
+        answers.extend(output.stdout);
+    }
+    Ok(fs::write(folder.join("answers.jsonl"), answers)?)
+}
+
+fn build_command(commit: &str) -> Result<PathBuf> {
+    let root = shell::target_dir().join("last-release");
     let mut cargo = shell::cargo();
-    cargo.args(["tree", "--all-features", "--edges=normal,build", "--prefix=none"]);
-    let tree = shell::output(cargo.args(Package::selection(packages)))?;
-    ensure!(
-        !tree.lines().any(|line| line.starts_with("cc v")),
-        "a dependency compiles C: see `cargo tree -i cc`"
-    );
-    Ok(())
-}
-
-fn unpack(package: &Package, outside: &Path) -> Result<PathBuf> {
-    let name = format!("{}-{}", package.name(), package.text("version"));
-    let archive = shell::target_dir().join(format!("package/{name}.crate"));
-    shell::output(Command::new("tar").arg("-xzf").arg(archive).current_dir(outside))?;
-    Ok(outside.join(name))
-}
-
-fn check_contents(package: &Package, folder: &Path) -> Result<()> {
-    ensure!(folder.join("README.md").is_file(), "it has no README.md");
-    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
-        let same =
-            fs::read(folder.join(licence)).ok() == Some(fs::read(shell::root().join(licence))?);
-        ensure!(same, "it lacks the workspace's {licence}");
-    }
-    for key in ["description", "license", "rust_version"] {
-        ensure!(!package.text(key).is_empty(), "it has no {key}");
-    }
-    for key in ["keywords", "categories"] {
-        ensure!(package.field(key)[0].is_string(), "it has no {key}");
-    }
-    ensure!(package.field("metadata")["docs"]["rs"].is_object(), "it has no settings for docs.rs");
-    Ok(())
-}
-
-fn install(outside: &Path) -> Command {
-    let mut cargo = shell::cargo();
-    cargo
-        .current_dir(outside)
-        .args(["install", "--quiet", "--target-dir"])
-        .arg(shell::target_dir().join("install"));
-    cargo
-}
-
-fn install_and_convert(mut install: Command, root: &Path) -> Result<()> {
-    shell::run(install.arg("--root").arg(root))?;
-    let header = br#"{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}"#;
-    let elements = [1.0_f32, -2.5].map(f32::to_le_bytes).concat();
-    fs::write(
-        root.join("in.safetensors"),
-        [&(header.len() as u64).to_le_bytes(), &header[..], &elements].concat(),
-    )?;
-
-    let mut ndcast = Command::new(root.join(format!("bin/ndcast{EXE_SUFFIX}")));
-    shell::run(ndcast.current_dir(root).args([
-        "convert",
-        "in.safetensors",
-        "out.safetensors",
-        "--to",
-        "bf16",
-    ]))?;
-    let written = fs::read(root.join("out.safetensors"))?;
-    ensure!(
-        written.ends_with(&[0x80, 0x3f, 0x20, 0xc0]),
-        "the installed command wrote the wrong bits"
-    );
-    Ok(())
+    cargo.args(["install", "--quiet", "--locked", "--git", &shell::git_url(), "--rev", commit]);
+    shell::run(cargo.arg("--root").arg(&root).arg("ndcast-cli"))?;
+    Ok(root.join(format!("bin/ndcast{EXE_SUFFIX}")))
 }

@@ -12,6 +12,12 @@ pub(crate) fn root() -> &'static Path {
     xtask.parent().expect("the xtask is inside the workspace")
 }
 
+/// The repository, as cargo's `--git` takes it.
+pub(crate) fn git_url() -> String {
+    let path = root().to_string_lossy().replace('\\', "/");
+    format!("file:///{}", path.trim_start_matches('/'))
+}
+
 /// Where cargo puts what it builds.
 pub(crate) fn target_dir() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))

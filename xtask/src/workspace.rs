@@ -8,10 +8,29 @@ use crate::shell;
 /// A package, as `cargo metadata` describes it.
 pub(crate) struct Package(Value);
 
+/// The last release, as the workspace's manifest records it.
+pub(crate) struct Release {
+    pub(crate) version: String,
+    pub(crate) commit: String,
+}
+
+fn metadata() -> Result<Value> {
+    let text = shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    Ok(serde_json::from_str(&text)?)
+}
+
+pub(crate) fn last_release() -> Result<Release> {
+    let metadata = metadata()?;
+    let field = |key| {
+        let text = metadata["metadata"]["release"][key].as_str().map(str::to_owned);
+        text.with_context(|| format!("Cargo.toml has no workspace.metadata.release.{key}"))
+    };
+    Ok(Release { version: field("version")?, commit: field("commit")? })
+}
+
 /// The packages that may be published.
 pub(crate) fn published() -> Result<Vec<Package>> {
-    let text = shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
-    let metadata: Value = serde_json::from_str(&text)?;
+    let metadata = metadata()?;
     let packages = metadata["packages"].as_array().context("cargo listed no packages")?;
     let published = packages.iter().filter(|package| package["publish"].is_null());
     Ok(published.cloned().map(Package).collect())

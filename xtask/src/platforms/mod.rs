@@ -4,6 +4,8 @@ mod emulate;
 mod features;
 mod toolchain;
 
+use std::fs;
+
 use anyhow::{Result, ensure};
 
 use self::toolchain::Toolchain;
@@ -20,6 +22,10 @@ pub(crate) enum Platform {
     Wasm,
     /// Check every published crate with the minimum Rust version.
     Msrv,
+    /// Check every published crate with the lowest versions that it allows of its dependencies.
+    MinVersions,
+    /// Run the kernels' tests with debug assertions, which the dev profile turns off for them.
+    Assertions,
     /// Run the kernels' tests under AddressSanitizer.
     Asan,
 }
@@ -35,6 +41,8 @@ impl Platform {
             Self::Emulate(task) => task.run(),
             Self::Wasm => wasm(),
             Self::Msrv => msrv(),
+            Self::MinVersions => min_versions(),
+            Self::Assertions => assertions(),
             Self::Asan => asan(),
         }
     }
@@ -56,6 +64,36 @@ fn msrv() -> Result<()> {
     let mut cargo = Toolchain::of_version(env!("CARGO_PKG_RUST_VERSION"))?.cargo("msrv");
     cargo.args(["check", "--locked", "--all-features"]);
     shell::run(cargo.args(Package::selection(&workspace::published()?)))
+}
+
+fn min_versions() -> Result<()> {
+    // Resolving rewrites the lock file, so it is done in a copy of the workspace.
+    let copy = shell::target_dir().join("min-versions/workspace");
+    if copy.exists() {
+        fs::remove_dir_all(&copy)?;
+    }
+    let listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+    let files = shell::output(shell::command("git").args(listing))?;
+    for file in files.split('\0').filter(|file| shell::root().join(file).is_file()) {
+        let to = copy.join(file);
+        fs::create_dir_all(to.parent().unwrap_or(&copy))?;
+        fs::copy(shell::root().join(file), to)?;
+    }
+    let cargo = || {
+        let mut cargo = shell::cargo();
+        cargo.current_dir(&copy).env("CARGO_TARGET_DIR", copy.with_file_name("target"));
+        cargo
+    };
+    // Stable cargo has the resolver's mode, but keeps it behind this switch.
+    let resolve = ["generate-lockfile", "--quiet", "-Zdirect-minimal-versions"];
+    shell::run(cargo().env("RUSTC_BOOTSTRAP", "1").args(resolve))?;
+    let check = ["check", "--quiet", "--locked", "--all-features"];
+    shell::run(cargo().args(check).args(Package::selection(&workspace::published()?)))
+}
+
+fn assertions() -> Result<()> {
+    let setting = "profile.dev.package.ndcast-kernels.debug-assertions=true";
+    shell::run(shell::cargo().args(KERNEL_TESTS).args(["--config", setting]))
 }
 
 fn asan() -> Result<()> {

@@ -5,5 +5,6 @@ mod convert;
 mod folder;
 mod nd4j;
 mod readme;
+mod released;
 #[cfg(unix)]
 mod unix;
