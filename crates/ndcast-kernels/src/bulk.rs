@@ -50,7 +50,7 @@ fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
     let Job { plan, backend, src, dst, .. } = job;
     let (src_len, dst_len) = (bytes_of(plan.from, count), bytes_of(plan.to, count));
     let mut staging = Scratch::<TURN_LEN>::new();
-    let staging = &mut staging.0[..dst_len];
+    let staging = &mut staging.output()[..dst_len];
     let mut losses = Losses::default();
     for turn in 0..TURNS {
         for strand in 0..STRANDS {
@@ -62,9 +62,9 @@ fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
             if streams {
                 losses += Job { plan, backend, src, dst: staging, count }.run_in_cache();
                 // SAFETY: the job wrote all of its output.
-                STREAM.run(backend, unsafe { raw::written(staging) }, dst, &());
+                STREAM.run(backend, unsafe { staging.assume_init() }, dst, &());
             } else {
-                prefetch_run(dst.as_ptr_range().end, dst_len);
+                prefetch_run(dst.as_ptr().wrapping_add(dst_len), dst_len);
                 losses += Job { plan, backend, src, dst, count }.run_in_cache();
             }
         }

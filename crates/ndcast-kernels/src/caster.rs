@@ -7,7 +7,7 @@ use ndcast_dtype::{DType, Element, Kind};
 
 use crate::error::{Cause, Side, check_length};
 use crate::plan::{Job, Plan};
-use crate::raw::{self, Output};
+use crate::raw::Output;
 use crate::{Backend, Error, Losses, Overflow, Rounding, Value, exact};
 
 /// Casts one slice into another of the same length, under the default rules.
@@ -30,7 +30,7 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
     check_counts(src.len(), dst.len())?;
     let plan = const { &Plan::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
     // SAFETY: a cast to `D` writes only values of `D`; a `bool` comes out as 0 or 1.
-    let dst = unsafe { raw::element_output(dst) };
+    let dst = unsafe { Output::from_elements(dst) };
     plan.run(
         Backend::best(),
         bytemuck::cast_slice(src),
@@ -139,7 +139,7 @@ impl Caster {
     ///
     /// If a length is wrong, or a value is out of range under [`Overflow::Error`].
     pub fn run(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
-        self.write(src, raw::output(dst), count, false).map(drop)
+        self.write(src, Output::new(dst), count, false).map(drop)
     }
 
     /// Casts `count` elements, and counts those that overflow or become zero.
@@ -159,7 +159,7 @@ impl Caster {
     ///
     /// As for [`run`](Self::run).
     pub fn run_counting(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<Losses, Error> {
-        self.write(src, raw::output(dst), count, true)
+        self.write(src, Output::new(dst), count, true)
     }
 
     /// Casts `count` elements, none of which may change, whatever the overflow policy.
@@ -185,7 +185,7 @@ impl Caster {
         }
         let count = self.check_lengths(src.len(), dst.len(), count)?;
         let plan = &self.overflow(Overflow::Error).plan(false);
-        let job = Job { plan, backend: self.backend, src, dst: raw::output(dst), count };
+        let job = Job { plan, backend: self.backend, src, dst: Output::new(dst), count };
         match exact::run_until_change(job) {
             Some(part) => Err(self.refusal(plan, src, part + 1)),
             None => Ok(()),
@@ -221,7 +221,7 @@ impl Caster {
         self.check_types(self.from, D::DTYPE)?;
         let count = dst.len();
         // SAFETY: the target is `D`, and a cast to it writes only its values, even if it fails.
-        self.write(src, unsafe { raw::element_output(dst) }, count, false).map(drop)
+        self.write(src, unsafe { Output::from_elements(dst) }, count, false).map(drop)
     }
 
     /// Casts `count` elements onto the end of `dst`, without zeroing the room first. Four-bit
@@ -288,7 +288,7 @@ impl Caster {
         len: usize,
     ) -> Result<(), Error> {
         dst.reserve(len);
-        self.write(src, raw::spare_output(&mut dst.spare_capacity_mut()[..len]), count, false)?;
+        self.write(src, Output::from_uninit(&mut dst.spare_capacity_mut()[..len]), count, false)?;
         // SAFETY: the cast wrote all of the `len` items, and the caller vouches for their values.
         unsafe { dst.set_len(dst.len() + len) };
         Ok(())

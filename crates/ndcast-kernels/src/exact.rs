@@ -4,7 +4,7 @@
 //! the block that holds it, so that no second copy of the rules can disagree with them.
 
 use crate::plan::{BLOCK, Block, Job, Plan, bytes_of};
-use crate::raw::{self, Output};
+use crate::raw::Output;
 use crate::{Backend, Overflow, Value};
 
 /// The index of the first value that is out of range, if there is one.
@@ -18,8 +18,10 @@ pub(crate) fn first_overflow(
     (0..count).step_by(BLOCK).find_map(|start| {
         let block = &src[bytes_of(plan.from, start)..];
         let within = first_failure(BLOCK.min(count - start), |count| {
-            let (src, dst) =
-                (&block[..bytes_of(plan.from, count)], &mut scratch.0[..bytes_of(plan.to, count)]);
+            let (src, dst) = (
+                &block[..bytes_of(plan.from, count)],
+                &mut scratch.output()[..bytes_of(plan.to, count)],
+            );
             plan.run(backend, src, dst, count).overflowed > 0
         });
         Some(start + within?)
@@ -35,12 +37,13 @@ pub(crate) fn run_until_change(mut job: Job<'_>) -> Option<usize> {
     let (mut returned, mut trial) = (Block::new(), Block::new());
     let mut changes = |src: &[u8], dst: &mut Output, count| {
         let src = &src[..bytes_of(plan.from, count)];
-        let (dst, returned) = (&mut dst[..bytes_of(plan.to, count)], &mut returned.0[..src.len()]);
+        let (dst, returned) =
+            (&mut dst[..bytes_of(plan.to, count)], &mut returned.output()[..src.len()]);
         let mut losses = plan.run(backend, src, dst, count);
         // SAFETY: the run wrote all of `dst`.
-        losses += back.run(backend, unsafe { raw::written(dst) }, returned, count);
+        losses += back.run(backend, unsafe { dst.assume_init() }, returned, count);
         // SAFETY: the run back wrote all of `returned`.
-        let returned = unsafe { raw::written(returned) };
+        let returned = unsafe { returned.assume_init() };
         let same =
             |i| Value::read(plan.from, src, i).same_number(Value::read(plan.from, returned, i));
         losses.overflowed > 0 || (src != returned && !(0..count).all(same))
@@ -49,7 +52,9 @@ pub(crate) fn run_until_change(mut job: Job<'_>) -> Option<usize> {
         let start = total - job.count;
         let Job { src, dst, count, .. } = job.take(BLOCK);
         if changes(src, dst, count) {
-            return Some(start + first_failure(count, |count| changes(src, &mut trial.0, count))?);
+            return Some(
+                start + first_failure(count, |count| changes(src, trial.output(), count))?,
+            );
         }
     }
     None

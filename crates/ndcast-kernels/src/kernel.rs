@@ -194,7 +194,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
         // The processor's own prefetching serves stores badly, which shows with wide registers.
         let _: [(); O] = build!(|i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
-            prefetch_line(dst.as_ptr().cast::<u8>().wrapping_add(i * S::BYTES + 8 * LINE));
+            prefetch_line(dst.as_ptr().wrapping_add(i * S::BYTES + 8 * LINE));
         });
         let batch = convert(batch, 0);
         let _: [(); O] = build!(|i| {
@@ -202,7 +202,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
             if in_halves {
                 simd.store_halves(register, dst);
             } else {
-                raw::write(register, dst);
+                dst.write(register);
             }
         });
     }
@@ -228,7 +228,7 @@ fn store_short<S: Simd, const N: usize>(simd: S, batch: [Vector<S, u8>; N], dst:
     let mut next = batch[0];
     let _: [(); N] =
         build!(|i| if let Some(dst) = whole.get_mut(i * S::BYTES..(i + 1) * S::BYTES) {
-            raw::write(batch[i].register, dst);
+            dst.write(batch[i].register);
             next = batch[(i + 1) % N];
         });
     if !part.is_empty() {

@@ -3,7 +3,7 @@
 use ndcast_dtype::DType;
 
 use crate::limits::Limits;
-use crate::raw::{self, Output, Scratch};
+use crate::raw::{Output, Scratch};
 use crate::route::{Duty, Route};
 use crate::steps::Params;
 use crate::{Backend, Losses, Overflow};
@@ -141,7 +141,7 @@ impl<'a> Job<'a> {
         let mut kernels = self.plan.route.kernels();
         match (kernels.next(), kernels.len()) {
             (None, _) => {
-                raw::copy(self.src, self.dst);
+                self.dst.copy_from_slice(self.src);
                 Losses::default()
             }
             (Some(kernel), 0) => {
@@ -153,7 +153,7 @@ impl<'a> Job<'a> {
 
     fn run_in_stages(mut self) -> Losses {
         let (mut even, mut odd) = (Block::new(), Block::new());
-        let (mut input, mut output) = (&mut even.0[..], &mut odd.0[..]);
+        let (mut input, mut output) = (even.output(), odd.output());
         let mut losses = Losses::default();
         while self.count > 0 {
             let Job { plan, backend, src, dst, count } = self.take(BLOCK);
@@ -162,7 +162,7 @@ impl<'a> Job<'a> {
             let mut filled = None;
             for (stage, kernel) in kernels.enumerate() {
                 // SAFETY: the previous kernel wrote all of its output, which is now the input.
-                let src = filled.map_or(src, |len| unsafe { raw::written(&input[..len]) });
+                let src = filled.map_or(src, |len| unsafe { input[..len].assume_init() });
                 let dst = if stage == last {
                     &mut *dst
                 } else {

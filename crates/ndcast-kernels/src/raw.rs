@@ -1,62 +1,158 @@
-//! Output that may not be initialised yet.
-//!
-//! Every function in this crate that takes an [`Output`] writes only initialised bytes to it, and
-//! never reads it. Those that cast write all of it.
+//! Unaligned reads, and write-only access to memory that may be uninitialised.
 
 use core::mem::MaybeUninit;
+use core::ops::{Index, IndexMut};
+use core::slice::{self, SliceIndex};
 
 use bytemuck::Pod;
 use ndcast_dtype::Element;
 
-/// Bytes to be written.
-pub(crate) type Output = [MaybeUninit<u8>];
-
-/// The bytes of `elements`, to be overwritten.
+/// A write-only byte slice, which may start out uninitialised.
 ///
-/// # Safety
-///
-/// Only valid values of `T` may be written.
-#[inline]
-pub(crate) unsafe fn element_output<T: Element>(elements: &mut [T]) -> &mut Output {
-    // SAFETY: the result covers exactly the borrowed memory, and bytes need no alignment.
-    unsafe { core::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) }
+/// Safe code can neither read it nor write an uninitialised byte to it, so one type serves for a
+/// caller's `&mut [u8]` and for a `Vec`'s spare capacity. To keep that true, no method may hand out
+/// a reference to the field.
+#[repr(transparent)]
+pub(crate) struct Output([MaybeUninit<u8>]);
+
+impl Output {
+    /// Wraps initialised bytes, to overwrite them.
+    #[inline]
+    pub(crate) fn new(bytes: &mut [u8]) -> &mut Self {
+        // SAFETY: an `Output` takes only initialised bytes, and each of those is a valid `u8`.
+        unsafe { Self::from_elements(bytes) }
+    }
+
+    /// Wraps the bytes of `elements`, to overwrite them.
+    ///
+    /// # Safety
+    ///
+    /// The bytes that are written must leave every element a valid `T`: 0 or 1 for a `bool`.
+    #[inline]
+    pub(crate) unsafe fn from_elements<T: Element>(elements: &mut [T]) -> &mut Self {
+        let len = size_of_val(elements);
+        // SAFETY: the slice covers exactly the borrowed memory, and bytes need no alignment. An
+        // `Output` keeps it initialised, and the caller keeps its values valid.
+        Self::wrap(unsafe { slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), len) })
+    }
+
+    /// Wraps the bytes of a `Vec`'s spare capacity.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn from_uninit<T>(spare: &mut [MaybeUninit<T>]) -> &mut Self {
+        let len = size_of_val(spare);
+        // SAFETY: the slice covers exactly the borrowed memory, which may hold any bytes.
+        Self::wrap(unsafe { slice::from_raw_parts_mut(spare.as_mut_ptr().cast(), len) })
+    }
+
+    #[inline(always)]
+    fn wrap(bytes: &mut [MaybeUninit<u8>]) -> &mut Self {
+        // SAFETY: `Output` is a transparent wrapper of this slice type.
+        unsafe { &mut *(bytes as *mut [MaybeUninit<u8>] as *mut Self) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_ptr(&self) -> *const u8 {
+        self.0.as_ptr().cast()
+    }
+
+    /// A pointer for store intrinsics. Only initialised bytes may be written through it.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    #[inline(always)]
+    pub(crate) fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, range: impl ByteRange) -> Option<&mut Self> {
+        self.0.get_mut(range).map(Self::wrap)
+    }
+
+    #[inline(always)]
+    pub(crate) fn split_at_mut(&mut self, mid: usize) -> (&mut Self, &mut Self) {
+        let (head, tail) = self.0.split_at_mut(mid);
+        (Self::wrap(head), Self::wrap(tail))
+    }
+
+    #[inline(always)]
+    pub(crate) fn chunks_exact_mut(&mut self, len: usize) -> impl Iterator<Item = &mut Self> {
+        self.0.chunks_exact_mut(len).map(Self::wrap)
+    }
+
+    /// Writes `value` at the start, at any alignment. Panics if it does not fit.
+    #[inline(always)]
+    pub(crate) fn write<T: Pod>(&mut self, value: T) {
+        let dst = &mut self.0[..size_of::<T>()];
+        // SAFETY: the slice is as long as a `T`, and a `Pod` has no uninitialised bytes.
+        unsafe { dst.as_mut_ptr().cast::<T>().write_unaligned(value) }
+    }
+
+    /// Overwrites every byte with `src`. Panics if the lengths differ.
+    #[inline(always)]
+    pub(crate) fn copy_from_slice(&mut self, src: &[u8]) {
+        assert_eq!(src.len(), self.len());
+        // SAFETY: the lengths are equal, and a shared and an exclusive borrow cannot overlap.
+        unsafe {
+            core::ptr::copy_nonoverlapping(src.as_ptr(), self.0.as_mut_ptr().cast(), src.len());
+        }
+    }
+
+    /// Reads back what was written.
+    ///
+    /// # Safety
+    ///
+    /// Every byte must have been written.
+    #[inline]
+    pub(crate) unsafe fn assume_init(&self) -> &[u8] {
+        // SAFETY: the slice covers exactly `self`, and the caller promises that it is initialised.
+        unsafe { slice::from_raw_parts(self.as_ptr(), self.len()) }
+    }
 }
 
-/// The bytes of a `Vec`'s spare room.
-#[cfg(feature = "alloc")]
-#[inline]
-pub(crate) fn spare_output<T>(room: &mut [MaybeUninit<T>]) -> &mut Output {
-    // SAFETY: the result covers exactly the borrowed memory, which may hold anything.
-    unsafe { core::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size_of_val(room)) }
+/// A range that can slice an [`Output`], such as `a..b`, `a..` or `..b`.
+pub(crate) trait ByteRange:
+    SliceIndex<[MaybeUninit<u8>], Output = [MaybeUninit<u8>]>
+{
 }
 
-/// Initialised bytes, to be overwritten.
-#[inline]
-pub(crate) fn output(bytes: &mut [u8]) -> &mut Output {
-    // SAFETY: this crate writes only initialised bytes, and every one of those is a valid `u8`.
-    unsafe { element_output(bytes) }
+impl<R: SliceIndex<[MaybeUninit<u8>], Output = [MaybeUninit<u8>]>> ByteRange for R {}
+
+impl<R: ByteRange> Index<R> for Output {
+    type Output = Self;
+
+    #[inline(always)]
+    fn index(&self, range: R) -> &Self {
+        let bytes: *const [MaybeUninit<u8>] = &self.0[range];
+        // SAFETY: `Output` is a transparent wrapper of this slice type, which `self` lends.
+        unsafe { &*(bytes as *const Self) }
+    }
 }
 
-/// Output that has been written.
-///
-/// # Safety
-///
-/// Every byte must have been written.
-#[inline]
-pub(crate) unsafe fn written(output: &Output) -> &[u8] {
-    // SAFETY: the types have one layout, and the caller vouches for the contents.
-    unsafe { core::slice::from_raw_parts(output.as_ptr().cast(), output.len()) }
+impl<R: ByteRange> IndexMut<R> for Output {
+    #[inline(always)]
+    fn index_mut(&mut self, range: R) -> &mut Self {
+        Self::wrap(&mut self.0[range])
+    }
 }
 
-/// Copies `src` to `dst`, which has the same length.
-#[inline(always)]
-pub(crate) fn copy(src: &[u8], dst: &mut Output) {
-    assert_eq!(src.len(), dst.len());
-    // SAFETY: the lengths are equal, and a shared and an exclusive borrow cannot overlap.
-    unsafe { core::ptr::copy_nonoverlapping(src.as_ptr(), dst.as_mut_ptr().cast(), src.len()) }
+impl Default for &mut Output {
+    #[inline(always)]
+    fn default() -> Self {
+        Output::wrap(&mut [])
+    }
 }
 
-/// Reads a value from the start of `src`.
+/// Reads a value from the start of `src`, at any alignment. Panics if `src` is too short.
 #[inline(always)]
 pub(crate) fn read<T: Pod>(src: &[u8]) -> T {
     let src = &src[..size_of::<T>()];
@@ -64,21 +160,18 @@ pub(crate) fn read<T: Pod>(src: &[u8]) -> T {
     unsafe { src.as_ptr().cast::<T>().read_unaligned() }
 }
 
-/// Writes a value to the start of `dst`.
-#[inline(always)]
-pub(crate) fn write<T: Pod>(value: T, dst: &mut Output) {
-    let dst = &mut dst[..size_of::<T>()];
-    // SAFETY: the slice is as long as a `T`, and a `Pod` has no uninitialised bytes.
-    unsafe { dst.as_mut_ptr().cast::<T>().write_unaligned(value) }
-}
-
-/// Room on the stack, aligned to a cache line.
+/// An uninitialised buffer of `N` bytes on the stack, aligned to a cache line.
 #[repr(align(64))]
-pub(crate) struct Scratch<const N: usize>(pub(crate) [MaybeUninit<u8>; N]);
+pub(crate) struct Scratch<const N: usize>([MaybeUninit<u8>; N]);
 
 impl<const N: usize> Scratch<N> {
     #[inline(always)]
     pub(crate) fn new() -> Self {
         Self([const { MaybeUninit::uninit() }; N])
+    }
+
+    #[inline(always)]
+    pub(crate) fn output(&mut self) -> &mut Output {
+        Output::wrap(&mut self.0)
     }
 }

@@ -5,9 +5,12 @@ use ndcast_dtype::DType;
 use crate::backend::{Compiled, Routine};
 use crate::error::{Cause, Side, check_length};
 use crate::kernel::each_batch;
-use crate::raw::{self, Output, Scratch};
+use crate::raw::{Output, Scratch};
 use crate::simd::{Simd, Vector};
 use crate::{Backend, Error};
+
+/// How many bytes [`swap_bytes`] swaps at a time, through a buffer on the stack.
+const SCRATCH_LEN: usize = 2048;
 
 /// Reverses the bytes of each element, or of each part of a complex one.
 ///
@@ -28,12 +31,12 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
     let Some(routine) = routine(dtype) else {
         return Ok(());
     };
-    let mut scratch = Scratch::<2048>::new();
-    for chunk in bytes.chunks_mut(scratch.0.len()) {
-        let swapped = &mut scratch.0[..chunk.len()];
+    let mut scratch = Scratch::<SCRATCH_LEN>::new();
+    for chunk in bytes.chunks_mut(SCRATCH_LEN) {
+        let swapped = &mut scratch.output()[..chunk.len()];
         routine.run(Backend::best(), chunk, swapped, &());
         // SAFETY: the routine wrote all of its output.
-        chunk.copy_from_slice(unsafe { raw::written(swapped) });
+        chunk.copy_from_slice(unsafe { swapped.assume_init() });
     }
     Ok(())
 }
@@ -55,7 +58,7 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
 pub fn swap_bytes_into(dtype: DType, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
     check_length(Side::Target, dtype, whole_elements(dtype, src.len())?, dst.len())?;
     match routine(dtype) {
-        Some(routine) => routine.run(Backend::best(), src, raw::output(dst), &()),
+        Some(routine) => routine.run(Backend::best(), src, Output::new(dst), &()),
         None => dst.copy_from_slice(src),
     }
     Ok(())

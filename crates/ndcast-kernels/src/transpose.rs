@@ -58,7 +58,7 @@ pub fn transpose(
         rows,
         cols,
     };
-    ROUTINES[size.ilog2() as usize].run(Backend::best(), src, raw::output(dst), &matrix);
+    ROUTINES[size.ilog2() as usize].run(Backend::best(), src, Output::new(dst), &matrix);
     Ok(())
 }
 
@@ -145,7 +145,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
                     continue;
                 };
                 let _: [(); N] = build!(|col| if col < width {
-                    raw::write(columns[col], &mut dst[col * dst_pitch..]);
+                    dst[col * dst_pitch..].write(columns[col]);
                 });
             }
         }
@@ -207,10 +207,8 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
             let _: [(); COLS] = build!(|col| {
                 let picked: [_; COLS] =
                     build!(|part| simd.shuffle(parts[part], simd.join_rows(|_| picks[col][part])));
-                raw::write(
-                    reduce!(picked, |a, b| simd.or(a, b)),
-                    &mut dst[col * matrix.dst_pitch + start..],
-                );
+                let column = reduce!(picked, |a, b| simd.or(a, b));
+                dst[col * matrix.dst_pitch + start..].write(column);
             });
         }
     }
@@ -232,10 +230,8 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         for row in 0..matrix.rows {
             for col in 0..matrix.cols {
                 let element = &src[row * matrix.src_pitch + col * Self::SIZE..][..Self::SIZE];
-                raw::copy(
-                    element,
-                    &mut dst[col * matrix.dst_pitch + row * Self::SIZE..][..Self::SIZE],
-                );
+                dst[col * matrix.dst_pitch + row * Self::SIZE..][..Self::SIZE]
+                    .copy_from_slice(element);
             }
         }
     }

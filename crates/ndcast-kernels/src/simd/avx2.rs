@@ -6,7 +6,7 @@ use bytemuck::cast;
 use ndcast_dtype::DType::*;
 
 use super::{Lane, Simd};
-use crate::raw::{self, Output};
+use crate::raw::Output;
 
 cpufeatures::new!(cpu, "avx2", "f16c", "popcnt");
 
@@ -69,8 +69,8 @@ impl Simd for Avx2 {
     fn store_halves(self, a: __m256i, dst: &mut Output) {
         // SAFETY: `self` proves that the CPU has AVX2.
         let [lower, upper] = unsafe { halves(a) };
-        raw::write(lower, dst);
-        raw::write(upper, &mut dst[16..]);
+        dst.write(lower);
+        dst[16..].write(upper);
     }
 
     #[inline(always)]

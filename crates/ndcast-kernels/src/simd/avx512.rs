@@ -6,7 +6,7 @@ use bytemuck::cast;
 use ndcast_dtype::DType::*;
 
 use super::{Lane, Simd};
-use crate::raw::{self, Output};
+use crate::raw::Output;
 
 cpufeatures::new!(
     cpu, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "f16c", "fma", "popcnt"
@@ -82,8 +82,8 @@ impl Simd for Avx512 {
     fn store_halves(self, a: __m512i, dst: &mut Output) {
         // SAFETY: `self` proves that the CPU has AVX-512.
         let [lower, upper] = unsafe { halves(a) };
-        raw::write(lower, dst);
-        raw::write(upper, &mut dst[32..]);
+        dst.write(lower);
+        dst[32..].write(upper);
     }
 
     #[inline(always)]

@@ -63,7 +63,7 @@ use core::mem::MaybeUninit;
 use bytemuck::{Pod, Zeroable};
 use ndcast_dtype::{DType, Element};
 
-use crate::raw::{self, Output};
+use crate::raw::Output;
 pub(crate) use vector::{Mask, Vector};
 
 #[inline(always)]
@@ -154,13 +154,13 @@ pub(crate) trait Simd: Copy {
     /// Stores fewer than [`Self::BYTES`] bytes.
     #[inline(always)]
     fn store_partial(self, a: Self::Register, dst: &mut Output) {
-        raw::copy(&bytemuck::bytes_of(&a)[..dst.len()], dst);
+        dst.copy_from_slice(&bytemuck::bytes_of(&a)[..dst.len()]);
     }
 
     /// Stores a register that was put together from halves, without putting it together.
     #[inline(always)]
     fn store_halves(self, a: Self::Register, dst: &mut Output) {
-        raw::write(a, dst);
+        dst.write(a);
     }
 
     /// Stores past the caches.
