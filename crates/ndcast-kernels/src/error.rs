@@ -117,6 +117,32 @@ impl Error {
         }
         self
     }
+
+    /// Adds `start` to the [`index`](Self::index), if there is one.
+    ///
+    /// When an array is cast in parts, this turns an index in the part that begins at element
+    /// `start` into an index in the whole array. The sum saturates at `u64::MAX`.
+    ///
+    /// ```
+    /// use ndcast_kernels::{Caster, DType, Overflow};
+    ///
+    /// let values = [1_i32, 2, 3, 300];
+    /// let caster = Caster::new(DType::I32, DType::U8)?.overflow(Overflow::Error);
+    /// let error = caster.run_slice(&values[2..], &mut [0_u8; 2]).unwrap_err();
+    /// assert_eq!(error.index(), Some(1));
+    /// assert_eq!(error.offset_by(2).index(), Some(3));
+    ///
+    /// let wrong_length = caster.run_slice(&values, &mut [0_u8; 2]).unwrap_err();
+    /// assert_eq!(wrong_length.offset_by(2).index(), None);
+    /// # Ok::<(), ndcast_kernels::Error>(())
+    /// ```
+    #[must_use]
+    pub fn offset_by(self, start: usize) -> Self {
+        match self.index() {
+            Some(index) => self.with_index(index.saturating_add(start as u64)),
+            None => self,
+        }
+    }
 }
 
 /// Checks that a buffer of `actual` bytes holds exactly `count` elements.

@@ -61,10 +61,9 @@ impl<'a> Pass<'a> {
             BLOCK,
             false,
             |src, first, count| {
-                self.cast(src, &mut sink, 0, count).map(drop).map_err(|error| match error.index() {
-                    Some(index) => error.with_index(first as u64 + index),
-                    None => error,
-                })
+                self.cast(src, &mut sink, 0, count)
+                    .map(drop)
+                    .map_err(|error| error.offset_by(first))
             },
         );
         found.err()

@@ -54,12 +54,16 @@ pub(crate) fn unpack(
     Ok(())
 }
 
-/// Casts a run that follows `done` elements, and adds its own to them.
+/// Casts the next part of an array. `done` counts the elements cast so far, so that an error's
+/// index is relative to the whole array.
 fn run(caster: Caster, src: &[u8], dst: &mut [u8], done: &mut u64) -> Result<(), Error> {
     let count = src.len() / width(caster.source());
     caster.run(src, dst, count).map_err(|error| {
-        let index = *done + error.index().unwrap_or(0);
-        Fault::Cast(error.with_index(index))
+        Fault::Cast(match (usize::try_from(*done), error.index()) {
+            (Ok(start), _) => error.offset_by(start),
+            // On a 32-bit target, a stream can have more than `usize::MAX` elements.
+            (Err(_), index) => error.with_index(*done + index.unwrap_or(0)),
+        })
     })?;
     *done += count as u64;
     Ok(())
