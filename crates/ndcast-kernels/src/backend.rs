@@ -67,12 +67,24 @@ impl fmt::Display for Backend {
 }
 
 /// A loop that is written once, for any instruction set.
+///
+/// A routine may leave parts of `dst` unwritten, as a strided transpose does. One whose output is
+/// read back, or becomes part of a `Vec`, must also implement [`FillsOutput`].
 pub(crate) trait Routine {
     type Params;
     type Result;
 
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Self::Params) -> Self::Result;
 }
+
+/// A [`Routine`] that initialises its whole output.
+///
+/// # Safety
+///
+/// Whenever `run` returns, it must have written every byte of `dst`, whatever `src` and `params`
+/// were. It may panic instead. Passing all of `dst` to [`each_batch`](crate::kernel::each_batch)
+/// meets this requirement.
+pub(crate) unsafe trait FillsOutput: Routine {}
 
 type Entry<P, R> = unsafe fn(&[u8], &mut Output, &P) -> R;
 
@@ -92,8 +104,32 @@ impl<P, R> Compiled<P, R> {
 
     #[inline]
     pub(crate) fn run(&self, backend: Backend, src: &[u8], dst: &mut Output, params: &P) -> R {
-        // SAFETY: a `Backend` is made only by detection, so the CPU has the entry's features.
+        // SAFETY: a `Backend` is made only by detection, so the CPU has the features that
+        // its entry point enables. `new` lists the entry points in the order of `Level`.
         unsafe { self.0[backend.0 as usize](src, dst, params) }
+    }
+}
+
+/// A [`Compiled`] routine that is known to implement [`FillsOutput`].
+pub(crate) struct Filler<P, R>(Compiled<P, R>);
+
+impl<P, R> Filler<P, R> {
+    pub(crate) const fn new<T: FillsOutput<Params = P, Result = R>>() -> Self {
+        Self(Compiled::new::<T>())
+    }
+
+    /// Writes all of `dst`. Returns the bytes written, and the routine's result.
+    #[inline]
+    pub(crate) fn fill<'a>(
+        &self,
+        backend: Backend,
+        src: &[u8],
+        dst: &'a mut Output,
+        params: &P,
+    ) -> (&'a [u8], R) {
+        let result = self.0.run(backend, src, dst, params);
+        // SAFETY: `new` accepts only a `FillsOutput` routine, which has written every byte.
+        (unsafe { dst.assume_init() }, result)
     }
 }
 

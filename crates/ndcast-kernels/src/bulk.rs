@@ -60,9 +60,9 @@ fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
                 prefetch_run(src.as_ptr_range().end, src_len);
             }
             if streams {
-                losses += Job { plan, backend, src, dst: staging, count }.run_in_cache();
-                // SAFETY: the job wrote all of its output.
-                STREAM.run(backend, unsafe { staging.assume_init() }, dst, &());
+                let (staged, lost) = plan.fill(backend, src, staging, count);
+                losses += lost;
+                STREAM.run(backend, staged, dst, &());
             } else {
                 prefetch_run(dst.as_ptr().wrapping_add(dst_len), dst_len);
                 losses += Job { plan, backend, src, dst, count }.run_in_cache();

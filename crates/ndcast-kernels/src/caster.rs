@@ -29,7 +29,7 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
     }
     check_counts(src.len(), dst.len())?;
     let plan = const { &Plan::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
-    // SAFETY: a cast to `D` writes only values of `D`; a `bool` comes out as 0 or 1.
+    // SAFETY: the target dtype is `D`'s, and `Plan::run` writes only valid values of it.
     let dst = unsafe { Output::from_elements(dst) };
     plan.run(
         Backend::best(),
@@ -220,7 +220,8 @@ impl Caster {
     pub fn run_into<D: Element>(&self, src: &[u8], dst: &mut [D]) -> Result<(), Error> {
         self.check_types(self.from, D::DTYPE)?;
         let count = dst.len();
-        // SAFETY: the target is `D`, and a cast to it writes only its values, even if it fails.
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Plan::run` writes only valid
+        // values of it, even for a value that is then refused.
         self.write(src, unsafe { Output::from_elements(dst) }, count, false).map(drop)
     }
 
@@ -270,7 +271,8 @@ impl Caster {
         dst: &mut Vec<D>,
     ) -> Result<(), Error> {
         self.check_types(S::DTYPE, D::DTYPE)?;
-        // SAFETY: the target is `D`, and a cast to it writes only its values.
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Plan::run` writes only valid
+        // values of it.
         unsafe { self.extend(bytemuck::cast_slice(src), dst, src.len(), src.len()) }
     }
 
@@ -289,7 +291,8 @@ impl Caster {
     ) -> Result<(), Error> {
         dst.reserve(len);
         self.write(src, Output::from_uninit(&mut dst.spare_capacity_mut()[..len]), count, false)?;
-        // SAFETY: the cast wrote all of the `len` items, and the caller vouches for their values.
+        // SAFETY: `write` succeeded, so `Plan::run` wrote every byte of the `len` items. The
+        // caller promises that they are valid values of `T`.
         unsafe { dst.set_len(dst.len() + len) };
         Ok(())
     }

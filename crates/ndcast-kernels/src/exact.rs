@@ -39,11 +39,9 @@ pub(crate) fn run_until_change(mut job: Job<'_>) -> Option<usize> {
         let src = &src[..bytes_of(plan.from, count)];
         let (dst, returned) =
             (&mut dst[..bytes_of(plan.to, count)], &mut returned.output()[..src.len()]);
-        let mut losses = plan.run(backend, src, dst, count);
-        // SAFETY: the run wrote all of `dst`.
-        losses += back.run(backend, unsafe { dst.assume_init() }, returned, count);
-        // SAFETY: the run back wrote all of `returned`.
-        let returned = unsafe { returned.assume_init() };
+        let (result, lost) = plan.fill(backend, src, dst, count);
+        let (returned, lost_back) = back.fill(backend, result, returned, count);
+        let losses = lost + lost_back;
         let same =
             |i| Value::read(plan.from, src, i).same_number(Value::read(plan.from, returned, i));
         losses.overflowed > 0 || (src != returned && !(0..count).all(same))

@@ -1,7 +1,7 @@
 //! The one loop, and the list of the runs of steps that get a copy of it.
 
 use crate::Losses;
-use crate::backend::{Compiled, Routine};
+use crate::backend::{Filler, FillsOutput, Routine};
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
 use crate::simd::{Simd, Vector};
@@ -12,8 +12,8 @@ pub(crate) struct Kernel {
     pub(crate) steps: &'static [Step],
     /// The bytes that it writes for each element.
     pub(crate) output_size: usize,
-    /// Writes all of its output, which must be the size that suits its input.
-    pub(crate) code: Compiled<Params, Losses>,
+    /// The loop. Its input and output must hold the same number of elements.
+    pub(crate) code: Filler<Params, Losses>,
 }
 
 /// Makes a [`Kernel`] of the named steps.
@@ -46,7 +46,10 @@ macro_rules! kernel {
             }
         }
 
-        Kernel { steps: STEPS, output_size: STEPS[STEPS.len() - 1].output_size(), code: Compiled::new::<Steps>() }
+        // SAFETY: `run` passes all of `dst` to `each_batch`.
+        unsafe impl FillsOutput for Steps {}
+
+        Kernel { steps: STEPS, output_size: STEPS[STEPS.len() - 1].output_size(), code: Filler::new::<Steps>() }
     }};
 }
 
@@ -164,8 +167,12 @@ const fn stores_halves(steps: &[Step]) -> bool {
     matches!(steps, [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16])
 }
 
-/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. The last batch
-/// is filled with zeros, and goes through the same arithmetic as the others; `convert` is told how many.
+/// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. A partial last
+/// batch is padded with zeros and goes through the same arithmetic as the others. The second
+/// argument of `convert` is the number of padding elements.
+///
+/// It writes every byte of `dst` or panics, whatever the lengths. The implementations of
+/// [`FillsOutput`] rely on that for soundness.
 #[inline(always)]
 pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     simd: S,
@@ -220,7 +227,7 @@ fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N
     })
 }
 
-/// Fills `dst` from the start of a batch.
+/// Writes all of `dst` from the start of a batch. Panics if `dst` is longer than the batch.
 #[inline(always)]
 fn store_short<S: Simd, const N: usize>(simd: S, batch: [Vector<S, u8>; N], dst: &mut Output) {
     assert!(dst.len() <= N * S::BYTES, "the output is too long for the input");

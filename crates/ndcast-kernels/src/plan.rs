@@ -57,9 +57,11 @@ impl Plan {
         }
     }
 
-    /// Writes all of `dst`. Both buffers must be the storage length of `count`.
+    /// Casts `count` elements. Both buffers must be the storage length of `count`.
     ///
-    /// The losses are complete only if the plan was made to count them.
+    /// It writes every byte of `dst` or panics, and writes only valid values of the target dtype:
+    /// 0 or 1 for `bool`. Unsafe code relies on both. The losses are complete only if the plan was
+    /// made to count them.
     #[inline(always)]
     pub(crate) fn run(
         &self,
@@ -70,6 +72,20 @@ impl Plan {
     ) -> Losses {
         let job = Job { plan: self, backend, src, dst, count };
         if count < WORTH_ALIGNING { job.run_in_cache() } else { job.run_long() }
+    }
+
+    /// Like [`run`](Self::run) for data that fits in a cache, and also returns the bytes written.
+    #[inline(always)]
+    pub(crate) fn fill<'a>(
+        &self,
+        backend: Backend,
+        src: &[u8],
+        dst: &'a mut Output,
+        count: usize,
+    ) -> (&'a [u8], Losses) {
+        let losses = Job { plan: self, backend, src, dst, count }.run_in_cache();
+        // SAFETY: `run_in_cache` wrote every byte of `dst`.
+        (unsafe { dst.assume_init() }, losses)
     }
 }
 
@@ -136,6 +152,9 @@ impl<'a> Job<'a> {
     }
 
     /// Runs the job from start to end with ordinary loads and stores.
+    ///
+    /// It writes every byte of `dst` or panics, since a copy and a kernel both do. [`Plan::fill`]
+    /// relies on that for soundness.
     #[inline(always)]
     pub(crate) fn run_in_cache(self) -> Losses {
         let mut kernels = self.plan.route.kernels();
@@ -145,12 +164,13 @@ impl<'a> Job<'a> {
                 Losses::default()
             }
             (Some(kernel), 0) => {
-                kernel.code.run(self.backend, self.src, self.dst, &self.plan.params)
+                kernel.code.fill(self.backend, self.src, self.dst, &self.plan.params).1
             }
             (Some(_), _) => self.run_in_stages(),
         }
     }
 
+    /// Takes each block through the route's kernels, which alternate between two stack buffers.
     fn run_in_stages(mut self) -> Losses {
         let (mut even, mut odd) = (Block::new(), Block::new());
         let (mut input, mut output) = (even.output(), odd.output());
@@ -161,18 +181,21 @@ impl<'a> Job<'a> {
             let last = kernels.len() - 1;
             let mut filled = None;
             for (stage, kernel) in kernels.enumerate() {
-                // SAFETY: the previous kernel wrote all of its output, which is now the input.
+                // SAFETY: `len` is the length of the bytes that the previous kernel's `fill`
+                // returned, and they are at the start of the buffer that is now `input`.
                 let src = filled.map_or(src, |len| unsafe { input[..len].assume_init() });
                 let dst = if stage == last {
                     &mut *dst
                 } else {
                     &mut output[..count * kernel.output_size]
                 };
-                losses += kernel.code.run(backend, src, dst, &plan.params);
-                filled = Some(dst.len());
+                let (written, lost) = kernel.code.fill(backend, src, dst, &plan.params);
+                losses += lost;
+                filled = Some(written.len());
                 (input, output) = (output, input);
             }
         }
+        assert!(self.dst.is_empty(), "the output is too long for the count");
         losses
     }
 }

@@ -2,7 +2,7 @@
 
 use ndcast_dtype::DType;
 
-use crate::backend::{Compiled, Routine};
+use crate::backend::{Filler, FillsOutput, Routine};
 use crate::error::{Cause, Side, check_length};
 use crate::kernel::each_batch;
 use crate::raw::{Output, Scratch};
@@ -34,9 +34,8 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
     let mut scratch = Scratch::<SCRATCH_LEN>::new();
     for chunk in bytes.chunks_mut(SCRATCH_LEN) {
         let swapped = &mut scratch.output()[..chunk.len()];
-        routine.run(Backend::best(), chunk, swapped, &());
-        // SAFETY: the routine wrote all of its output.
-        chunk.copy_from_slice(unsafe { swapped.assume_init() });
+        let (swapped, ()) = routine.fill(Backend::best(), chunk, swapped, &());
+        chunk.copy_from_slice(swapped);
     }
     Ok(())
 }
@@ -58,7 +57,9 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
 pub fn swap_bytes_into(dtype: DType, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
     check_length(Side::Target, dtype, whole_elements(dtype, src.len())?, dst.len())?;
     match routine(dtype) {
-        Some(routine) => routine.run(Backend::best(), src, Output::new(dst), &()),
+        Some(routine) => {
+            routine.fill(Backend::best(), src, Output::new(dst), &());
+        }
         None => dst.copy_from_slice(src),
     }
     Ok(())
@@ -72,15 +73,18 @@ fn whole_elements(dtype: DType, len: usize) -> Result<usize, Error> {
     }
 }
 
-fn routine(dtype: DType) -> Option<&'static Compiled<(), ()>> {
-    static ROUTINES: [Compiled<(), ()>; 3] =
-        [Compiled::new::<Swap<2>>(), Compiled::new::<Swap<4>>(), Compiled::new::<Swap<8>>()];
+fn routine(dtype: DType) -> Option<&'static Filler<(), ()>> {
+    static ROUTINES: [Filler<(), ()>; 3] =
+        [Filler::new::<Swap<2>>(), Filler::new::<Swap<4>>(), Filler::new::<Swap<8>>()];
     let doublings = dtype.component().bits().ilog2().checked_sub(16_u32.ilog2())?;
     Some(&ROUTINES[doublings as usize])
 }
 
 /// Reverses each `SIZE` bytes.
 struct Swap<const SIZE: usize>;
+
+// SAFETY: `run` passes all of `dst` to `each_batch`.
+unsafe impl<const SIZE: usize> FillsOutput for Swap<SIZE> {}
 
 impl<const SIZE: usize> Routine for Swap<SIZE> {
     type Params = ();

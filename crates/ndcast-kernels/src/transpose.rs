@@ -93,7 +93,10 @@ static ROUTINES: [Compiled<Matrix, ()>; 5] = [
     Compiled::new::<Transpose<u64, 1>>(),
 ];
 
-/// For elements of which `N` fill 16 bytes. `T` is a lane of their size, if there is one.
+/// Transposes elements of `16 / N` bytes. `T` is the lane type of that size; it is unused for
+/// 16-byte elements.
+///
+/// It skips the gaps between the target's rows, so it must not implement `FillsOutput`.
 struct Transpose<T, const N: usize>(T);
 
 impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
@@ -162,8 +165,8 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         src.get(last_row..)?.get(..16)?;
         let registers = build!(|i| simd.join_rows(
             #[inline(always)]
-            // SAFETY: `square` is below `S::BYTES / 16`, so this row is at most the last, whose 16
-            // bytes are inside `src`.
+            // SAFETY: `Simd` guarantees that `square` is below `S::BYTES / 16`, so this row is at
+            // most the last, whose 16 bytes were just checked to be inside `src`.
             |square| unsafe {
                 src.as_ptr().add((square * N + i) * pitch).cast::<[u8; 16]>().read()
             }

@@ -54,7 +54,9 @@ macro_rules! pd {
     };
 }
 
-impl Simd for Avx2 {
+// SAFETY: the only constructor is `new`, which requires the CPU features. `join_rows` asks for
+// 128-bit lanes 0 and 1, and `store_halves` writes both halves through `Output`.
+unsafe impl Simd for Avx2 {
     type Register = __m256i;
     type Mask = __m256i;
 

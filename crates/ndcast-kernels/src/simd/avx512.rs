@@ -55,7 +55,10 @@ macro_rules! pd {
     };
 }
 
-impl Simd for Avx512 {
+// SAFETY: the only constructor is `new`, which requires the CPU features. `join_rows` asks for
+// 128-bit lanes 0 to 3, `store_halves` writes both halves through `Output`, and the masks of the
+// partial load and store select exactly the bytes of a slice shorter than a register.
+unsafe impl Simd for Avx512 {
     type Register = __m512i;
     type Mask = u64;
 

@@ -128,10 +128,22 @@ macro_rules! lanes {
 
 lanes!(u8: u8, i8: u8, u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u64, f32: u32, f64: u64);
 
-/// An instruction set. A value is proof that the CPU has it.
+/// The primitives of one instruction set.
 ///
-/// A method's `T` is the type of the lanes. A *row* is 16 bytes of a register.
-pub(crate) trait Simd: Copy {
+/// A method's `T` is the type of the lanes. "Lane" alone means one element of a register, and
+/// "128-bit lane" means one of the 16-byte parts within which x86 shuffles work.
+///
+/// # Safety
+///
+/// Unsafe code relies on an implementation for all of these:
+///
+/// - A value of the type can exist only on a CPU that has every feature its methods use.
+/// - [`BYTES`](Self::BYTES) is the size of a register, and a non-zero multiple of 16.
+/// - [`join_rows`](Self::join_rows) calls its closure only with indexes below `BYTES / 16`.
+/// - [`store_partial`](Self::store_partial) writes all of a `dst` shorter than `BYTES`, and
+///   [`store_halves`](Self::store_halves) the first `BYTES` bytes of `dst`, unless they panic.
+/// - Every store writes only initialised bytes, and no load or store goes outside its slice.
+pub(crate) unsafe trait Simd: Copy {
     type Register: Pod;
     type Mask: Copy;
 
@@ -163,11 +175,12 @@ pub(crate) trait Simd: Copy {
         dst.write(a);
     }
 
-    /// Stores past the caches.
+    /// Writes a whole register to `dst` with a non-temporal store, which bypasses the caches.
     ///
     /// # Safety
     ///
-    /// `dst` is aligned and writable, and a store fence comes before any other access to it.
+    /// `dst` must be aligned and writable, and this thread must run a store fence before any
+    /// other access to it.
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
     unsafe fn stream(self, a: Self::Register, dst: *mut Self::Register);
 

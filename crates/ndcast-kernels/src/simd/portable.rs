@@ -38,7 +38,9 @@ macro_rules! view {
     }};
 }
 
-impl Simd for Portable {
+// SAFETY: `wide` uses only the features that the build enables. `join_rows` asks only for 128-bit
+// lane 0, and `store_partial` and `store_halves` are the trait's own.
+unsafe impl Simd for Portable {
     type Register = u8x16;
     type Mask = u8x16;
 
