@@ -4,15 +4,14 @@
 //! strands at once, a little of each in turn. The results are stored past the caches, which spares
 //! reading the target before it is overwritten.
 
-use core::arch::x86_64::{__cpuid, _mm_sfence};
+use core::arch::x86_64::__cpuid;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::Losses;
-use crate::backend::{Compiled, Routine};
+use crate::non_temporal::NonTemporalWriter;
 use crate::plan::{Job, bytes_of};
-use crate::prefetch::{LINE, prefetch_run};
-use crate::raw::{self, Output, Scratch};
-use crate::simd::Simd;
+use crate::prefetch::prefetch_run;
+use crate::raw::Scratch;
 
 /// A job whose two buffers have this many bytes together would not stay in a cache.
 const THRESHOLD: usize = 16 << 20;
@@ -43,35 +42,48 @@ fn is_narrow(job: &Job<'_>) -> bool {
     job.plan.from.bits().max(job.plan.to.bits()) <= 16
 }
 
+/// Runs a job of `STRANDS * TURNS` chunks of `count` elements each, and writes all of its output.
 fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
-    static STREAM: Compiled<(), ()> = Compiled::new::<Stream>();
-
     let prefetches = !(streams && is_narrow(&job));
     let Job { plan, backend, src, dst, .. } = job;
     let (src_len, dst_len) = (bytes_of(plan.from, count), bytes_of(plan.to, count));
-    let mut staging = Scratch::<TURN_LEN>::new();
-    let staging = &mut staging.output()[..dst_len];
+    let read_chunk = |index: usize| {
+        let src = &src[index * src_len..][..src_len];
+        if prefetches {
+            prefetch_run(src.as_ptr_range().end, src_len);
+        }
+        src
+    };
     let mut losses = Losses::default();
+    if streams {
+        let mut staging = Scratch::<TURN_LEN>::new();
+        let staging = &mut staging.output()[..dst_len];
+        let mut writer = NonTemporalWriter::new(dst);
+        each_chunk(|index| {
+            let (staged, lost) = plan.fill(backend, read_chunk(index), staging, count);
+            losses += lost;
+            // SAFETY: `staged` is `dst_len` bytes long and each index comes once, so no ranges
+            // overlap. The writer is a local that is dropped, on return or on unwinding.
+            unsafe { writer.write(backend, staged, index * dst_len) };
+        });
+    } else {
+        each_chunk(|index| {
+            let (src, dst) = (read_chunk(index), &mut dst[index * dst_len..][..dst_len]);
+            prefetch_run(dst.as_ptr().wrapping_add(dst_len), dst_len);
+            losses += Job { plan, backend, src, dst, count }.run_in_cache();
+        });
+    }
+    losses
+}
+
+/// Visits each index below `STRANDS * TURNS` exactly once, taking one from each strand in turn.
+#[inline(always)]
+fn each_chunk(mut visit: impl FnMut(usize)) {
     for turn in 0..TURNS {
         for strand in 0..STRANDS {
-            let at = strand * TURNS + turn;
-            let (src, dst) = (&src[at * src_len..][..src_len], &mut dst[at * dst_len..][..dst_len]);
-            if prefetches {
-                prefetch_run(src.as_ptr_range().end, src_len);
-            }
-            if streams {
-                let (staged, lost) = plan.fill(backend, src, staging, count);
-                losses += lost;
-                STREAM.run(backend, staged, dst, &());
-            } else {
-                prefetch_run(dst.as_ptr().wrapping_add(dst_len), dst_len);
-                losses += Job { plan, backend, src, dst, count }.run_in_cache();
-            }
+            visit(strand * TURNS + turn);
         }
     }
-    // SAFETY: the build enables SSE2.
-    unsafe { _mm_sfence() };
-    losses
 }
 
 /// Skylake-SP and its successors of the same model number stream slower than they store.
@@ -86,21 +98,4 @@ fn streaming_pays() -> bool {
         PAYS.store((signature & 0x0fff_0ff0 != 0x0005_0650).into(), Relaxed);
     }
     PAYS.load(Relaxed) == 1
-}
-
-/// Copies whole cache lines past the caches. Its only caller fences before the target is used.
-struct Stream;
-
-impl Routine for Stream {
-    type Params = ();
-    type Result = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, (): &()) {
-        assert!(src.len() == dst.len() && (dst.as_ptr().addr() | dst.len()).is_multiple_of(LINE));
-        for (src, dst) in src.chunks_exact(S::BYTES).zip(dst.chunks_exact_mut(S::BYTES)) {
-            // SAFETY: the chunk is one aligned register long, and `run_strands` ends in a fence.
-            unsafe { simd.stream(raw::read(src), dst.as_mut_ptr().cast()) };
-        }
-    }
 }

@@ -28,6 +28,8 @@ mod exact;
 mod kernel;
 mod limits;
 mod losses;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod non_temporal;
 mod plan;
 mod policy;
 mod prefetch;
