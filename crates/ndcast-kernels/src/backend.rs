@@ -86,10 +86,10 @@ pub(crate) trait Routine {
 /// meets this requirement.
 pub(crate) unsafe trait FillsOutput: Routine {}
 
-type Entry<P, R> = unsafe fn(&[u8], &mut Output, &P) -> R;
+type EntryPoint<P, R> = unsafe fn(&[u8], &mut Output, &P) -> R;
 
 /// A routine, compiled for each back end.
-pub(crate) struct Compiled<P, R>([Entry<P, R>; LEVELS.len()]);
+pub(crate) struct Compiled<P, R>([EntryPoint<P, R>; LEVELS.len()]);
 
 impl<P, R> Compiled<P, R> {
     pub(crate) const fn new<T: Routine<Params = P, Result = R>>() -> Self {

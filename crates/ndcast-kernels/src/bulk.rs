@@ -1,6 +1,6 @@
 //! Casts that are too large for the caches, on x86-64.
 //!
-//! One core cannot keep memory busy from a single run of addresses, so the job is read in several
+//! One core cannot keep memory busy from a single run of addresses, so the segment is read in several
 //! strands at once, a little of each in turn. The results are stored past the caches, which spares
 //! reading the target before it is overwritten.
 
@@ -8,12 +8,12 @@ use core::arch::x86_64::__cpuid;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::Losses;
+use crate::conversion::{Segment, bytes_of};
 use crate::non_temporal::NonTemporalWriter;
-use crate::plan::{Job, bytes_of};
 use crate::prefetch::prefetch_run;
 use crate::raw::Scratch;
 
-/// A job whose two buffers have this many bytes together would not stay in a cache.
+/// A segment whose two buffers have this many bytes together would not stay in a cache.
 const THRESHOLD: usize = 16 << 20;
 const STRANDS: usize = 8;
 /// The turns of one strand. An odd number keeps the strands out of each other's cache sets.
@@ -21,32 +21,32 @@ const TURNS: usize = 129;
 /// The most bytes that one turn reads or writes.
 const TURN_LEN: usize = 1024;
 
-pub(crate) fn suits(job: &Job<'_>) -> bool {
-    job.src.len() + job.dst.len() >= THRESHOLD
+pub(crate) fn suits(segment: &Segment<'_>) -> bool {
+    segment.src.len() + segment.dst.len() >= THRESHOLD
 }
 
-pub(crate) fn run(mut job: Job<'_>) -> Losses {
-    let head = job.elements_to_line(job.plan.to, job.dst.as_ptr().addr());
+pub(crate) fn run(mut segment: Segment<'_>) -> Losses {
+    let head = segment.elements_to_line(segment.conversion.to, segment.dst.as_ptr().addr());
     let streams = head.is_some() && streaming_pays();
-    let mut losses = job.take(head.unwrap_or(0)).run_in_cache();
+    let mut losses = segment.take(head.unwrap_or(0)).run_in_cache();
     // Short turns mix the strands best, but each costs a call. A turn is whole lines in every dtype.
-    let turn = if is_narrow(&job) { 256 } else { 128 };
-    while job.count >= STRANDS * TURNS * turn {
-        losses += run_strands(job.take(STRANDS * TURNS * turn), turn, streams);
+    let turn = if is_narrow(&segment) { 256 } else { 128 };
+    while segment.count >= STRANDS * TURNS * turn {
+        losses += run_strands(segment.take(STRANDS * TURNS * turn), turn, streams);
     }
-    losses + job.run_in_cache()
+    losses + segment.run_in_cache()
 }
 
 /// Narrow elements keep the processor too busy for short turns, or for prefetching.
-fn is_narrow(job: &Job<'_>) -> bool {
-    job.plan.from.bits().max(job.plan.to.bits()) <= 16
+fn is_narrow(segment: &Segment<'_>) -> bool {
+    segment.conversion.from.bits().max(segment.conversion.to.bits()) <= 16
 }
 
-/// Runs a job of `STRANDS * TURNS` chunks of `count` elements each, and writes all of its output.
-fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
-    let prefetches = !(streams && is_narrow(&job));
-    let Job { plan, backend, src, dst, .. } = job;
-    let (src_len, dst_len) = (bytes_of(plan.from, count), bytes_of(plan.to, count));
+/// Runs a segment of `STRANDS * TURNS` chunks of `count` elements each, and writes all of its output.
+fn run_strands(segment: Segment<'_>, count: usize, streams: bool) -> Losses {
+    let prefetches = !(streams && is_narrow(&segment));
+    let Segment { conversion, backend, src, dst, .. } = segment;
+    let (src_len, dst_len) = (bytes_of(conversion.from, count), bytes_of(conversion.to, count));
     let read_chunk = |index: usize| {
         let src = &src[index * src_len..][..src_len];
         if prefetches {
@@ -60,7 +60,7 @@ fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
         let staging = &mut staging.output()[..dst_len];
         let mut writer = NonTemporalWriter::new(dst);
         each_chunk(|index| {
-            let (staged, lost) = plan.fill(backend, read_chunk(index), staging, count);
+            let (staged, lost) = conversion.fill(backend, read_chunk(index), staging, count);
             losses += lost;
             // SAFETY: `staged` is `dst_len` bytes long and each index comes once, so no ranges
             // overlap. The writer is a local that is dropped, on return or on unwinding.
@@ -70,7 +70,7 @@ fn run_strands(job: Job<'_>, count: usize, streams: bool) -> Losses {
         each_chunk(|index| {
             let (src, dst) = (read_chunk(index), &mut dst[index * dst_len..][..dst_len]);
             prefetch_run(dst.as_ptr().wrapping_add(dst_len), dst_len);
-            losses += Job { plan, backend, src, dst, count }.run_in_cache();
+            losses += Segment { conversion, backend, src, dst, count }.run_in_cache();
         });
     }
     losses

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 
 use ndcast_dtype::{DType, Element, Kind};
 
+use crate::conversion::{Conversion, Segment};
 use crate::error::{Cause, Side, check_length};
-use crate::plan::{Job, Plan};
 use crate::raw::Output;
 use crate::{Backend, Error, Losses, Overflow, Rounding, Value, exact};
 
@@ -28,10 +28,10 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
         return Err(Error(Cause::NoCast { from: S::DTYPE, to: D::DTYPE }));
     }
     check_counts(src.len(), dst.len())?;
-    let plan = const { &Plan::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
-    // SAFETY: the target dtype is `D`'s, and `Plan::run` writes only valid values of it.
+    let conversion = const { &Conversion::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
+    // SAFETY: the target dtype is `D`'s, and `Conversion::run` writes only valid values of it.
     let dst = unsafe { Output::from_elements(dst) };
-    plan.run(
+    conversion.run(
         Backend::best(),
         bytemuck::cast_slice(src),
         dst,
@@ -184,10 +184,11 @@ impl Caster {
             return self.overflow(Overflow::Native).run(src, dst, count);
         }
         let count = self.check_lengths(src.len(), dst.len(), count)?;
-        let plan = &self.overflow(Overflow::Error).plan(false);
-        let job = Job { plan, backend: self.backend, src, dst: Output::new(dst), count };
-        match exact::run_until_change(job) {
-            Some(part) => Err(self.refusal(plan, src, part + 1)),
+        let conversion = &self.overflow(Overflow::Error).conversion(false);
+        let segment =
+            Segment { conversion, backend: self.backend, src, dst: Output::new(dst), count };
+        match exact::run_until_change(segment) {
+            Some(part) => Err(self.refusal(conversion, src, part + 1)),
             None => Ok(()),
         }
     }
@@ -220,7 +221,7 @@ impl Caster {
     pub fn run_into<D: Element>(&self, src: &[u8], dst: &mut [D]) -> Result<(), Error> {
         self.check_types(self.from, D::DTYPE)?;
         let count = dst.len();
-        // SAFETY: the target dtype is `D`'s, as just checked, and `Plan::run` writes only valid
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only valid
         // values of it, even for a value that is then refused.
         self.write(src, unsafe { Output::from_elements(dst) }, count, false).map(drop)
     }
@@ -271,7 +272,7 @@ impl Caster {
         dst: &mut Vec<D>,
     ) -> Result<(), Error> {
         self.check_types(S::DTYPE, D::DTYPE)?;
-        // SAFETY: the target dtype is `D`'s, as just checked, and `Plan::run` writes only valid
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only valid
         // values of it.
         unsafe { self.extend(bytemuck::cast_slice(src), dst, src.len(), src.len()) }
     }
@@ -291,15 +292,15 @@ impl Caster {
     ) -> Result<(), Error> {
         dst.reserve(len);
         self.write(src, Output::from_uninit(&mut dst.spare_capacity_mut()[..len]), count, false)?;
-        // SAFETY: `write` succeeded, so `Plan::run` wrote every byte of the `len` items. The
+        // SAFETY: `write` succeeded, so `Conversion::run` wrote every byte of the `len` items. The
         // caller promises that they are valid values of `T`.
         unsafe { dst.set_len(dst.len() + len) };
         Ok(())
     }
 
     #[inline]
-    fn plan(&self, counting: bool) -> Plan {
-        Plan::new(self.from, self.to, self.overflow, self.nearest, counting)
+    fn conversion(&self, counting: bool) -> Conversion {
+        Conversion::new(self.from, self.to, self.overflow, self.nearest, counting)
     }
 
     /// Writes all of `dst`, unless a length is wrong.
@@ -312,18 +313,18 @@ impl Caster {
         counting: bool,
     ) -> Result<Losses, Error> {
         let count = self.check_lengths(src.len(), dst.len(), count)?;
-        let plan = self.plan(counting);
-        let losses = plan.run(self.backend, src, dst, count);
+        let conversion = self.conversion(counting);
+        let losses = conversion.run(self.backend, src, dst, count);
         if self.overflow == Overflow::Error && losses.overflowed > 0 {
-            return Err(self.refusal(&plan, src, count));
+            return Err(self.refusal(&conversion, src, count));
         }
         Ok(losses)
     }
 
     /// The error for the first of `count` real parts that is out of range, or else for the last.
     #[cold]
-    fn refusal(&self, plan: &Plan, src: &[u8], count: usize) -> Error {
-        let overflow = exact::first_overflow(plan, self.backend, src, count);
+    fn refusal(&self, conversion: &Conversion, src: &[u8], count: usize) -> Error {
+        let overflow = exact::first_overflow(conversion, self.backend, src, count);
         let index = overflow.unwrap_or(count - 1) / parts(self.from);
         let (value, index, to) = (Value::read(self.from, src, index), index as u64, self.to);
         Error(match overflow {

@@ -4,7 +4,7 @@
 // A cast is built in layers, each knowing only those below it:
 //
 //   caster, exact   the public calls: lengths, policies and errors
-//   plan, bulk      run a route over a buffer, in blocks that suit the caches
+//   conversion, bulk      run a route over a buffer, in blocks that suit the caches
 //   route           which kernels take one dtype to another
 //   kernel          one loop over one or more steps, compiled for each back end
 //   steps, limits   the arithmetic, on one batch of vectors; and its constants
@@ -23,6 +23,7 @@ mod backend;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod bulk;
 mod caster;
+mod conversion;
 mod error;
 mod exact;
 mod kernel;
@@ -30,7 +31,6 @@ mod limits;
 mod losses;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod non_temporal;
-mod plan;
 mod policy;
 mod prefetch;
 mod raw;

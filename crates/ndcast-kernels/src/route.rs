@@ -16,7 +16,7 @@ pub(crate) struct Route {
 
 /// What a route must do about values that are out of range.
 #[derive(Clone, Copy)]
-pub(crate) enum Duty {
+pub(crate) enum RangeHandling {
     Nothing,
     Saturate,
     /// Count them and those that vanish, and be able to saturate.
@@ -30,7 +30,8 @@ static ROUTES: [[[Route; 3]; DTYPES]; DTYPES] = {
     let mut i = 0;
     while i < DTYPES * DTYPES {
         let (from, to) = (DType::ALL[i / DTYPES], DType::ALL[i % DTYPES]);
-        routes[from as usize][to as usize] = Route::for_each_duty(from.component(), to.component());
+        routes[from as usize][to as usize] =
+            Route::for_each_handling(from.component(), to.component());
         i += 1;
     }
     routes
@@ -40,8 +41,8 @@ impl Route {
     const COPY: Self = Self { len: 0, kernels: [0; _] };
 
     #[inline]
-    pub(crate) const fn of(from: DType, to: DType, duty: Duty) -> Self {
-        ROUTES[from as usize][to as usize][duty as usize]
+    pub(crate) const fn of(from: DType, to: DType, handling: RangeHandling) -> Self {
+        ROUTES[from as usize][to as usize][handling as usize]
     }
 
     #[inline]
@@ -49,7 +50,7 @@ impl Route {
         self.kernels[..self.len.into()].iter().map(|&i| &KERNELS[usize::from(i)])
     }
 
-    const fn for_each_duty(from: DType, to: DType) -> [Self; 3] {
+    const fn for_each_handling(from: DType, to: DType) -> [Self; 3] {
         let plain = Self::covering(Path::between(from, to, false));
         if !can_lose(from, to) {
             return [plain; 3];
@@ -197,8 +198,8 @@ impl Path {
         match self.at.bits() {
             8 => self.then(NonZero8, Bool),
             16 => self.then(NonZero16, U16).then(Wrap16To8, Bool),
-            32 => self.then(NonZero32, I32).then(ClampToU8, Bool),
-            _ => self.then(NonZero64, U64).then(Wrap64To32, I32).then(ClampToU8, Bool),
+            32 => self.then(NonZero32, I32).then(SaturateToU8, Bool),
+            _ => self.then(NonZero64, U64).then(Wrap64To32, I32).then(SaturateToU8, Bool),
         }
     }
 
@@ -251,10 +252,12 @@ impl Path {
         let path = match (path.at, to) {
             (F32, I64) => return path.then(F32ToI64, to),
             (F32, I32) => return path.then(F32ToI32, to),
-            (F32, I16) => return path.then(F32ToI32, I32).then(ClampToI16, to),
-            (F32, I8) => return path.then(F32ToI32, I32).then(ClampToI8, to),
-            (F32, U8) => return path.then(F32ToI32, I32).then(ClampToU8, to),
-            (F32, U16 | U4 | I4) => return path.then(F32ToI32, I32).then(ClampI32, I32).resize(to),
+            (F32, I16) => return path.then(F32ToI32, I32).then(SaturateToI16, to),
+            (F32, I8) => return path.then(F32ToI32, I32).then(SaturateToI8, to),
+            (F32, U8) => return path.then(F32ToI32, I32).then(SaturateToU8, to),
+            (F32, U16 | U4 | I4) => {
+                return path.then(F32ToI32, I32).then(SaturateI32, I32).resize(to);
+            }
             (F32, _) => path.then(F32ToF64, F64),
             _ => path,
         };

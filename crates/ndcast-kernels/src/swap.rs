@@ -92,7 +92,7 @@ impl<const SIZE: usize> Routine for Swap<SIZE> {
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, (): &()) {
-        let reversed = simd.join_rows(|_| core::array::from_fn(|i| (i ^ (SIZE - 1)) as u8));
+        let reversed = simd.join_lanes128(|_| core::array::from_fn(|i| (i ^ (SIZE - 1)) as u8));
         each_batch(
             simd,
             src,

@@ -163,7 +163,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
     fn tile<S: Simd>(simd: S, src: &[u8], pitch: usize) -> Option<[S::Register; N]> {
         let last_row = (S::BYTES / Self::SIZE - 1).checked_mul(pitch)?;
         src.get(last_row..)?.get(..16)?;
-        let registers = build!(|i| simd.join_rows(
+        let registers = build!(|i| simd.join_lanes128(
             #[inline(always)]
             // SAFETY: `Simd` guarantees that `square` is below `S::BYTES / 16`, so this row is at
             // most the last, whose 16 bytes were just checked to be inside `src`.
@@ -186,7 +186,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         if N < SIDE {
             return registers;
         }
-        build!(|i| simd.zip_rows::<T>(registers[i / 2], registers[(i + N) / 2])[i % 2])
+        build!(|i| simd.zip_lanes128::<T>(registers[i / 2], registers[(i + N) / 2])[i % 2])
     }
 
     /// For `COLS` interleaved channels, as in a picture, where a tile would be mostly empty. Each
@@ -203,13 +203,14 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         for top in (0..matrix.rows).step_by(height) {
             let start = top.min(matrix.rows - height) * Self::SIZE;
             let band = &src[start * COLS..][..S::BYTES * COLS];
-            let parts: [_; COLS] = build!(|part| simd.join_rows(
+            let parts: [_; COLS] = build!(|part| simd.join_lanes128(
                 #[inline(always)]
-                |row| raw::read(&band[16 * (row * COLS + part)..])
+                |lane| raw::read(&band[16 * (lane * COLS + part)..])
             ));
             let _: [(); COLS] = build!(|col| {
-                let picked: [_; COLS] =
-                    build!(|part| simd.shuffle(parts[part], simd.join_rows(|_| picks[col][part])));
+                let picked: [_; COLS] = build!(
+                    |part| simd.shuffle(parts[part], simd.join_lanes128(|_| picks[col][part]))
+                );
                 let column = reduce!(picked, |a, b| simd.or(a, b));
                 dst[col * matrix.dst_pitch + start..].write(column);
             });

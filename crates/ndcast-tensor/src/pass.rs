@@ -6,7 +6,7 @@ use ndcast_shape::Layout;
 
 use crate::TensorView;
 use crate::runs::{BLOCK, Runs};
-use crate::source::{Source, byte_range};
+use crate::source::{ViewBytes, byte_range};
 use crate::tiles::Tiles;
 use crate::view::is_packed;
 
@@ -22,14 +22,14 @@ pub(crate) enum Mode {
 ///
 /// A *walk* is a layout with merged axes whose C order is the order of the target.
 pub(crate) struct Pass<'a> {
-    pub(crate) source: Source<'a>,
+    pub(crate) source: ViewBytes<'a>,
     caster: Caster,
     mode: Mode,
 }
 
 impl<'a> Pass<'a> {
     pub(crate) fn new(caster: Caster, mode: Mode, view: &TensorView<'a>) -> Self {
-        Self { source: Source::new(view), caster, mode }
+        Self { source: ViewBytes::new(view), caster, mode }
     }
 
     pub(crate) fn target(&self) -> DType {

@@ -3,7 +3,7 @@
 use ndcast_kernels::Error;
 use ndcast_shape::Layout;
 
-use crate::source::{Source, Stage, byte_range};
+use crate::source::{StagingBuffer, ViewBytes, byte_range};
 
 /// How many scattered elements are gathered for one call of a kernel. It is even.
 pub(crate) const BLOCK: usize = 2048;
@@ -13,14 +13,14 @@ const SHORTEST_IN_PLACE: usize = 64;
 
 /// A walk as rows along its last axis.
 pub(crate) struct Runs<'a> {
-    source: Source<'a>,
+    source: ViewBytes<'a>,
     row_starts: Layout,
     row_len: usize,
     stride: isize,
 }
 
 impl<'a> Runs<'a> {
-    pub(crate) fn new(source: Source<'a>, walk: &Layout) -> Self {
+    pub(crate) fn new(source: ViewBytes<'a>, walk: &Layout) -> Self {
         let last = walk.shape().extents().last().zip(walk.strides().last());
         let (&row_len, &stride) = last.unwrap_or((&1, &1));
         // A scalar is one row of one element, and an empty walk has no rows.
@@ -59,7 +59,7 @@ impl<'a> Runs<'a> {
             return Ok(());
         }
 
-        let mut stage = Stage::EMPTY;
+        let mut stage = StagingBuffer::EMPTY;
         let (mut position, mut left_in_row) = (0, 0);
         for first in (0..total).step_by(BLOCK) {
             let count = BLOCK.min(total - first);

@@ -15,13 +15,13 @@ pub(crate) fn byte_range(dtype: DType, first: usize, count: usize) -> Range<usiz
 
 /// A view's bytes, without its layout.
 #[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
+pub(crate) struct ViewBytes<'a> {
     pub(crate) dtype: DType,
     pub(crate) bytes: &'a [u8],
     pub(crate) swapped: bool,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ViewBytes<'a> {
     pub(crate) fn new(view: &TensorView<'a>) -> Self {
         Self { dtype: view.dtype(), bytes: view.bytes(), swapped: view.is_swapped() }
     }
@@ -63,11 +63,11 @@ fn gather<const N: usize>(bytes: &[u8], mut position: usize, stride: isize, out:
 }
 
 /// A buffer that gathered elements wait in, which starts on a cache line.
-pub(crate) struct Stage(Vec<u8>);
+pub(crate) struct StagingBuffer(Vec<u8>);
 
 pub(crate) const CACHE_LINE: usize = 64;
 
-impl Stage {
+impl StagingBuffer {
     pub(crate) const EMPTY: Self = Self(Vec::new());
 
     /// `len` bytes of no particular value.

@@ -8,7 +8,7 @@ use ndcast_kernels::{Error, Losses, prefetch, transpose};
 use ndcast_shape::{Layout, Order};
 
 use crate::pass::Pass;
-use crate::source::{CACHE_LINE, Stage, byte_range};
+use crate::source::{CACHE_LINE, StagingBuffer, byte_range};
 use crate::view::is_packed;
 
 /// The size of a staged tile that is as tall as it may be.
@@ -76,7 +76,7 @@ impl<'a> Tiles<'a> {
 
     pub(crate) fn run(&self, dst: &mut [u8]) -> Result<Losses, Error> {
         let (height, width) = self.tile_extents();
-        let (mut losses, mut stage) = (Losses::default(), Stage::EMPTY);
+        let (mut losses, mut stage) = (Losses::default(), StagingBuffer::EMPTY);
         for (src_start, dst_start) in self.src_starts.positions().zip(self.dst_starts.positions()) {
             for row in (0..self.rows).step_by(height) {
                 for column in (0..self.columns).step_by(width) {
@@ -95,7 +95,12 @@ impl<'a> Tiles<'a> {
         Ok(losses)
     }
 
-    fn cast(&self, tile: &Tile, stage: &mut Stage, dst: &mut [u8]) -> Result<Losses, Error> {
+    fn cast(
+        &self,
+        tile: &Tile,
+        stage: &mut StagingBuffer,
+        dst: &mut [u8],
+    ) -> Result<Losses, Error> {
         let (source, size) = (self.pass.source, self.pass.source.size());
         if tile.width == self.dst_down {
             // The rows follow one another in the target too, so they are one run.

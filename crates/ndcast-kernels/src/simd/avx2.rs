@@ -54,15 +54,15 @@ macro_rules! pd {
     };
 }
 
-// SAFETY: the only constructor is `new`, which requires the CPU features. `join_rows` asks for
+// SAFETY: the only constructor is `new`, which requires the CPU features. `join_lanes128` asks for
 // 128-bit lanes 0 and 1, and `store_halves` writes both halves through `Output`.
 unsafe impl Simd for Avx2 {
     type Register = __m256i;
     type Mask = __m256i;
 
     #[inline(always)]
-    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> __m256i {
-        let [a, b] = [cast(row(0)), cast(row(1))];
+    fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> __m256i {
+        let [a, b] = [cast(lane128(0)), cast(lane128(1))];
         // SAFETY: `self` proves that the CPU has AVX2.
         unsafe { _mm256_setr_m128i(a, b) }
     }
@@ -100,7 +100,7 @@ unsafe impl Simd for Avx2 {
     fn zip<T: Lane>(self, a: __m256i, b: __m256i) -> [__m256i; 2] {
         // SAFETY: `self` proves that the CPU has AVX2.
         let (a, b) = unsafe { (swap_middle(a), swap_middle(b)) };
-        self.zip_rows::<T>(a, b)
+        self.zip_lanes128::<T>(a, b)
     }
 
     intrinsics! {
@@ -260,7 +260,7 @@ unsafe impl Simd for Avx2 {
             _mm256_shuffle_epi8(table, indices)
         }
 
-        fn zip_rows<T>(self, a: __m256i, b: __m256i) -> [__m256i; 2] {
+        fn zip_lanes128<T>(self, a: __m256i, b: __m256i) -> [__m256i; 2] {
             match size_of::<T>() {
                 1 => [_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)],
                 2 => [_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)],
@@ -270,8 +270,8 @@ unsafe impl Simd for Avx2 {
         }
 
         fn unzip<T>(self, pair: [__m256i; 2]) -> [__m256i; 2] {
-            let [a, b] = map!(pair, |a| self.shuffle(a, self.join_rows(|_| super::evens_first::<T>())));
-            map!(self.zip_rows::<u64>(a, b), |half| swap_middle(half))
+            let [a, b] = map!(pair, |a| self.shuffle(a, self.join_lanes128(|_| super::evens_first::<T>())));
+            map!(self.zip_lanes128::<u64>(a, b), |half| swap_middle(half))
         }
 
         fn widen<T>(self, a: __m256i) -> [__m256i; 2] {

@@ -55,7 +55,7 @@ macro_rules! pd {
     };
 }
 
-// SAFETY: the only constructor is `new`, which requires the CPU features. `join_rows` asks for
+// SAFETY: the only constructor is `new`, which requires the CPU features. `join_lanes128` asks for
 // 128-bit lanes 0 to 3, `store_halves` writes both halves through `Output`, and the masks of the
 // partial load and store select exactly the bytes of a slice shorter than a register.
 unsafe impl Simd for Avx512 {
@@ -63,8 +63,8 @@ unsafe impl Simd for Avx512 {
     type Mask = u64;
 
     #[inline(always)]
-    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> __m512i {
-        let [a, b, c, d] = [cast(row(0)), cast(row(1)), cast(row(2)), cast(row(3))];
+    fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> __m512i {
+        let [a, b, c, d] = [cast(lane128(0)), cast(lane128(1)), cast(lane128(2)), cast(lane128(3))];
         // SAFETY: `self` proves that the CPU has AVX-512.
         unsafe { concat(_mm256_setr_m128i(a, b), _mm256_setr_m128i(c, d)) }
     }
@@ -267,7 +267,7 @@ unsafe impl Simd for Avx512 {
             _mm512_shuffle_epi8(table, indices)
         }
 
-        fn zip_rows<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
+        fn zip_lanes128<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
             match size_of::<T>() {
                 1 => [_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)],
                 2 => [_mm512_unpacklo_epi16(a, b), _mm512_unpackhi_epi16(a, b)],
@@ -278,11 +278,11 @@ unsafe impl Simd for Avx512 {
 
         fn zip<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
             let order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
-            self.zip_rows::<T>(_mm512_permutexvar_epi64(order, a), _mm512_permutexvar_epi64(order, b))
+            self.zip_lanes128::<T>(_mm512_permutexvar_epi64(order, a), _mm512_permutexvar_epi64(order, b))
         }
 
         fn unzip<T>(self, pair: [__m512i; 2]) -> [__m512i; 2] {
-            let [a, b] = map!(pair, |a| self.shuffle(a, self.join_rows(|_| super::evens_first::<T>())));
+            let [a, b] = map!(pair, |a| self.shuffle(a, self.join_lanes128(|_| super::evens_first::<T>())));
             [
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b),
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b),
@@ -301,9 +301,9 @@ unsafe impl Simd for Avx512 {
         }
 
         fn widen_bytes<T>(self, a: __m512i) -> [__m512i; 4] {
-            map!(cast::<_, [__m128i; 4]>(a), |row| match T::DTYPE {
-                U8 => _mm512_cvtepu8_epi32(row),
-                _ => _mm512_cvtepi8_epi32(row),
+            map!(cast::<_, [__m128i; 4]>(a), |lane128| match T::DTYPE {
+                U8 => _mm512_cvtepu8_epi32(lane128),
+                _ => _mm512_cvtepi8_epi32(lane128),
             })
         }
 

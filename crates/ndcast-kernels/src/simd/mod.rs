@@ -139,7 +139,7 @@ lanes!(u8: u8, i8: u8, u16: u16, i16: u16, u32: u32, i32: u32, u64: u64, i64: u6
 ///
 /// - A value of the type can exist only on a CPU that has every feature its methods use.
 /// - [`BYTES`](Self::BYTES) is the size of a register, and a non-zero multiple of 16.
-/// - [`join_rows`](Self::join_rows) calls its closure only with indexes below `BYTES / 16`.
+/// - [`join_lanes128`](Self::join_lanes128) calls its closure only with indexes below `BYTES / 16`.
 /// - [`store_partial`](Self::store_partial) writes all of a `dst` shorter than `BYTES`, and
 ///   [`store_halves`](Self::store_halves) the first `BYTES` bytes of `dst`, unless they panic.
 /// - Every store writes only initialised bytes, and no load or store goes outside its slice.
@@ -153,7 +153,7 @@ pub(crate) unsafe trait Simd: Copy {
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
     /// Row `i` of the result is `row(i)`.
-    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> Self::Register;
+    fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> Self::Register;
 
     /// Loads fewer than [`Self::BYTES`] bytes, and zeros after them.
     #[inline(always)]
@@ -224,7 +224,7 @@ pub(crate) unsafe trait Simd: Copy {
     /// Picks bytes from the same row of `table`. An index is below 16, or from 128 up for zero.
     fn shuffle(self, table: Self::Register, indices: Self::Register) -> Self::Register;
     /// Interleaves the lanes of each row: the rows' lower halves, then their upper halves.
-    fn zip_rows<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
+    fn zip_lanes128<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
     /// Interleaves whole registers: `a[0], b[0], a[1], b[1], ...`.
     fn zip<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
     /// The even lanes, then the odd ones. It undoes [`zip`](Self::zip).

@@ -38,7 +38,7 @@ macro_rules! view {
     }};
 }
 
-// SAFETY: `wide` uses only the features that the build enables. `join_rows` asks only for 128-bit
+// SAFETY: `wide` uses only the features that the build enables. `join_lanes128` asks only for 128-bit
 // lane 0, and `store_partial` and `store_halves` are the trait's own.
 unsafe impl Simd for Portable {
     type Register = u8x16;
@@ -61,8 +61,8 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn join_rows(self, row: impl Fn(usize) -> [u8; 16]) -> u8x16 {
-        cast(row(0))
+    fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> u8x16 {
+        cast(lane128(0))
     }
 
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -191,7 +191,7 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn zip_rows<T: Lane>(self, a: u8x16, b: u8x16) -> [u8x16; 2] {
+    fn zip_lanes128<T: Lane>(self, a: u8x16, b: u8x16) -> [u8x16; 2] {
         match size_of::<T>() {
             1 => view!(u8x16, |a, b| [a.interleave_low(b), a.interleave_high(b)]),
             2 => view!(u16x8, |a, b| [a.interleave_low(b), a.interleave_high(b)]),
@@ -202,7 +202,7 @@ unsafe impl Simd for Portable {
 
     #[inline(always)]
     fn zip<T: Lane>(self, a: u8x16, b: u8x16) -> [u8x16; 2] {
-        self.zip_rows::<T>(a, b)
+        self.zip_lanes128::<T>(a, b)
     }
 
     #[inline(always)]

@@ -155,7 +155,7 @@ impl<S: Simd> Vector<S, u8> {
     /// `table[index]` for an index below 16, and zero for one from 128 up.
     #[inline(always)]
     pub(crate) fn look_up(self, table: [u8; 16]) -> Self {
-        self.with(self.simd.shuffle(self.simd.join_rows(|_| table), self.register))
+        self.with(self.simd.shuffle(self.simd.join_lanes128(|_| table), self.register))
     }
 }
 

@@ -37,14 +37,14 @@ pub(super) fn floats<S: Simd, T: Lane, const N: usize>(
     cx: &mut Context,
     batch: [Vector<S, T>; N],
 ) -> [Vector<S, T>; N] {
-    let findings = glance::<S, T, T::Unsigned, N>(cx, map!(batch, |x| x.bitcast()));
+    let findings = screen_batch::<S, T, T::Unsigned, N>(cx, map!(batch, |x| x.bitcast()));
     examine(cx, batch, findings)
 }
 
 /// Widens `bf16` and checks it, with a first glance at half as many registers.
 #[inline(always)]
 pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Vector<S, f32>; 4] {
-    let findings = glance::<S, f32, u16, 2>(cx, batch);
+    let findings = screen_batch::<S, f32, u16, 2>(cx, batch);
     let batch = floats::widen_bf16(cx, batch);
     examine(cx, batch, findings)
 }
@@ -65,7 +65,7 @@ enum Findings {
 /// Holds a batch's least and greatest magnitude to a [`Screen`](crate::limits::Screen). Each `Bits`
 /// of the batch starts as a `T` does.
 #[inline(always)]
-fn glance<S: Simd, T: Lane, Bits: Lane, const N: usize>(
+fn screen_batch<S: Simd, T: Lane, Bits: Lane, const N: usize>(
     cx: &Context,
     batch: [Vector<S, u16>; N],
 ) -> Findings {

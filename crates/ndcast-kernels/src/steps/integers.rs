@@ -61,13 +61,16 @@ pub(super) fn wrap<S: Simd, T: Lane, U: Lane, const N: usize, const M: usize>(
 
 /// Clamps to the range of a target of at most 16 bits.
 #[inline(always)]
-pub(super) fn clamp<S: Simd>(cx: &mut Context, batch: [Vector<S, i32>; 4]) -> [Vector<S, i32>; 4] {
+pub(super) fn saturate<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, i32>; 4],
+) -> [Vector<S, i32>; 4] {
     let to = cx.params.to;
     map!(batch, |x| x.max(to.int_min as i32).min(to.int_max as i32))
 }
 
 #[inline(always)]
-pub(super) fn clamp_to_i16<S: Simd>(
+pub(super) fn saturate_to_i16<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, i32>; 4],
 ) -> [Vector<S, i16>; 2] {
@@ -75,7 +78,7 @@ pub(super) fn clamp_to_i16<S: Simd>(
 }
 
 #[inline(always)]
-pub(super) fn clamp_to_byte<S: Simd, T: Lane>(
+pub(super) fn saturate_to_byte<S: Simd, T: Lane>(
     _: &mut Context,
     batch: [Vector<S, i32>; 4],
 ) -> [Vector<S, T>; 1] {

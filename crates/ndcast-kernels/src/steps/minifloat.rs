@@ -170,8 +170,8 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
         let weights = sum.splat(1_u32 << 16 | 1 << gap);
         (sum.with::<u32>(sum.simd.dot(sum.register, weights.register)) >> gap).bitcast()
     });
-    let [codes] = integers::clamp_to_byte::<S, u8>(cx, codes);
-    let [signs] = integers::clamp_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));
+    let [codes] = integers::saturate_to_byte::<S, u8>(cx, codes);
+    let [signs] = integers::saturate_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));
     [codes.replace(signs.lt(0) & !codes.eq(format.unsigned), codes | format.sign)]
 }
 
@@ -195,7 +195,7 @@ pub(super) fn encode_e8m0<S: Simd>(
         let code = (x.to_bits() + 0x40_0000) >> 23;
         code.replace(x.bitcast::<i32>().lt(0x60_0000), 0).replace(!x.gt(0.0), 0xff).bitcast()
     });
-    integers::clamp_to_byte(cx, codes)
+    integers::saturate_to_byte(cx, codes)
 }
 
 /// Keeps a positive value from becoming zero as an `f32`, which `f8e8m0` would take for NaN.

@@ -100,10 +100,10 @@ steps! {
     Wrap32To16: u32 => u16 = integers::wrap;
     Wrap64To32: u64 => u32 = integers::wrap;
 
-    ClampI32: i32 => i32 = integers::clamp;
-    ClampToI16: i32 => i16 = integers::clamp_to_i16;
-    ClampToI8: i32 => i8 = integers::clamp_to_byte;
-    ClampToU8: i32 => u8 = integers::clamp_to_byte;
+    SaturateI32: i32 => i32 = integers::saturate;
+    SaturateToI16: i32 => i16 = integers::saturate_to_i16;
+    SaturateToI8: i32 => i8 = integers::saturate_to_byte;
+    SaturateToU8: i32 => u8 = integers::saturate_to_byte;
 
     CheckU8: u8 => u8 = check::integers;
     CheckI8: i8 => i8 = check::integers;

@@ -29,7 +29,7 @@ fn truncate<S: Simd>(batch: [Vector<S, f32>; 4]) -> [Vector<S, i32>; 4] {
 }
 
 #[inline(always)]
-fn any_lowest<S: Simd>(whole: [Vector<S, i32>; 4]) -> bool {
+fn any_is_min<S: Simd>(whole: [Vector<S, i32>; 4]) -> bool {
     Mask::any(map!(whole, |x| x.eq(i32::MIN)))
 }
 
@@ -40,7 +40,7 @@ pub(super) fn f32_to_i32<S: Simd>(
 ) -> [Vector<S, i32>; 4] {
     let batch = round_on_request(cx, batch);
     let whole = truncate(batch);
-    if cx.in_range || !any_lowest(whole) {
+    if cx.in_range || !any_is_min(whole) {
         return whole;
     }
     rarely();
@@ -57,7 +57,7 @@ pub(super) fn f32_to_i64<S: Simd>(
 ) -> [Vector<S, i64>; 8] {
     let batch = round_on_request(cx, batch);
     let whole = truncate(batch);
-    if !any_lowest(whole) {
+    if !any_is_min(whole) {
         return integers::widen(cx, whole);
     }
     map!(floats::widen_f32(cx, batch), |x| x.with(x.simd.f64_to_int::<i64>(x.register)))

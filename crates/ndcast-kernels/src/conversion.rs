@@ -4,7 +4,7 @@ use ndcast_dtype::DType;
 
 use crate::limits::Limits;
 use crate::raw::{Output, Scratch};
-use crate::route::{Duty, Route};
+use crate::route::{RangeHandling, Route};
 use crate::steps::Params;
 use crate::{Backend, Losses, Overflow};
 
@@ -12,21 +12,21 @@ use crate::{Backend, Losses, Overflow};
 pub(crate) const BLOCK: usize = 512;
 
 /// Room for a block of the widest real dtype.
-pub(crate) type Block = Scratch<{ 8 * BLOCK }>;
+pub(crate) type BlockBuffer = Scratch<{ 8 * BLOCK }>;
 
 /// From this many elements on, it pays to bring a buffer to the start of a cache line first.
 const WORTH_ALIGNING: usize = 1024;
 
 /// A cast between two real dtypes, ready to run.
 #[derive(Clone, Copy)]
-pub(crate) struct Plan {
+pub(crate) struct Conversion {
     pub(crate) from: DType,
     pub(crate) to: DType,
     route: Route,
     params: Params,
 }
 
-impl Plan {
+impl Conversion {
     /// A complex dtype stands for its component.
     #[inline]
     pub(crate) const fn new(
@@ -36,11 +36,11 @@ impl Plan {
         nearest: bool,
         counting: bool,
     ) -> Self {
-        let duty = match overflow {
-            _ if counting => Duty::Count,
-            Overflow::Native => Duty::Nothing,
-            Overflow::Saturate => Duty::Saturate,
-            Overflow::Error => Duty::Count,
+        let handling = match overflow {
+            _ if counting => RangeHandling::Count,
+            Overflow::Native => RangeHandling::Nothing,
+            Overflow::Saturate => RangeHandling::Saturate,
+            Overflow::Error => RangeHandling::Count,
         };
         let params = Params {
             from: Limits::of(from),
@@ -52,7 +52,7 @@ impl Plan {
         Self {
             from: from.component(),
             to: to.component(),
-            route: Route::of(from, to, duty),
+            route: Route::of(from, to, handling),
             params,
         }
     }
@@ -60,7 +60,7 @@ impl Plan {
     /// Casts `count` elements. Both buffers must be the storage length of `count`.
     ///
     /// It writes every byte of `dst` or panics, and writes only valid values of the target dtype:
-    /// 0 or 1 for `bool`. Unsafe code relies on both. The losses are complete only if the plan was
+    /// 0 or 1 for `bool`. Unsafe code relies on both. The losses are complete only if the conversion was
     /// made to count them.
     #[inline(always)]
     pub(crate) fn run(
@@ -70,8 +70,8 @@ impl Plan {
         dst: &mut Output,
         count: usize,
     ) -> Losses {
-        let job = Job { plan: self, backend, src, dst, count };
-        if count < WORTH_ALIGNING { job.run_in_cache() } else { job.run_long() }
+        let segment = Segment { conversion: self, backend, src, dst, count };
+        if count < WORTH_ALIGNING { segment.run_in_cache() } else { segment.run_long() }
     }
 
     /// Like [`run`](Self::run) for data that fits in a cache, and also returns the bytes written.
@@ -83,15 +83,15 @@ impl Plan {
         dst: &'a mut Output,
         count: usize,
     ) -> (&'a [u8], Losses) {
-        let losses = Job { plan: self, backend, src, dst, count }.run_in_cache();
+        let losses = Segment { conversion: self, backend, src, dst, count }.run_in_cache();
         // SAFETY: `run_in_cache` wrote every byte of `dst`.
         (unsafe { dst.assume_init() }, losses)
     }
 }
 
-/// A plan with the elements to run it on.
-pub(crate) struct Job<'a> {
-    pub(crate) plan: &'a Plan,
+/// A conversion with the elements to run it on.
+pub(crate) struct Segment<'a> {
+    pub(crate) conversion: &'a Conversion,
     pub(crate) backend: Backend,
     pub(crate) src: &'a [u8],
     pub(crate) dst: &'a mut Output,
@@ -107,32 +107,32 @@ pub(crate) fn bytes_of(dtype: DType, count: usize) -> usize {
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Segment<'a> {
     /// Splits off the first `count` elements, or all if there are fewer. If either dtype has four
     /// bits, `count` must be even.
     #[inline]
-    pub(crate) fn take(&mut self, count: usize) -> Job<'a> {
+    pub(crate) fn take(&mut self, count: usize) -> Segment<'a> {
         let count = count.min(self.count);
-        let (src, src_rest) = self.src.split_at(bytes_of(self.plan.from, count));
+        let (src, src_rest) = self.src.split_at(bytes_of(self.conversion.from, count));
         let (dst, dst_rest) =
-            core::mem::take(&mut self.dst).split_at_mut(bytes_of(self.plan.to, count));
+            core::mem::take(&mut self.dst).split_at_mut(bytes_of(self.conversion.to, count));
         (self.src, self.dst, self.count) = (src_rest, dst_rest, self.count - count);
-        Job { src, dst, count, ..*self }
+        Segment { src, dst, count, ..*self }
     }
 
-    /// How many elements of `dtype` lie between `start` and the next cache line, if the job can be
+    /// How many elements of `dtype` lie between `start` and the next cache line, if the segment can be
     /// split there.
     pub(crate) fn elements_to_line(&self, dtype: DType, start: usize) -> Option<usize> {
         let (bits, width) = (start.wrapping_neg() % 64 * 8, dtype.bits() as usize);
         if bits == 0 {
             return Some(0);
         }
-        let narrowest = self.plan.from.bits().min(self.plan.to.bits()) as usize;
+        let narrowest = self.conversion.from.bits().min(self.conversion.to.bits()) as usize;
         (bits % width == 0 && (bits / width * narrowest).is_multiple_of(8)).then_some(bits / width)
     }
 
     fn run_long(mut self) -> Losses {
-        if self.plan.route.kernels().len() == 0 {
+        if self.conversion.route.kernels().len() == 0 {
             return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -141,9 +141,9 @@ impl<'a> Job<'a> {
         }
         // An access that straddles two cache lines costs double, and the wider side makes the most.
         let head = if self.src.len() > self.dst.len() {
-            self.elements_to_line(self.plan.from, self.src.as_ptr().addr())
+            self.elements_to_line(self.conversion.from, self.src.as_ptr().addr())
         } else {
-            self.elements_to_line(self.plan.to, self.dst.as_ptr().addr())
+            self.elements_to_line(self.conversion.to, self.dst.as_ptr().addr())
         };
         match head {
             None | Some(0) => self.run_in_cache(),
@@ -151,20 +151,20 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Runs the job from start to end with ordinary loads and stores.
+    /// Runs the segment from start to end with ordinary loads and stores.
     ///
-    /// It writes every byte of `dst` or panics, since a copy and a kernel both do. [`Plan::fill`]
+    /// It writes every byte of `dst` or panics, since a copy and a kernel both do. [`Conversion::fill`]
     /// relies on that for soundness.
     #[inline(always)]
     pub(crate) fn run_in_cache(self) -> Losses {
-        let mut kernels = self.plan.route.kernels();
+        let mut kernels = self.conversion.route.kernels();
         match (kernels.next(), kernels.len()) {
             (None, _) => {
                 self.dst.copy_from_slice(self.src);
                 Losses::default()
             }
             (Some(kernel), 0) => {
-                kernel.code.fill(self.backend, self.src, self.dst, &self.plan.params).1
+                kernel.code.fill(self.backend, self.src, self.dst, &self.conversion.params).1
             }
             (Some(_), _) => self.run_in_stages(),
         }
@@ -172,12 +172,12 @@ impl<'a> Job<'a> {
 
     /// Takes each block through the route's kernels, which alternate between two stack buffers.
     fn run_in_stages(mut self) -> Losses {
-        let (mut even, mut odd) = (Block::new(), Block::new());
+        let (mut even, mut odd) = (BlockBuffer::new(), BlockBuffer::new());
         let (mut input, mut output) = (even.output(), odd.output());
         let mut losses = Losses::default();
         while self.count > 0 {
-            let Job { plan, backend, src, dst, count } = self.take(BLOCK);
-            let kernels = plan.route.kernels();
+            let Segment { conversion, backend, src, dst, count } = self.take(BLOCK);
+            let kernels = conversion.route.kernels();
             let last = kernels.len() - 1;
             let mut filled = None;
             for (stage, kernel) in kernels.enumerate() {
@@ -189,7 +189,7 @@ impl<'a> Job<'a> {
                 } else {
                     &mut output[..count * kernel.output_size]
                 };
-                let (written, lost) = kernel.code.fill(backend, src, dst, &plan.params);
+                let (written, lost) = kernel.code.fill(backend, src, dst, &conversion.params);
                 losses += lost;
                 filled = Some(written.len());
                 (input, output) = (output, input);
