@@ -33,19 +33,20 @@ pub enum Algorithm {
     Float16,
     /// A gzip member around an ND4J data record.
     Gzip,
-    /// A cast to `i8` that truncates and clamps, without scaling.
+    /// A cast to `i8` that truncates and saturates, without scaling.
     Int8,
-    /// A cast to `i16` that truncates and clamps, without scaling.
+    /// A cast to `i16` that truncates and saturates, without scaling.
     Int16,
     /// A copy.
     Noop,
-    /// A cast to `u8` that truncates and clamps, without scaling.
+    /// A cast to `u8` that truncates and saturates, without scaling.
     UInt8,
     /// A user's codec, which has a name of its own.
     Custom,
 }
 
-/// ND4J's aliases, each with what it gives there and the algorithm that a reader would expect.
+/// ND4J's aliases, each with the algorithm that it selects in ND4J and the algorithm that a reader
+/// would expect.
 const ALIASES: [(&str, Algorithm, Algorithm); 2] = [
     ("FP16", Algorithm::Float8, Algorithm::Float16),
     ("FP32", Algorithm::Float16, Algorithm::Noop),
@@ -130,8 +131,9 @@ impl Algorithm {
     ///
     /// # Errors
     ///
-    /// [`AmbiguousName`](crate::ErrorKind::AmbiguousName) for an alias, with the two things that
-    /// it could mean; [`UnknownName`](crate::ErrorKind::UnknownName) for any other non-name.
+    /// [`AmbiguousName`](crate::ErrorKind::AmbiguousName) for an alias, with the two things that it
+    /// could mean; [`UnknownName`](crate::ErrorKind::UnknownName) for any other text that is not a
+    /// name.
     pub fn parse_strict(text: &str) -> Result<Self, Error> {
         if let Some((alias, in_nd4j, expected)) = find_alias(text) {
             return Err(Cause::Alias { alias, in_nd4j, expected }.into());

@@ -32,7 +32,8 @@ pub trait Codec: Send + Sync {
     /// If the codec does not take such an array.
     fn encoder(&self, dtype: DType, count: u64) -> io::Result<Box<dyn Encode>>;
 
-    /// Starts restoring an array. The descriptor may come from a file: allocate nothing on its word.
+    /// Starts restoring an array. The descriptor may come from a file: do not trust its sizes when
+    /// allocating.
     ///
     /// # Errors
     ///
@@ -42,12 +43,12 @@ pub trait Codec: Send + Sync {
 
 /// The state of a [`Codec`] while it compresses one array.
 pub trait Encode: Send {
-    /// Takes the next block: whole elements, in native byte order. An array is always cut at the
-    /// same places.
+    /// Takes the next block: whole elements, in native byte order. An array is always split into
+    /// the same blocks.
     ///
     /// # Errors
     ///
-    /// Those of `payload`, or the codec's own.
+    /// If writing to `payload` fails, or the codec does.
     fn encode(&mut self, elements: &[u8], payload: &mut dyn Write) -> io::Result<()>;
 
     /// Writes whatever was held back. It is called once, after the last block.
@@ -67,7 +68,7 @@ pub trait Decode: Send {
     ///
     /// # Errors
     ///
-    /// Those of `payload`. For a damaged payload use [`io::ErrorKind::InvalidData`] or
+    /// If reading `payload` fails. For a damaged payload use [`io::ErrorKind::InvalidData`] or
     /// [`io::ErrorKind::UnexpectedEof`].
     fn decode(&mut self, payload: &mut dyn BufRead, elements: &mut [u8]) -> io::Result<()>;
 

@@ -1,4 +1,4 @@
-//! Elements to a payload.
+//! Compressing elements into a payload.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -60,7 +60,7 @@ impl Compressor {
     }
 
     /// Sets what ND4J's lossy algorithms do with a value out of range. The default,
-    /// [`Overflow::Native`], gives infinity for the floats and clamps for the integers.
+    /// [`Overflow::Native`], gives infinity for the floats and saturates for the integers.
     pub fn overflow(mut self, overflow: Overflow) -> Self {
         self.overflow = overflow;
         self
@@ -202,8 +202,8 @@ impl fmt::Debug for Compressor {
     }
 }
 
-/// A writer that compresses the elements that it is given, cut anywhere. The payload does not
-/// depend on the cuts, and is whole only after [`finish`](Self::finish).
+/// A writer that compresses the elements that it is given. Writes may split the input at any byte
+/// without changing the payload, which is complete only after [`finish`](Self::finish).
 ///
 /// ```
 /// use std::io::Write;

@@ -1,4 +1,4 @@
-//! A payload to elements.
+//! Decompressing a payload into elements.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Take};
@@ -43,8 +43,8 @@ impl Decompressor {
         self
     }
 
-    /// Restores the elements to a new buffer, which grows only as the payload bears out its
-    /// descriptor.
+    /// Restores the elements to a new buffer, which grows as data is decoded, so a false size in
+    /// the descriptor cannot force a large allocation.
     ///
     /// # Errors
     ///
@@ -53,9 +53,10 @@ impl Decompressor {
     pub fn decompress(&self, descriptor: &Descriptor, payload: &[u8]) -> Result<Vec<u8>, Error> {
         check_payload(descriptor, payload)?;
         let mut decoder = self.decoder(descriptor, payload)?;
-        // No cast grows more than eightfold.
-        let borne_out = descriptor.original_len().min((payload.len() as u64).saturating_mul(8));
-        let mut elements = Vec::with_capacity(borne_out as usize);
+        // No cast expands its input more than eightfold, so the payload bounds the first
+        // allocation.
+        let capacity = descriptor.original_len().min((payload.len() as u64).saturating_mul(8));
+        let mut elements = Vec::with_capacity(capacity as usize);
         while decoder.remaining > 0 {
             let start = elements.len();
             elements.resize(start + decoder.remaining.min(BLOCK as u64) as usize, 0);
@@ -114,7 +115,7 @@ impl Decompressor {
             spilled: 0..0,
             failed: false,
         };
-        // Nobody need read an empty array, so its payload is checked now.
+        // A caller may never read an empty array, so its payload is checked now.
         if decoder.remaining == 0 {
             decoder.finish().map_err(classify)?;
         }
@@ -137,7 +138,7 @@ fn check_payload(descriptor: &Descriptor, payload: &[u8]) -> Result<(), Error> {
     )))
 }
 
-/// Tells a codec's complaint about the payload from a failure of the reader.
+/// Distinguishes a codec's report of a malformed payload from an I/O error of the reader.
 fn classify(error: io::Error) -> Error {
     match error.downcast::<Error>() {
         Ok(error) => error,
@@ -151,7 +152,7 @@ fn classify(error: io::Error) -> Error {
     }
 }
 
-/// A number of bytes that is whole elements of any dtype.
+/// A multiple of every dtype's element size, in bytes.
 const UNIT: usize = 16;
 
 /// A reader of restored elements. The read that gives the last of them has also checked the end of
@@ -174,7 +175,7 @@ pub struct Decoder<R> {
     payload: BufReader<Take<R>>,
     /// The bytes of elements that are still to be decoded.
     remaining: u64,
-    /// Elements decoded for a read too short to take them.
+    /// Decoded bytes kept for later, when the caller's buffer was too short for them.
     spill: [u8; UNIT],
     spilled: std::ops::Range<usize>,
     failed: bool,

@@ -158,7 +158,7 @@ impl From<Error> for io::Error {
     }
 }
 
-/// The start of some outside text, kept without allocating. It displays quoted and escaped.
+/// The start of some untrusted text, kept without allocating. It displays quoted and escaped.
 pub(crate) struct Quote {
     bytes: [u8; Self::CAPACITY],
     len: u8,

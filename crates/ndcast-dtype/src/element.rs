@@ -1,4 +1,4 @@
-//! The tie between Rust types and dtypes.
+//! The mapping from Rust types to dtypes.
 
 use core::fmt::Debug;
 

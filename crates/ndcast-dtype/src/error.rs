@@ -91,7 +91,7 @@ impl fmt::Debug for Quote {
     }
 }
 
-/// Some dtypes, printed as alternatives.
+/// A set of dtypes, which displays as a list of alternatives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DTypeSet(u64);
 

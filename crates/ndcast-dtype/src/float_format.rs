@@ -1,9 +1,9 @@
 //! A binary float described by a few constants, and the conversion of one value.
 
-/// How a format spends the codes that are not numbers.
+/// How a format encodes infinity and NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Specials {
-    /// The highest exponent is infinity and the NaNs.
+    /// The all-ones exponent encodes infinity and the NaNs, as in IEEE 754.
     Ieee,
     /// The highest magnitude is NaN.
     NanAtTop,
@@ -50,7 +50,7 @@ impl FloatFormat {
         self.mantissa_bits
     }
 
-    /// The exponent field of 1.0.
+    /// The exponent bias, which is the exponent field of 1.0.
     pub const fn bias(self) -> i32 {
         self.bias
     }
@@ -134,7 +134,8 @@ impl FloatFormat {
         let magnitude = magnitude.min(2.0 * self.decode(self.max_bits()));
         let lowest = 1 - self.bias;
         let exponent = (magnitude.max(power_of_two(lowest)).to_bits() >> 52) as i32 - 1023;
-        // An addend whose last place is the format's last place makes the addition round.
+        // Adding a power of two whose ULP equals the format's ULP at this magnitude makes the `f64`
+        // addition do the rounding.
         let addend = power_of_two(exponent + 52 - self.mantissa_bits as i32);
         let steps = (magnitude + addend).to_bits() - addend.to_bits();
         let code = (((exponent - lowest) as u64) << self.mantissa_bits) + steps;

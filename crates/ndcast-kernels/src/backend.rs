@@ -19,7 +19,7 @@ use crate::simd::portable::Portable;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Backend(Level);
 
-/// Best first.
+/// The instruction sets, fastest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Level {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -31,7 +31,7 @@ enum Level {
 
 type IsAvailable = fn() -> bool;
 
-/// Each level's name and its test, in the order of [`Level`].
+/// Each level with its name and its CPU feature check, in the order of [`Level`].
 const LEVELS: &[(Level, &str, IsAvailable)] = &[
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
     (Level::Avx512, "avx512", x86::Avx512::is_available),

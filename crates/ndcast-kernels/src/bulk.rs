@@ -1,8 +1,9 @@
 //! Casts that are too large for the caches, on x86-64.
 //!
-//! One core cannot keep memory busy from a single run of addresses, so the segment is read in several
-//! strands at once, a little of each in turn. The results are stored past the caches, which spares
-//! reading the target before it is overwritten.
+//! One core cannot use the full memory bandwidth by reading sequentially. So the buffer is split
+//! into several contiguous *strands*, and one short chunk of each is cast in turn. The results are
+//! written with non-temporal stores, which avoid reading the target into the cache before
+//! overwriting it.
 
 use core::arch::x86_64::__cpuid;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -13,13 +14,13 @@ use crate::non_temporal::NonTemporalWriter;
 use crate::prefetch::prefetch_run;
 use crate::raw::Scratch;
 
-/// A segment whose two buffers have this many bytes together would not stay in a cache.
+/// The combined size in bytes of source and target from which they no longer fit in the caches.
 const THRESHOLD: usize = 16 << 20;
 const STRANDS: usize = 8;
-/// The turns of one strand. An odd number keeps the strands out of each other's cache sets.
-const TURNS: usize = 129;
-/// The most bytes that one turn reads or writes.
-const TURN_LEN: usize = 1024;
+/// The number of chunks in a strand. It is odd so that the strands map to different cache sets.
+const CHUNKS_PER_STRAND: usize = 129;
+/// The most bytes that a chunk has, in the source or the target.
+const MAX_CHUNK_LEN: usize = 1024;
 
 pub(crate) fn suits(segment: &Segment<'_>) -> bool {
     segment.src.len() + segment.dst.len() >= THRESHOLD
@@ -29,20 +30,23 @@ pub(crate) fn run(mut segment: Segment<'_>) -> Losses {
     let head = segment.elements_to_line(segment.conversion.to, segment.dst.as_ptr().addr());
     let streams = head.is_some() && streaming_pays();
     let mut losses = segment.take(head.unwrap_or(0)).run_in_cache();
-    // Short turns mix the strands best, but each costs a call. A turn is whole lines in every dtype.
-    let turn = if is_narrow(&segment) { 256 } else { 128 };
-    while segment.count >= STRANDS * TURNS * turn {
-        losses += run_strands(segment.take(STRANDS * TURNS * turn), turn, streams);
+    // Short chunks interleave the strands best, but each costs a kernel call. Both lengths are a
+    // whole number of cache lines in every dtype.
+    let chunk = if is_narrow(&segment) { 256 } else { 128 };
+    while segment.count >= STRANDS * CHUNKS_PER_STRAND * chunk {
+        losses += run_strands(segment.take(STRANDS * CHUNKS_PER_STRAND * chunk), chunk, streams);
     }
     losses + segment.run_in_cache()
 }
 
-/// Narrow elements keep the processor too busy for short turns, or for prefetching.
+/// Whether both dtypes have at most 16 bits. Such casts are compute-bound, so they gain from longer
+/// chunks and not from prefetching.
 fn is_narrow(segment: &Segment<'_>) -> bool {
     segment.conversion.from.bits().max(segment.conversion.to.bits()) <= 16
 }
 
-/// Runs a segment of `STRANDS * TURNS` chunks of `count` elements each, and writes all of its output.
+/// Runs a segment of `STRANDS * CHUNKS_PER_STRAND` chunks of `count` elements each, and writes all
+/// of its output.
 fn run_strands(segment: Segment<'_>, count: usize, streams: bool) -> Losses {
     let prefetches = !(streams && is_narrow(&segment));
     let Segment { conversion, backend, src, dst, .. } = segment;
@@ -56,7 +60,7 @@ fn run_strands(segment: Segment<'_>, count: usize, streams: bool) -> Losses {
     };
     let mut losses = Losses::default();
     if streams {
-        let mut staging = Scratch::<TURN_LEN>::new();
+        let mut staging = Scratch::<MAX_CHUNK_LEN>::new();
         let staging = &mut staging.output()[..dst_len];
         let mut writer = NonTemporalWriter::new(dst);
         each_chunk(|index| {
@@ -76,17 +80,19 @@ fn run_strands(segment: Segment<'_>, count: usize, streams: bool) -> Losses {
     losses
 }
 
-/// Visits each index below `STRANDS * TURNS` exactly once, taking one from each strand in turn.
+/// Visits each index below `STRANDS * CHUNKS_PER_STRAND` exactly once, taking one from each strand
+/// in turn.
 #[inline(always)]
 fn each_chunk(mut visit: impl FnMut(usize)) {
-    for turn in 0..TURNS {
+    for turn in 0..CHUNKS_PER_STRAND {
         for strand in 0..STRANDS {
-            visit(strand * TURNS + turn);
+            visit(strand * CHUNKS_PER_STRAND + turn);
         }
     }
 }
 
-/// Skylake-SP and its successors of the same model number stream slower than they store.
+/// Whether non-temporal stores are faster than ordinary ones. They are reported to be slower on
+/// Skylake-SP and the later CPUs that share its model number.
 fn streaming_pays() -> bool {
     const UNKNOWN: u8 = 2;
     static PAYS: AtomicU8 = AtomicU8::new(UNKNOWN);

@@ -221,12 +221,12 @@ impl Caster {
     pub fn run_into<D: Element>(&self, src: &[u8], dst: &mut [D]) -> Result<(), Error> {
         self.check_types(self.from, D::DTYPE)?;
         let count = dst.len();
-        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only valid
-        // values of it, even for a value that is then refused.
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only
+        // valid values of it, even for a value that is then refused.
         self.write(src, unsafe { Output::from_elements(dst) }, count, false).map(drop)
     }
 
-    /// Casts `count` elements onto the end of `dst`, without zeroing the room first. Four-bit
+    /// Casts `count` elements onto the end of `dst`, without zeroing that memory first. Four-bit
     /// elements start in a new byte.
     ///
     /// ```
@@ -250,7 +250,7 @@ impl Caster {
         unsafe { self.extend(src, dst, count, len) }
     }
 
-    /// Casts a slice onto the end of `dst`, without zeroing the room first.
+    /// Casts a slice onto the end of `dst`, without zeroing that memory first.
     ///
     /// ```
     /// use ndcast_dtype::{DType, bf16};
@@ -272,8 +272,8 @@ impl Caster {
         dst: &mut Vec<D>,
     ) -> Result<(), Error> {
         self.check_types(S::DTYPE, D::DTYPE)?;
-        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only valid
-        // values of it.
+        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only
+        // valid values of it.
         unsafe { self.extend(bytemuck::cast_slice(src), dst, src.len(), src.len()) }
     }
 

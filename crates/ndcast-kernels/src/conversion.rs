@@ -8,13 +8,15 @@ use crate::route::{RangeHandling, Route};
 use crate::steps::Params;
 use crate::{Backend, Losses, Overflow};
 
-/// The elements that go from kernel to kernel at a time, so that they stay in the first cache.
+/// How many elements pass from one kernel to the next at a time: few enough to stay in the L1
+/// cache.
 pub(crate) const BLOCK: usize = 512;
 
-/// Room for a block of the widest real dtype.
+/// A stack buffer for one block of the widest real dtype.
 pub(crate) type BlockBuffer = Scratch<{ 8 * BLOCK }>;
 
-/// From this many elements on, it pays to bring a buffer to the start of a cache line first.
+/// The element count from which it pays to cast a short head first, so that the rest is aligned to
+/// a cache line.
 const WORTH_ALIGNING: usize = 1024;
 
 /// A cast between two real dtypes, ready to run.
@@ -27,7 +29,7 @@ pub(crate) struct Conversion {
 }
 
 impl Conversion {
-    /// A complex dtype stands for its component.
+    /// A complex dtype is treated as its component, so callers count two elements for each number.
     #[inline]
     pub(crate) const fn new(
         from: DType,
@@ -59,9 +61,9 @@ impl Conversion {
 
     /// Casts `count` elements. Both buffers must be the storage length of `count`.
     ///
-    /// It writes every byte of `dst` or panics, and writes only valid values of the target dtype:
-    /// 0 or 1 for `bool`. Unsafe code relies on both. The losses are complete only if the conversion was
-    /// made to count them.
+    /// It writes every byte of `dst` or panics, and writes only valid values of the target dtype: 0
+    /// or 1 for `bool`. Unsafe code relies on both. The losses are complete only if the conversion
+    /// was made to count them.
     #[inline(always)]
     pub(crate) fn run(
         &self,
@@ -89,7 +91,7 @@ impl Conversion {
     }
 }
 
-/// A conversion with the elements to run it on.
+/// A contiguous range of elements to convert: its source bytes, its output and its length.
 pub(crate) struct Segment<'a> {
     pub(crate) conversion: &'a Conversion,
     pub(crate) backend: Backend,
@@ -98,7 +100,7 @@ pub(crate) struct Segment<'a> {
     pub(crate) count: usize,
 }
 
-/// The bytes that `count` elements take, where that is known to fit.
+/// The size of `count` elements in bytes. The caller has already checked that it does not overflow.
 #[inline]
 pub(crate) fn bytes_of(dtype: DType, count: usize) -> usize {
     match dtype.bits() {
@@ -120,8 +122,8 @@ impl<'a> Segment<'a> {
         Segment { src, dst, count, ..*self }
     }
 
-    /// How many elements of `dtype` lie between `start` and the next cache line, if the segment can be
-    /// split there.
+    /// How many elements of `dtype` lie between `start` and the next cache line, if the segment can
+    /// be split there.
     pub(crate) fn elements_to_line(&self, dtype: DType, start: usize) -> Option<usize> {
         let (bits, width) = (start.wrapping_neg() % 64 * 8, dtype.bits() as usize);
         if bits == 0 {
@@ -139,7 +141,8 @@ impl<'a> Segment<'a> {
         if crate::bulk::suits(&self) {
             return crate::bulk::run(self);
         }
-        // An access that straddles two cache lines costs double, and the wider side makes the most.
+        // An access that straddles two cache lines costs double, so align the wider side, which
+        // makes more accesses.
         let head = if self.src.len() > self.dst.len() {
             self.elements_to_line(self.conversion.from, self.src.as_ptr().addr())
         } else {
@@ -153,8 +156,8 @@ impl<'a> Segment<'a> {
 
     /// Runs the segment from start to end with ordinary loads and stores.
     ///
-    /// It writes every byte of `dst` or panics, since a copy and a kernel both do. [`Conversion::fill`]
-    /// relies on that for soundness.
+    /// It writes every byte of `dst` or panics, since a copy and a kernel both do.
+    /// [`Conversion::fill`] relies on that for soundness.
     #[inline(always)]
     pub(crate) fn run_in_cache(self) -> Losses {
         let mut kernels = self.conversion.route.kernels();

@@ -1,7 +1,8 @@
 //! Finding the first value that a cast loses.
 //!
-//! The kernels only count. To find a value, the same kernels run again on ever shorter starts of
-//! the block that holds it, so that no second copy of the rules can disagree with them.
+//! The kernels count lost values but do not locate them. To find one, a binary search reruns the
+//! same kernels on prefixes of its block. That avoids a second implementation of the rules, which
+//! could disagree with the first.
 
 use crate::conversion::{BLOCK, BlockBuffer, Conversion, Segment, bytes_of};
 use crate::raw::Output;
@@ -28,7 +29,8 @@ pub(crate) fn first_overflow(
     })
 }
 
-/// Runs a segment whose conversion counts overflows, and stops at the block of the first value that changes.
+/// Casts a segment block by block, and returns the index of the first value that changes. The
+/// conversion must count overflows.
 ///
 /// A value is unchanged if it is in range, and casting the result back gives it again.
 pub(crate) fn run_until_change(mut segment: Segment<'_>) -> Option<usize> {
@@ -63,7 +65,8 @@ pub(crate) fn run_until_change(mut segment: Segment<'_>) -> Option<usize> {
     None
 }
 
-/// The first of `count` elements that fails, given whether any of the first so many does.
+/// Binary search for the first of `count` elements that fails. `any_fails(n)` tells whether any of
+/// the first `n` does.
 fn first_failure(count: usize, mut any_fails: impl FnMut(usize) -> bool) -> Option<usize> {
     if !any_fails(count) {
         return None;

@@ -1,4 +1,4 @@
-//! The one loop, and the list of the runs of steps that get a copy of it.
+//! The loop that all casts share, and the list of step sequences that it is instantiated for.
 
 use crate::Losses;
 use crate::backend::{Filler, FillsOutput, Routine};
@@ -55,8 +55,8 @@ macro_rules! kernel {
 
 macro_rules! kernels {
     ($($($step:ident)+,)*) => {
-        /// Every kernel. A route takes the longest that fits its next steps, so a line here is all
-        /// that it takes to fuse a pair.
+        /// Every kernel. A route picks the longest kernel that matches its next steps, so adding a
+        /// line here is enough to fuse those steps into one loop.
         pub(crate) static KERNELS: &[Kernel] = &[$(kernel!($($step)+)),*];
     };
 }
@@ -161,8 +161,8 @@ kernels! {
     F64ToU64,
 }
 
-/// F16C makes each register in two halves. Joining them takes a shuffle and spares a store, which is
-/// a loss only where shuffles are what holds the loop back.
+/// Whether to store each register as two halves. F16C produces halves, and joining them costs a
+/// shuffle to save a store. That is slower only for these kernels, which are shuffle-bound.
 const fn stores_halves(steps: &[Step]) -> bool {
     matches!(steps, [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16])
 }
@@ -199,7 +199,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
 
     for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
         let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
-        // The processor's own prefetching serves stores badly, which shows with wide registers.
+        // Hardware prefetching does little for stores, which slows loops with wide registers.
         let _: [(); O] = build!(|i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
             prefetch_line(dst.as_ptr().wrapping_add(i * S::BYTES + 8 * LINE));
         });
@@ -215,7 +215,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     }
 }
 
-/// Loads less than a batch, and zeros after it.
+/// Loads a partial batch, padded with zeros.
 #[inline(always)]
 fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N] {
     let (whole, part) = src.split_at(src.len() - src.len() % S::BYTES);

@@ -3,12 +3,12 @@
 
 // A cast is built in layers, each knowing only those below it:
 //
-//   caster, exact   the public calls: lengths, policies and errors
-//   conversion, bulk      run a route over a buffer, in blocks that suit the caches
-//   route           which kernels take one dtype to another
-//   kernel          one loop over one or more steps, compiled for each back end
-//   steps, limits   the arithmetic, on one batch of vectors; and its constants
-//   simd            each instruction set's primitives
+//   caster, exact      the public calls: lengths, policies and errors
+//   conversion, bulk   run a route over a buffer, in blocks that suit the caches
+//   route              which kernels take one dtype to another
+//   kernel             one loop over one or more steps, compiled for each back end
+//   steps, limits      the arithmetic, on one batch of vectors; and its constants
+//   simd               each instruction set's primitives
 
 #[cfg(target_endian = "big")]
 compile_error!("ndcast-kernels supports only little-endian targets");

@@ -14,9 +14,11 @@ pub(crate) struct Limits {
     pub(crate) max: f64,
     pub(crate) holds_infinity: bool,
     pub(crate) holds_nan: bool,
-    /// The bits that tell a value from zero, once an 8- or 4-bit float is widened to `bf16`.
+    /// The bits that are set only in a non-zero value: all but a float's sign. For an 8- or 4-bit
+    /// float, they apply after it is widened to `bf16`.
     pub(crate) value_bits: u64,
-    /// By whether the source is `f64`, then by whether it is rounded to the nearest integer.
+    /// Indexed by whether the checked value is an `f64`, then by whether it is rounded to the
+    /// nearest integer.
     pub(crate) thresholds: [[Thresholds; 2]; 2],
     pub(crate) decoder: Decoder,
     pub(crate) encoder: Encoder,
@@ -34,8 +36,9 @@ pub(crate) struct Thresholds {
     pub(crate) screen: Screen,
 }
 
-/// A quick test of a float's top 16 bits. If, once masked, they are at least `floor` and below
-/// `ceiling`, the value is in range and does not vanish. Nothing passes for a target without zero.
+/// A quick range test on a float's top 16 bits. If, once masked, they are at least `floor` and
+/// below `ceiling`, the value is in range and does not underflow to zero. Every value fails the
+/// test for a target that has no zero.
 #[derive(Clone, Copy)]
 pub(crate) struct Screen {
     /// Keeps the sign if the target has none, so that a negative value is above the ceiling.
@@ -91,6 +94,7 @@ impl Limits {
     }
 }
 
+/// The intermediate float type in which a value's range is checked.
 #[derive(Clone, Copy)]
 enum Pivot {
     F32,
@@ -113,7 +117,8 @@ impl Pivot {
     }
 
     const fn for_integer(self, to: DType, nearest: bool) -> [f64; 3] {
-        // The highest integer is odd and the lowest even, so only the lower tie is in range.
+        // The highest integer is odd and the lowest even, so with ties to even only the tie below
+        // the range rounds into it.
         let slack = if nearest { 0.5 } else { 1.0 };
         let beyond = slack - to.min();
         let lowest =
@@ -132,7 +137,7 @@ impl Pivot {
         [-highest, highest, to.min_positive() / 2.0]
     }
 
-    /// The top 16 bits of one of the pivot's values, and whether all the others are set.
+    /// The top 16 bits of `value` in this float type, and whether all its lower bits are set.
     const fn top_bits(self, value: f64) -> (u16, bool) {
         match self {
             Self::F32 => (
@@ -143,7 +148,7 @@ impl Pivot {
         }
     }
 
-    /// The pivot's highest value that is at most `limit`.
+    /// The highest value of this float type that is at most `limit`.
     const fn up_to(self, limit: f64) -> f64 {
         match self {
             Self::F32 if limit as f32 as f64 > limit => (limit as f32).next_down() as f64,
@@ -152,7 +157,7 @@ impl Pivot {
         }
     }
 
-    /// The pivot's highest value that is less than `limit`.
+    /// The highest value of this float type that is less than `limit`.
     const fn below(self, limit: f64) -> f64 {
         self.up_to(limit.next_down())
     }

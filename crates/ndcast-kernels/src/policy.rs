@@ -16,8 +16,8 @@ use crate::error::{Cause, Error};
 /// | ±∞ → `f16`, `bf16`, `f32`, `f64` | ±∞ | ±∞ | ±∞ |
 /// | ±∞ → 8- or 4-bit float | as for finite | ±max | ±∞; without one, error |
 /// | NaN → `f4e2m1` | +0 | +0 | error |
-/// | float → integer | clamp; NaN gives 0 | clamp; NaN gives 0 | error, NaN too |
-/// | integer → integer | wrap | clamp | error |
+/// | float → integer | saturate; NaN gives 0 | saturate; NaN gives 0 | error, NaN too |
+/// | integer → integer | wrap | saturate | error |
 ///
 /// A cast to the same dtype is a copy under every policy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,7 +79,7 @@ macro_rules! names {
 names!(Overflow, "overflow policy", "native, saturate or error": Native "native", Saturate "saturate", Error "error");
 names!(Rounding, "rounding", "toward-zero or nearest-even": TowardZero "toward-zero", NearestEven "nearest-even");
 
-/// A name without its letter case and separators.
+/// Normalises a name for matching: letter case and separators are ignored.
 fn letters(name: &str) -> impl Iterator<Item = char> {
     let kept = name.chars().filter(|c| !(c.is_whitespace() || matches!(c, '-' | '_')));
     kept.map(|c| c.to_ascii_lowercase())

@@ -1,12 +1,12 @@
-//! Asking for memory before it is needed.
+//! Software prefetch hints.
 
-/// The bytes of a cache line.
+/// The size of a cache line in bytes.
 pub(crate) const LINE: usize = 64;
 
 /// Hints that these bytes will soon be read or written. It changes nothing but speed.
 ///
-/// A processor fetches ahead along one long run by itself. This is for a caller that casts many
-/// short runs which lie far apart: ask for the next while casting this one.
+/// The hardware already prefetches long sequential reads. This is for a caller that casts many
+/// short runs which lie far apart: prefetch the next run while casting the current one.
 ///
 /// ```
 /// let rows = vec![0_u8; 1 << 20];
@@ -17,7 +17,7 @@ pub fn prefetch(bytes: &[u8]) {
     prefetch_run(bytes.as_ptr(), bytes.len());
 }
 
-/// As [`prefetch`], for any address.
+/// Like [`prefetch`], but the address need not be valid.
 #[inline]
 pub(crate) fn prefetch_run<T>(start: *const T, len: usize) {
     for offset in (0..len).step_by(LINE) {

@@ -19,7 +19,7 @@ pub(crate) struct Route {
 pub(crate) enum RangeHandling {
     Nothing,
     Saturate,
-    /// Count them and those that vanish, and be able to saturate.
+    /// Count them and the values that underflow to zero, and saturate if the cast asks for it.
     Count,
 }
 
@@ -76,7 +76,7 @@ impl Route {
     }
 }
 
-/// The kernel that does the most of `steps`, from their start.
+/// The index of the kernel that matches the longest prefix of `steps`.
 const fn longest_kernel(first: Step, steps: &[Step]) -> usize {
     let (mut best, mut best_len) = (0, 0);
     let mut i = 0;
@@ -203,7 +203,8 @@ impl Path {
         }
     }
 
-    /// Goes to `f32` or `f64`, whichever holds the value. A 64-bit integer is rounded to odd.
+    /// Converts to the intermediate float: `f32` if that holds the value exactly, else `f64`. A
+    /// 64-bit integer is rounded to odd.
     const fn into_pivot(self, checked: bool) -> Self {
         let path = match self.at {
             BF16 if checked => return self.then(CheckBF16ToF32, F32),
@@ -233,7 +234,8 @@ impl Path {
             (F32, F64) => return path.then(F32ToF64, to),
             (F64, F64) | (F32, _) => path,
             (_, F32) => path.then(F64ToF32, to),
-            // Integers mostly have few digits, and so often look like ties.
+            // Integers often have trailing zero bits, which would keep `F64ToUntiedF32` on its slow
+            // path.
             _ if !matches!(from, F64) => path.then(F64ToOddF32, F32),
             (_, F8E8M0) => path.then(KeepPositive, F64).then(F64ToUntiedF32, F32),
             _ => path.then(F64ToUntiedF32, F32),

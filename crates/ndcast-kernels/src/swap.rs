@@ -80,7 +80,7 @@ fn routine(dtype: DType) -> Option<&'static Filler<(), ()>> {
     Some(&ROUTINES[doublings as usize])
 }
 
-/// Reverses each `SIZE` bytes.
+/// Reverses the bytes of each `SIZE`-byte element.
 struct Swap<const SIZE: usize>;
 
 // SAFETY: `run` passes all of `dst` to `each_batch`.

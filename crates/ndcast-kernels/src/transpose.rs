@@ -10,7 +10,7 @@ use crate::simd::portable::Portable;
 use crate::simd::{Lane, Simd};
 use crate::{Backend, Error};
 
-/// Rows this many bytes apart are beyond what the processor fetches ahead by itself.
+/// The row pitch in bytes from which the hardware prefetcher no longer follows the rows.
 const FAR: usize = 256;
 
 /// Transposes a matrix of `rows` × `cols`: element `c` of the source's row `r` becomes element `r`
@@ -62,7 +62,7 @@ pub fn transpose(
     Ok(())
 }
 
-/// The bytes from one row to the next, once the buffer is seen to hold the matrix.
+/// Checks that a buffer of `len` bytes holds the matrix, and returns its row pitch in bytes.
 fn pitch(
     side: Side,
     len: usize,
@@ -125,8 +125,8 @@ impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
 impl<T: Lane, const N: usize> Transpose<T, N> {
     const SIZE: usize = 16 / N;
 
-    /// A tile is `N` columns, and as many rows as make each column a register. The matrix must be
-    /// at least that tall.
+    /// Transposes tile by tile. A tile is `N` columns wide, and tall enough that a column fills a
+    /// register. The matrix must be at least that tall.
     #[inline(always)]
     fn by_tiles<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: Matrix) {
         let Matrix { src_pitch, dst_pitch, rows, cols } = matrix;
@@ -154,11 +154,11 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         }
     }
 
-    /// The columns of the tile at the start of `src`, unless 16 bytes of its last row would pass
-    /// the end.
+    /// Loads the tile at the start of `src` and returns its columns. Returns `None` if a 16-byte
+    /// load of its last row would pass the end of `src`.
     ///
-    /// Each 16 bytes of the registers hold a square of their own, which log₂ `N` rounds of
-    /// interleaving transpose.
+    /// Each 128-bit lane, across the `N` registers, holds one `N` × `N` square. The squares are
+    /// transposed by log₂ `N` rounds of interleaving.
     #[inline(always)]
     fn tile<S: Simd>(simd: S, src: &[u8], pitch: usize) -> Option<[S::Register; N]> {
         let last_row = (S::BYTES / Self::SIZE - 1).checked_mul(pitch)?;
@@ -177,7 +177,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         Some(Self::interleave::<S, 2>(simd, registers))
     }
 
-    /// One round, for squares that are at least `SIDE` wide.
+    /// One round of interleaving. It does nothing if the squares are narrower than `SIDE`.
     #[inline(always)]
     fn interleave<S: Simd, const SIDE: usize>(
         simd: S,
@@ -189,8 +189,8 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         build!(|i| simd.zip_lanes128::<T>(registers[i / 2], registers[(i + N) / 2])[i % 2])
     }
 
-    /// For `COLS` interleaved channels, as in a picture, where a tile would be mostly empty. Each
-    /// 16 bytes of a column are shuffled out of `COLS` × 16 bytes of the source.
+    /// Transposes `COLS` interleaved channels, as in an RGB image, for which a tile would be mostly
+    /// empty. Each 16 bytes of a column are shuffled out of `COLS` × 16 bytes of the source.
     #[inline(always)]
     fn by_channels<S: Simd, const COLS: usize>(
         simd: S,
@@ -217,7 +217,8 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
         }
     }
 
-    /// For each column and each 16 bytes of the source, the shuffle that picks the column's share.
+    /// For each column and each 16 bytes of the source, the shuffle that extracts that column's
+    /// bytes.
     const fn picks<const COLS: usize>() -> [[[u8; 16]; COLS]; COLS] {
         let mut picks = [[[0x80; 16]; COLS]; COLS];
         let mut from = 0;

@@ -66,7 +66,8 @@ impl Float {
         u64::try_from(code).ok().filter(|&code| code <= self.max)
     }
 
-    /// A code with its sign. Where negative zero's place is taken by NaN, zero has none.
+    /// Adds the sign bit to a code. Zero stays unsigned in formats that use negative zero's code
+    /// for NaN.
     pub(crate) fn signed(&self, code: u64, negative: bool) -> u64 {
         let keeps_sign = code != 0 || self.nan != Some(self.sign);
         if negative && keeps_sign { code | self.sign } else { code }

@@ -1,6 +1,6 @@
 //! The cast rules, written to be obviously right: one element at a time, in integer arithmetic.
 //!
-//! Nothing here is shared with the kernels, which tests, fuzzers and benchmarks hold to it.
+//! Nothing here is shared with the kernels, which tests, fuzzers and benchmarks compare with it.
 //!
 //! ```
 //! use ndcast_dtype::DType;
@@ -24,7 +24,7 @@ use number::{Magnitude, Number, Remainder, round};
 pub use slices::{cast_slice, pack, unpack};
 
 /// What an out-of-range value becomes. A cast that refuses such values fails at the first
-/// [`Outcome::overflowed`], and before it writes what `Native` does.
+/// [`Outcome::overflowed`], and writes the same as `Native` for the elements before that one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overflow {
     /// Infinity or NaN for a float; wrapping between integers.
@@ -51,11 +51,11 @@ pub struct Outcome {
     pub overflowed: bool,
     /// The value was in range and not zero, and the result is zero.
     pub vanished: bool,
-    /// The result is another number than the value.
+    /// The result differs numerically from the source value.
     pub changed: bool,
 }
 
-/// Casts the element with these bits. A complex dtype stands for its component.
+/// Casts the element with these bits. A complex dtype is treated as its component.
 pub fn cast(from: DType, to: DType, overflow: Overflow, rounding: Rounding, bits: u64) -> Outcome {
     let (from, to) = (from.component(), to.component());
     let value = decode(from, bits);

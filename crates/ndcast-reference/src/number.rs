@@ -19,7 +19,7 @@ pub(crate) enum Magnitude {
     Nan,
 }
 
-/// What to do with the part that does not fit.
+/// How to round the fraction that is dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Remainder {
     Drop,

@@ -1,4 +1,4 @@
-//! The reference is itself held to Rust's `as`, to half, and to the registry's own conversions.
+//! The reference is itself checked against Rust's `as`, half, and the registry's own conversions.
 
 use ndcast_dtype::DType::{self, *};
 use ndcast_dtype::{self as dtype, bf16, f16};

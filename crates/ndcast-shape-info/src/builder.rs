@@ -37,7 +37,8 @@ pub struct Builder {
     flags: Flags,
     ews: Ews,
     order: OrderCode,
-    /// The generation that the fields were decoded from. It can take them back whatever they are.
+    /// The generation that the fields were decoded from. Building in it accepts them unchanged,
+    /// whatever their values.
     origin: Option<Generation>,
 }
 
@@ -45,7 +46,7 @@ pub struct Builder {
 enum Element {
     Absent,
     Named(DType),
-    /// Type bits, which mean something only in the origin.
+    /// Raw type bits, which are meaningful only in the generation that they were decoded from.
     Decoded(u64),
 }
 
@@ -53,7 +54,7 @@ enum Element {
 enum Ews {
     Computed,
     Named(i64),
-    /// Stale once the strides or the order change.
+    /// The value from a decoded buffer. It is stale once the strides or the order change.
     Decoded(i64),
 }
 

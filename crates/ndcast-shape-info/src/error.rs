@@ -31,7 +31,7 @@ pub enum ErrorKind {
     Order,
     /// The element count, or a word, is too large for its type.
     Overflow,
-    /// The generation has no way to say it: a dtype, an offset, a flag, an empty array.
+    /// The generation cannot represent a field: a dtype, an offset, a flag, an empty array.
     Unsupported,
     /// The buffer describes no [`Layout`](crate::Layout).
     Layout,

@@ -1,4 +1,4 @@
-//! A buffer in words that a person can read.
+//! A human-readable description of a buffer.
 
 use alloc::format;
 use alloc::string::{String, ToString};

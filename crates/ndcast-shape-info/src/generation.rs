@@ -17,7 +17,8 @@ use crate::error::{Error, Reason};
 pub enum Generation {
     /// 0.4-rc3.9 to 1.0.0-beta: `i32` words, of which the third-last is an offset.
     Int32,
-    /// 1.0.0-beta2 and beta3: `i64` words, of which the third-last is 0, or flags on an empty.
+    /// 1.0.0-beta2 and beta3: `i64` words, of which the third-last is 0, or flags for an empty
+    /// array.
     Long,
     /// From 1.0.0-beta4: `i64` words, of which the third-last holds the dtype and flags.
     Typed,
@@ -36,7 +37,7 @@ impl Generation {
         }
     }
 
-    /// The word that says that there is no element-wise stride.
+    /// The value that this generation stores for "no element-wise stride".
     pub(crate) const fn no_ews(self) -> i64 {
         match self {
             Self::Int32 | Self::Long => -1,

@@ -1,9 +1,9 @@
-//! The questions that the static helpers of ND4J's `Shape` class answer.
+//! Equivalents of the static helpers of ND4J's `Shape` class.
 
 use crate::{Generation, OrderCode, ShapeInfo, Words};
 
-/// These answer as the static helpers of ND4J's `Shape` class do, which is not always as its
-/// arrays' methods do. None looks at the empty flag.
+/// These match the static helpers of ND4J's `Shape` class, which sometimes disagree with the
+/// methods of its arrays. None looks at the empty flag.
 ///
 /// ```
 /// use ndcast_shape_info::ShapeInfo;
@@ -13,7 +13,7 @@ use crate::{Generation, OrderCode, ShapeInfo, Words};
 /// # Ok::<(), ndcast_shape_info::Error>(())
 /// ```
 impl ShapeInfo<'_> {
-    /// The product of the extents, and 1 at rank 0, even for an empty. See
+    /// The product of the extents, and 1 at rank 0, even for an empty array. See
     /// [`element_count`](Self::element_count).
     #[inline]
     pub fn length(&self) -> u64 {

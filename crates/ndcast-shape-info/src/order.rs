@@ -1,4 +1,4 @@
-//! The buffer's last word.
+//! The order code, which is the buffer's last word.
 
 use core::fmt;
 use core::str::FromStr;

@@ -14,9 +14,9 @@ const SHORTEST_BUFFER: usize = 4;
 impl ShapeInfoBuf {
     /// Reads a buffer that was pasted from a log or from source.
     ///
-    /// Words are parted by any brackets, quotes, commas, semicolons or spaces. Each is an integer,
-    /// which may be hexadecimal or end in `L`, `LL` or `.0`; the last may be a letter, as in `'c'`.
-    /// If there is other text too, the buffer is the one bracketed list in it.
+    /// Words are separated by any brackets, quotes, commas, semicolons or spaces. Each is an
+    /// integer, which may be hexadecimal or end in `L`, `LL` or `.0`; the last may be a letter, as
+    /// in `'c'`. If there is other text too, the buffer is the one bracketed list in it.
     ///
     /// Unless `generation` names one, a dtype bit in the third-last word means `Typed`. Failing
     /// that, a word that can only be an offset means `Int32`, and anything else `Long`.
@@ -44,7 +44,7 @@ impl ShapeInfoBuf {
     }
 
     /// Text has no word width to tell `Int32` from `Long`, but `Long` keeps 0 in the third-last
-    /// word of all but the shapeless empty.
+    /// word of every buffer but that of a shapeless empty array.
     fn holds_an_offset(&self) -> bool {
         let info = self.view();
         info.generation() == Generation::Long

@@ -32,7 +32,8 @@ pub struct ShapeInfo<'a> {
     pub(crate) facts: Facts,
 }
 
-/// What validation found out.
+/// The values that validation derives from the words, kept so that accessors need not recompute
+/// them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Facts {
     pub(crate) product: u64,
@@ -104,7 +105,7 @@ impl<'a> ShapeInfo<'a> {
         Ok(Self { words, facts })
     }
 
-    /// A view of words from which `decode` has already drawn these facts.
+    /// A view of words that `decode` has already validated, with the `facts` that it returned.
     pub(crate) fn trusted(words: Words<'a>, facts: Facts) -> Self {
         Self { words, facts }
     }
@@ -163,7 +164,7 @@ impl<'a> ShapeInfo<'a> {
 
     /// The dtype of a `Typed` buffer, unless it is a string or compressed array.
     ///
-    /// `Long` gives `None` even for the empties that carry dtype bits, since those versions write
+    /// `Long` gives `None` even for empty arrays that carry dtype bits, since those versions write
     /// them by one table and read them by another.
     pub fn dtype(&self) -> Option<DType> {
         match (self.generation(), self.extras()) {
@@ -215,7 +216,7 @@ impl<'a> ShapeInfo<'a> {
         self.element_count() == 0
     }
 
-    /// Where each element lies in the array's data. An empty of rank 0 becomes shape `(0,)`.
+    /// Where each element lies in the array's data. An empty array of rank 0 becomes shape `(0,)`.
     ///
     /// ```
     /// # use ndcast_shape_info::{Order, ShapeInfo};
@@ -269,7 +270,7 @@ impl<'a> ShapeInfo<'a> {
     }
 }
 
-/// The product of the extents, which are words 1 and on.
+/// The product of the extents, which start at word 1 of the buffer.
 #[inline(always)]
 fn product(extents: Words<'_>) -> Result<u64, Reason> {
     let (mut product, mut empty) = (1_i64, false);

@@ -1,13 +1,13 @@
-//! Lists with one entry an axis, and indexes that count from either end.
+//! Lists with one entry per axis, and indexes that count from either end.
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::error::{Error, Reason};
 
-/// One value an axis, on the stack at everyday ranks.
+/// One value per axis, stored inline up to rank 6.
 pub(crate) type PerAxis<T> = SmallVec<[T; 6]>;
 
-/// The place among `len` that `index` names; −1 is the last.
+/// Resolves an index into `0..len`. A negative one counts from the end, so −1 is the last.
 fn from_either_end(index: isize, len: usize) -> Option<usize> {
     let place = usize::try_from(index).ok();
     let place = place.or_else(|| len.checked_add_signed(index))?;
@@ -43,7 +43,7 @@ pub(crate) fn permute<T: Copy>(values: &[T], axes: &[isize]) -> Result<PerAxis<T
     axes.iter().map(take).collect()
 }
 
-/// Lines two lists up at their last axes, pads the shorter with `one`, and joins each pair.
+/// Aligns two lists at their last axes, pads the shorter with `one`, and combines each pair.
 pub(crate) fn join_from_end<T: Copy>(
     left: &[T],
     right: &[T],
@@ -56,7 +56,7 @@ pub(crate) fn join_from_end<T: Copy>(
     (0..rank).map(|axis| join(axis, at(left, axis), at(right, axis))).collect()
 }
 
-/// NumPy's rule for one axis. It is not the maximum: 0 with 1 gives 0.
+/// NumPy's broadcasting rule for one axis. It is not the maximum: 0 with 1 gives 0.
 pub(crate) fn broadcast_extent(axis: usize, left: usize, right: usize) -> Result<usize, Error> {
     match (left, right) {
         (1, other) | (other, 1) => Ok(other),

@@ -35,8 +35,8 @@ pub struct Layout {
 impl Layout {
     /// A layout with these strides, whose element `[0, 0, …]` is at `offset`.
     ///
-    /// # Errors
-    /// Unless there is one stride an axis, and every position is between 0 and `isize::MAX`.
+    /// # Errors Unless there is one stride per axis, and every position is between 0 and
+    /// `isize::MAX`.
     pub fn new(shape: Shape, strides: &[isize], offset: usize) -> Result<Self, Error> {
         check_rank(shape.rank(), strides.len())?;
         let layout = Self { shape, strides: PerAxis::from_slice(strides), offset };
@@ -121,8 +121,7 @@ impl Layout {
 
     /// The position of one element.
     ///
-    /// # Errors
-    /// Unless `index` has one entry an axis, each below its extent.
+    /// # Errors Unless `index` has one entry per axis, each below its extent.
     pub fn position(&self, index: &[usize]) -> Result<usize, Error> {
         check_rank(self.shape.rank(), index.len())?;
         if let Some((&i, &extent)) = index.iter().zip(&self.shape.0).find(|(i, extent)| i >= extent)
@@ -168,7 +167,8 @@ impl Layout {
         let (start, count) = slice.resolve(self.shape.0[axis])?;
         let mut view = self.clone();
         view.shape.0[axis] = count;
-        // Only a stride that means nothing can saturate.
+        // The product can saturate only if the stride is never used: the axis has at most one
+        // element, or the layout is empty.
         view.strides[axis] = self.strides[axis].saturating_mul(slice.step);
         if !view.shape.is_empty() {
             view.offset = self.offset.wrapping_add_signed(start * self.strides[axis]);
@@ -252,7 +252,7 @@ impl Layout {
         if shape.is_empty() {
             return Ok(view);
         }
-        // Each new axis must be cut from one evenly spaced run.
+        // Each new axis must lie within one run of axes that has a uniform stride.
         let mut runs = self.runs(order).into_iter();
         let (mut left, mut stride) = (1, 1);
         for axis in order.fastest_first(shape.rank()) {
@@ -270,8 +270,9 @@ impl Layout {
         Ok(view)
     }
 
-    /// The layout of lowest rank that has the same [`positions`](Self::positions): axes of extent
-    /// 1 go, and neighbours that step evenly become one. An empty layout becomes `(0,)`.
+    /// The layout of lowest rank that has the same [`positions`](Self::positions): axes of extent 1
+    /// are dropped, and adjacent axes with a uniform stride are merged. An empty layout becomes
+    /// `(0,)`.
     #[must_use]
     pub fn merge_axes(&self) -> Self {
         let runs = if self.shape.is_empty() { smallvec![(0, 1)] } else { self.runs(Order::C) };
@@ -279,7 +280,8 @@ impl Layout {
         Self { shape: Shape(extents), strides, offset: self.offset }
     }
 
-    /// The extent and stride of each longest evenly spaced run, fastest first.
+    /// The extent and stride of each maximal run of axes that has a uniform stride,
+    /// fastest-changing first.
     fn runs(&self, order: Order) -> PerAxis<(usize, isize)> {
         let mut runs = PerAxis::<(usize, isize)>::new();
         for (extent, stride) in self.moving_axes(order) {

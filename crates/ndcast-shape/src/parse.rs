@@ -47,7 +47,7 @@ fn is_one_of(word: &str, names: &[&str]) -> bool {
     names.iter().any(|name| word.eq_ignore_ascii_case(name))
 }
 
-/// A cursor that always rests on something other than white space.
+/// A cursor over the text. It skips white space after each token.
 #[derive(Clone, Copy)]
 struct Parser<'a> {
     len: usize,
@@ -84,7 +84,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A single or a multi, inside `depth` multis.
+    /// Parses a single shape or a list of shapes, nested inside `depth` lists.
     fn node(&mut self, depth: usize) -> Result<ShapeTree, Error> {
         let mut after_name = *self;
         let name = after_name.word();
@@ -135,7 +135,7 @@ impl<'a> Parser<'a> {
         Ok(members)
     }
 
-    /// Extents up to a closing bracket, parted by commas or else by spaces.
+    /// Extents up to a closing bracket, separated by commas or else by spaces.
     fn extents(&mut self, close: &str) -> Result<PartialShape, Error> {
         let mut extents = PerAxis::new();
         let mut commas = None;
@@ -170,7 +170,7 @@ impl<'a> Parser<'a> {
         self.extent()
     }
 
-    /// `2x3`, to the end of the text.
+    /// Parses the form `2x3`, to the end of the text.
     fn crossed(&mut self) -> Result<PartialShape, Error> {
         let mut extents = PerAxis::new();
         loop {
@@ -184,7 +184,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Between crosses a name is one capital, since a longer one might hold an `x` of its own.
+    /// In the form `Nx3` a name is one capital letter, since a longer name might contain an `x`.
     fn crossed_extent(&mut self) -> Result<Option<usize>, Error> {
         self.extent().or_else(|error| {
             if !self.rest.starts_with(|c: char| c.is_ascii_uppercase() && c != 'X') {
@@ -233,12 +233,12 @@ impl<'a> Parser<'a> {
         word
     }
 
-    /// Takes an opening bracket, and gives its partner.
+    /// Consumes an opening bracket, and returns the matching closing one.
     fn open(&mut self) -> Option<&'static str> {
         BRACKETS.iter().find(|(open, _)| self.eat(open)).map(|&(_, close)| close)
     }
 
-    /// Takes a closing bracket; the empty one is the end of the text.
+    /// Consumes the bracket `close`, if it is next. An empty `close` matches the end of the text.
     fn close(&mut self, close: &str) -> bool {
         if close.is_empty() { self.rest.is_empty() } else { self.eat(close) }
     }

@@ -90,7 +90,7 @@ impl PartialShape {
         self.merge(other).is_ok()
     }
 
-    /// All that is known of a tensor that both describe.
+    /// Combines two descriptions of one tensor: an extent is known if either knows it.
     ///
     /// # Errors
     /// If they are not [compatible](Self::is_compatible).
@@ -103,8 +103,8 @@ impl PartialShape {
         axis::join_from_end(&self.0, &other.0, None, merge).map(Self)
     }
 
-    /// All that is known of the broadcast of both. An unknown extent stays unknown beside a 1,
-    /// and takes any other known extent, since nothing else could succeed.
+    /// The shape that both broadcast to, as far as it is known. An unknown extent stays unknown
+    /// beside a 1, and takes any other known extent, since nothing else could succeed.
     ///
     /// # Errors
     /// If two known extents differ and neither is 1.

@@ -28,7 +28,8 @@ impl<'a> Positions<'a> {
         }
     }
 
-    /// Moves on by `count` elements, adding to the index as to a number with a digit an axis.
+    /// Advances by `count` elements, treating the index as a mixed-radix number with one digit per
+    /// axis.
     fn advance(&mut self, count: usize) {
         self.left -= count;
         let mut carry = count;
@@ -56,7 +57,7 @@ impl Iterator for Positions<'_> {
         Some(position)
     }
 
-    /// Jumps there, in time that does not depend on `n`.
+    /// Skips `n` elements, in time that does not depend on `n`.
     fn nth(&mut self, n: usize) -> Option<usize> {
         if n >= self.left {
             self.left = 0;

@@ -112,8 +112,8 @@ impl Shape {
     /// # Ok::<(), ndcast_shape::Error>(())
     /// ```
     ///
-    /// # Errors
-    /// If the element counts differ, an extent is below −1, or −1 stands twice or beside a 0.
+    /// # Errors If the element counts differ, an extent is below −1, or −1 appears twice or
+    /// together with a 0.
     pub fn reshape(&self, extents: &[isize]) -> Result<Self, Error> {
         let mut inferred = None;
         let known = |(axis, &extent): (usize, &isize)| match extent {
@@ -142,8 +142,7 @@ impl Shape {
     /// # Ok::<(), ndcast_shape::Error>(())
     /// ```
     ///
-    /// # Errors
-    /// As `reshape`, and if a 0 stands on an axis that this shape lacks.
+    /// # Errors As `reshape`, and if a 0 is given for an axis that this shape lacks.
     pub fn reshape_copying_zeros(&self, extents: &[isize]) -> Result<Self, Error> {
         let literal = (0..).zip(extents).map(|(axis, &extent)| match extent {
             0 => self.extent(axis).map(usize::cast_signed),

@@ -34,7 +34,7 @@ pub(crate) enum Node {
 }
 
 impl ShapeTree {
-    /// The most multis that may lie one inside another.
+    /// The maximum nesting depth of multis.
     pub const MAX_DEPTH: usize = 64;
 
     /// A single shape.

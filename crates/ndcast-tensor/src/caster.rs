@@ -117,7 +117,7 @@ impl TensorCaster {
         let result = crate::threads::run(&pass, &walk, dst, self.threads);
         #[cfg(not(feature = "rayon"))]
         let result = pass.run(&walk, dst);
-        // Tiles and threads meet the elements out of order, so the first bad one is sought afresh.
+        // Tiles and threads visit elements out of order, so a second pass finds the first bad one.
         Ok(result.map_err(|some| pass.first_refusal(src.layout()).unwrap_or(some))?)
     }
 

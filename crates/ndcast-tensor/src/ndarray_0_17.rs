@@ -10,7 +10,7 @@ use crate::{Tensor, TensorView};
 
 const SAME_LIMITS: &str = "ndarray and ndcast limit shapes and strides alike";
 
-/// Borrows an array whose elements lie together, in any order of axes and directions.
+/// Borrows an array whose elements are contiguous in memory, in any order of axes and directions.
 ///
 /// ```
 /// use ndarray::{ArrayD, array};

@@ -20,7 +20,8 @@ pub(crate) enum Mode {
 
 /// A source and a cast, whose lengths and dtypes have been checked.
 ///
-/// A *walk* is a layout with merged axes whose C order is the order of the target.
+/// A *walk* is the source's layout rearranged for traversal: its axes are merged, and visiting it
+/// in C order gives the elements in the target's order.
 pub(crate) struct Pass<'a> {
     pub(crate) source: ViewBytes<'a>,
     caster: Caster,
@@ -36,7 +37,8 @@ impl<'a> Pass<'a> {
         self.caster.target()
     }
 
-    /// Casts the elements of a walk. An error may be for any bad element, with any index.
+    /// Casts the elements of a walk. An error may name any bad element, and its index is not
+    /// meaningful: use [`first_refusal`](Self::first_refusal) for that.
     pub(crate) fn run(&self, walk: &Layout, dst: &mut [u8]) -> Result<Losses, Error> {
         let mut losses = Losses::default();
         if let Some(tiles) = Tiles::of(walk, self) {

@@ -45,7 +45,7 @@ impl<'a> Runs<'a> {
         let one_row = rows.len() == 1;
         let in_place =
             self.stride == 1 && !source.swapped && (one_row || self.row_len >= SHORTEST_IN_PLACE);
-        // Two rows of odd length would meet inside a byte of the target.
+        // With a four-bit target, two rows of odd length would share a byte.
         let in_place = in_place && (one_row || !even || self.row_len.is_multiple_of(2));
 
         if in_place {

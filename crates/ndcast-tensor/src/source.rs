@@ -62,7 +62,7 @@ fn gather<const N: usize>(bytes: &[u8], mut position: usize, stride: isize, out:
     }
 }
 
-/// A buffer that gathered elements wait in, which starts on a cache line.
+/// A reusable buffer for gathered elements, aligned to a cache line.
 pub(crate) struct StagingBuffer(Vec<u8>);
 
 pub(crate) const CACHE_LINE: usize = 64;
@@ -70,7 +70,7 @@ pub(crate) const CACHE_LINE: usize = 64;
 impl StagingBuffer {
     pub(crate) const EMPTY: Self = Self(Vec::new());
 
-    /// `len` bytes of no particular value.
+    /// Borrows `len` bytes with unspecified contents, growing the buffer if needed.
     pub(crate) fn take(&mut self, len: usize) -> &mut [u8] {
         if self.0.len() < len + CACHE_LINE {
             self.0 = vec![0; len + CACHE_LINE];

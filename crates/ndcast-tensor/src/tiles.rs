@@ -1,8 +1,8 @@
 //! Reading a walk tile by tile, when the source and the target run along different axes.
 //!
 //! A tile's *rows* run along the target's last axis, and its *columns* along the axis on which the
-//! source is densest. Each tile is transposed into a stage that stays in cache, and cast from there,
-//! so that both sides are read or written in runs.
+//! source has the smallest stride. Each tile is transposed into a staging buffer that stays in
+//! cache, and cast from there, so that both sides are read or written in runs.
 
 use ndcast_kernels::{Error, Losses, prefetch, transpose};
 use ndcast_shape::{Layout, Order};
@@ -11,11 +11,12 @@ use crate::pass::Pass;
 use crate::source::{CACHE_LINE, StagingBuffer, byte_range};
 use crate::view::is_packed;
 
-/// The size of a staged tile that is as tall as it may be.
+/// The size in bytes of a tile of full height.
 const TILE_BYTES: usize = 256 << 10;
-/// The length of a tile's column: what is read from one place in the source.
+/// The length in bytes of a tile's column, which is one sequential read from the source.
 const COLUMN_BYTES: usize = 1024;
-/// The size of a tile of a matrix that is short or narrow, and so needs few streams.
+/// The size in bytes of a tile of a short or narrow matrix, which touches few memory regions at
+/// once.
 const THIN_TILE_BYTES: usize = 8 << 10;
 
 /// A walk as a stack of matrices, each cut into tiles.
@@ -26,13 +27,14 @@ pub(crate) struct Tiles<'a> {
     dst_starts: Layout,
     rows: usize,
     columns: usize,
-    /// The steps to the next row and the next column in the source, and the next row in the target.
+    /// Strides in elements: to the next row and the next column in the source, and to the next row
+    /// in the target.
     down: isize,
     across: isize,
     dst_down: usize,
 }
 
-/// The axis on which the source is densest, if that is not the last.
+/// The axis with the smallest non-zero stride in the source, unless that is the last axis.
 pub(crate) fn column_axis(walk: &Layout) -> Option<usize> {
     let (last, others) = walk.strides().split_last()?;
     let steps = others.iter().map(|stride| stride.unsigned_abs()).enumerate();
@@ -110,7 +112,7 @@ impl<'a> Tiles<'a> {
             source.make_native(staged)?;
             return self.pass.cast(staged, dst, tile.first, count);
         }
-        // An odd number of cache lines a row keeps the rows out of each other's cache sets.
+        // A pitch of an odd number of cache lines maps the rows to different cache sets.
         let pitch = ((tile.width * size).div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
         let staged = stage.take(tile.height * pitch);
         self.load(tile, staged, pitch / size)?;

@@ -111,7 +111,7 @@ impl<'a> TensorView<'a> {
             let elements = bytes.chunks_exact(size_of::<T>());
             elements.map(bytemuck::checked::pod_read_unaligned::<T>).collect()
         };
-        // Only a cast turns any byte into a valid `bool`.
+        // A `bool` tensor may hold bytes other than 0 and 1, so it needs a cast, not a copy.
         if self.layout.is_contiguous(Order::C) && !self.is_swapped() && self.dtype != DType::Bool {
             return Ok(read(self.reached_bytes()));
         }

@@ -10,7 +10,7 @@ use ndcast_kernels::swap_bytes;
 use crate::error::{Error, Fault};
 use crate::{Decode, Descriptor, Encode, RecordHeader, RecordMode};
 
-/// Changes elements between native order and a record's, which is big-endian.
+/// Converts elements between native byte order and a record's, which is big-endian.
 fn reorder(dtype: DType, elements: &mut [u8]) -> Result<(), Error> {
     Ok(swap_bytes(dtype, elements).map_err(Fault::Cast)?)
 }

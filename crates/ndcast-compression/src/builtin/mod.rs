@@ -30,7 +30,7 @@ pub(crate) fn check(algorithm: Algorithm, dtype: DType) -> Result<(), Error> {
     Err(Fault::Dtype { algorithm, dtype, takes }.into())
 }
 
-/// The payload's size, where the values have no say in it.
+/// The payload's size, for the algorithms where it does not depend on the values.
 pub(crate) fn payload_len(algorithm: Algorithm, dtype: DType, count: u64) -> Option<u64> {
     match algorithm {
         Algorithm::Noop => dtype.storage_len_u64(count),

@@ -1,4 +1,4 @@
-//! From what people type to a dtype.
+//! Parsing a dtype from its many spellings.
 
 mod typo;
 mod words;
@@ -37,7 +37,7 @@ fn unwrap(text: &str) -> &str {
     inner.unwrap_or(text).trim_matches(is_padding)
 }
 
-/// What follows the order mark in `<f4`: a kind, and a size in bytes.
+/// Parses a NumPy code after its byte-order character, as in `<f4`: a kind, and a size in bytes.
 fn numpy_code(code: &str, quote: Quote) -> Result<DType, Cause> {
     match code.as_bytes() {
         [b'U' | b'S', ..] => Err(Cause::Foreign(quote, "NumPy's code for text")),
@@ -75,13 +75,15 @@ fn name(text: &str, quote: Quote) -> Result<DType, Cause> {
     } else if let Some((_, what)) = words::FOREIGN.iter().find(|(name, _)| same_word(name, word)) {
         Err(Cause::Foreign(quote, what))
     } else {
-        // `i2` is far more likely NumPy's code without its mark than a slip for `i4`.
+        // `i2` is far more likely NumPy's code without its byte-order character than a typo for
+        // `i4`.
         let nearest = numpy_number(word).or_else(|| typo::nearest(word, spellings()));
         Err(nearest.map_or(Cause::Unknown(quote), |dtype| Cause::Typo(quote, dtype)))
     }
 }
 
-/// Splits `torch.float` into the words that `torch` settles, and `float`.
+/// Splits a module prefix off a name. For `torch.float`, it returns the meanings that `torch` gives
+/// to ambiguous words, and `float`.
 fn split_module(text: &str) -> Option<(Words, &str)> {
     let Some((module, word)) = text.rsplit_once('.').or_else(|| text.rsplit_once("::")) else {
         return Some((&[], text));

@@ -1,9 +1,10 @@
-//! The spelling that a typo was meant to be.
+//! Suggestions for misspelt dtype names.
 
 use super::{MAX_LEN, letters};
 use crate::DType;
 
-/// The dtype of the first of the nearest spellings, if one is near enough to suggest.
+/// The dtype whose spelling has the smallest edit distance, if that is small enough to suggest. The
+/// first spelling wins a tie.
 pub(super) fn nearest(
     word: &str,
     spellings: impl Iterator<Item = (&'static str, DType)>,
@@ -13,8 +14,8 @@ pub(super) fn nearest(
     (slips <= (word.len() / 3).min(3)).then_some(dtype)
 }
 
-/// How many insertions, deletions, changes and swaps of neighbours turn `spelling` into `word`,
-/// which has at most `MAX_LEN` letters.
+/// The edit distance: how many insertions, deletions, substitutions and adjacent swaps turn
+/// `spelling` into `word`, which has at most `MAX_LEN` letters.
 fn distance(spelling: &str, word: &str) -> usize {
     let mut two_back = [0; MAX_LEN + 1];
     let mut one_back: [usize; MAX_LEN + 1] = core::array::from_fn(|j| j);

@@ -66,7 +66,7 @@ const TORCH: Words = &[("byte", &[U8]), ("int", &[I32]), ("float", &[F32]), ("cf
 
 const ONNX: Words = &[("float", &[F32])];
 
-/// Prefixes that a name has in source code, each with the words that it settles.
+/// Module prefixes, such as `torch`, each with the meanings that it gives to ambiguous words.
 pub(super) const MODULES: &[(&str, Words)] = &[
     ("np", NUMPY),
     ("numpy", NUMPY),
@@ -85,7 +85,7 @@ pub(super) const MODULES: &[(&str, Words)] = &[
     ("DType", &[]),
 ];
 
-/// Real types that are close enough to ours to be taken for typos.
+/// Types that ndcast lacks, listed so that they are not reported as typos of similar names.
 pub(super) const FOREIGN: &[(&str, &str)] = &[
     ("float8_e4m3", "an 8-bit float with infinities (not f8e4m3fn)"),
     ("float8_e4m3b11fnuz", "an 8-bit float with a bias of 11"),

@@ -34,7 +34,8 @@ fn halves(a: __m256i) -> [__m128i; 2] {
     [_mm256_castsi256_si128(a), _mm256_extracti128_si256::<1>(a)]
 }
 
-/// Swaps the middle quarters, between the order of rows and the order of the whole register.
+/// Swaps the middle two 64-bit quarters, to correct for instructions that work within 128-bit
+/// lanes.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn swap_middle(a: __m256i) -> __m256i {

@@ -339,7 +339,7 @@ unsafe impl Simd for Avx512 {
         fn f64_to_int<T>(self, a: __m512i) -> __m512i {
             let x = _mm512_castsi512_pd(a);
             if T::DTYPE == U64 {
-                // Too large already gives the maximum.
+                // The instruction already gives the maximum for a value that is too large.
                 return _mm512_maskz_cvttpd_epu64(_mm512_cmp_pd_mask::<_CMP_GT_OQ>(x, _mm512_setzero_pd()), x);
             }
             let whole = _mm512_maskz_cvttpd_epi64(_mm512_cmp_pd_mask::<_CMP_ORD_Q>(x, x), x);

@@ -1,9 +1,10 @@
 //! The primitives that each instruction set supplies, and typed vectors over them.
 //!
-//! Everything here must inline into the one function that enables the instruction set; a call left
-//! over would go without it. Hence `#[inline(always)]` throughout, on closures too.
+//! Everything here must inline into the entry point that enables the target features; a function
+//! that is not inlined would be compiled without them. Hence `#[inline(always)]` throughout, on
+//! closures too.
 
-/// `core::array::from_fn`, sure to inline and unroll.
+/// Like `core::array::from_fn`, but always inlined and unrolled.
 macro_rules! build {
     (|$index:ident| $body:expr) => {
         $crate::simd::build(
@@ -13,7 +14,7 @@ macro_rules! build {
     };
 }
 
-/// `[T; N]::map`, sure to inline.
+/// Like `[T; N]::map`, but always inlined.
 macro_rules! map {
     ($array:expr, |$item:pat_param| $body:expr) => {
         $crate::simd::map(
@@ -24,7 +25,7 @@ macro_rules! map {
     };
 }
 
-/// `Iterator::reduce` over an array, sure to inline.
+/// Like `Iterator::reduce` over an array, but always inlined.
 macro_rules! reduce {
     ($array:expr, |$a:ident, $b:ident| $body:expr) => {{
         let array = $array;
@@ -44,7 +45,7 @@ macro_rules! intrinsics {
         #[inline(always)]
         fn $name $(<$T: Lane>)? ($self $(, $arg: $type)*) -> $out {
             // SAFETY: `self` exists only on a CPU that has the back end's instructions, which is
-            // all that an intrinsic without pointers asks.
+            // the only requirement of an intrinsic that takes no pointers.
             unsafe { $body }
         }
     )*};
@@ -148,14 +149,15 @@ pub(crate) unsafe trait Simd: Copy {
     type Mask: Copy;
 
     const BYTES: usize = size_of::<Self::Register>();
-    /// Whether [`shuffle`](Self::shuffle) is an instruction. Only a register of one row may lack it.
+    /// Whether [`shuffle`](Self::shuffle) is an instruction. It may be false only for 128-bit
+    /// registers.
     const SHUFFLES: bool = true;
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
-    /// Row `i` of the result is `row(i)`.
+    /// Builds a register whose 128-bit lane `i` is `lane128(i)`.
     fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> Self::Register;
 
-    /// Loads fewer than [`Self::BYTES`] bytes, and zeros after them.
+    /// Loads fewer than [`Self::BYTES`] bytes and sets the rest to zero.
     #[inline(always)]
     fn load_partial(self, src: &[u8]) -> Self::Register {
         let mut register = Self::Register::zeroed();
@@ -169,7 +171,8 @@ pub(crate) unsafe trait Simd: Copy {
         dst.copy_from_slice(&bytemuck::bytes_of(&a)[..dst.len()]);
     }
 
-    /// Stores a register that was put together from halves, without putting it together.
+    /// Stores a register as two halves. If it was just joined from halves, the compiler can then
+    /// drop the join.
     #[inline(always)]
     fn store_halves(self, a: Self::Register, dst: &mut Output) {
         dst.write(a);
@@ -221,9 +224,11 @@ pub(crate) unsafe trait Simd: Copy {
     fn any(self, mask: Self::Mask) -> bool;
     fn count<T: Lane>(self, mask: Self::Mask) -> u32;
 
-    /// Picks bytes from the same row of `table`. An index is below 16, or from 128 up for zero.
+    /// Byte shuffle within each 128-bit lane, like `pshufb`. An index below 16 selects a byte from
+    /// the same 128-bit lane of `table`, and one from 128 up gives zero.
     fn shuffle(self, table: Self::Register, indices: Self::Register) -> Self::Register;
-    /// Interleaves the lanes of each row: the rows' lower halves, then their upper halves.
+    /// Interleaves elements within each 128-bit lane, like `punpckl` and `punpckh`: the first
+    /// result from the lower halves, the second from the upper halves.
     fn zip_lanes128<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
     /// Interleaves whole registers: `a[0], b[0], a[1], b[1], ...`.
     fn zip<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];
@@ -253,9 +258,9 @@ pub(crate) unsafe trait Simd: Copy {
         [a, b, c, d]
     }
 
-    /// Narrows `i32` to `i16`, clamping.
+    /// Narrows `i32` to `i16`, saturating.
     fn pack_i16(self, pair: [Self::Register; 2]) -> Self::Register;
-    /// Narrows `i32` to `T`, which is `i8` or `u8`, clamping.
+    /// Narrows `i32` to `T`, which is `i8` or `u8`, saturating.
     fn pack_bytes<T: Lane>(self, four: [Self::Register; 4]) -> Self::Register;
 
     fn i32_to_f32(self, a: Self::Register) -> Self::Register;
@@ -277,7 +282,7 @@ pub(crate) unsafe trait Simd: Copy {
     fn f32_to_f16(self, pair: [Self::Register; 2]) -> Self::Register;
 }
 
-/// The [`Simd::shuffle`] that puts a row's even lanes in its lower half.
+/// The [`Simd::shuffle`] that moves the even elements of a 128-bit lane to its lower half.
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 #[inline(always)]
 const fn evens_first<T>() -> [u8; 16] {

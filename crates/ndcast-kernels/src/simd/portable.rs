@@ -38,8 +38,8 @@ macro_rules! view {
     }};
 }
 
-// SAFETY: `wide` uses only the features that the build enables. `join_lanes128` asks only for 128-bit
-// lane 0, and `store_partial` and `store_halves` are the trait's own.
+// SAFETY: `wide` uses only the features that the build enables. `join_lanes128` asks only for
+// 128-bit lane 0, and `store_partial` and `store_halves` are the trait's own.
 unsafe impl Simd for Portable {
     type Register = u8x16;
     type Mask = u8x16;
@@ -180,7 +180,7 @@ unsafe impl Simd for Portable {
 
     #[inline(always)]
     fn count<T: Lane>(self, mask: u8x16) -> u32 {
-        // Adding the bytes by a multiplication needs no instruction that counts bits.
+        // Sum the bytes with a multiplication, since the build may lack `popcnt`.
         let [lower, upper]: [u64; 2] = cast(mask & self.splat(T::Unsigned::from_int(1)));
         ((lower + upper).wrapping_mul(u64::MAX / 0xff) >> 56) as u32
     }

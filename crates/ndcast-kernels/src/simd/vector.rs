@@ -76,7 +76,7 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         Self { simd, register, lane: PhantomData }
     }
 
-    /// Another register of the same instruction set.
+    /// Wraps `register` as a vector of the same instruction set.
     #[inline(always)]
     pub(crate) fn with<U: Lane>(self, register: S::Register) -> Vector<S, U> {
         Vector::new(self.simd, register)
@@ -88,7 +88,7 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         self.with(self.simd.splat(value))
     }
 
-    /// The same bits as other lanes.
+    /// Reinterprets the bits as lanes of another type.
     #[inline(always)]
     pub(crate) fn bitcast<U: Lane>(self) -> Vector<S, U> {
         self.with(self.register)
@@ -126,7 +126,7 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         self.with(self.simd.max::<T>(self.register, other.register(self.simd)))
     }
 
-    /// A float without its sign.
+    /// The absolute value, for float lanes.
     #[inline(always)]
     pub(crate) fn abs(self) -> Self {
         (self.to_bits() & T::Unsigned::from_int(u64::MAX >> (65 - 8 * size_of::<T>()))).bitcast()
@@ -159,7 +159,8 @@ impl<S: Simd> Vector<S, u8> {
     }
 }
 
-// No instruction set of ours shifts bytes: shift pairs, and clear the bits that crossed over.
+// Not every back end has an 8-bit shift: shift 16-bit lanes, and clear the bits that crossed into
+// the neighbouring byte.
 macro_rules! shifts {
     ($($Trait:ident $method:ident),*) => {$(
         impl<S: Simd, T: Lane> $Trait<u32> for Vector<S, T> {

@@ -1,6 +1,6 @@
-//! Steps that count the values that the target will lose, and clamp them on request.
+//! Steps that count the values that overflow or underflow in the target, and saturate on request.
 //!
-//! Each tests a whole batch at once, and looks closer only if something is out of range.
+//! Each runs one quick test on the whole batch, and examines single lanes only if that test fails.
 
 use ndcast_dtype::DType;
 
@@ -17,7 +17,8 @@ pub(super) fn integers<S: Simd, T: Lane, const N: usize>(
     let min = (from.int_min as i64).max(to.int_min as i64) as u64;
     let max = from.int_max.min(to.int_max);
 
-    // The range holds a power of two of values: counted from its start, they have no higher bits.
+    // The range's size is a power of two, so a value is in range exactly when `value - min` has no
+    // bits set above `max - min`.
     let [start, higher_bits, zero] = [min, !max.wrapping_sub(min), 0].map(T::from_int);
     let excess = map!(batch, |x| (x - start) & higher_bits);
     let union = reduce!(excess, |a, b| a | b);
@@ -41,7 +42,7 @@ pub(super) fn floats<S: Simd, T: Lane, const N: usize>(
     examine(cx, batch, findings)
 }
 
-/// Widens `bf16` and checks it, with a first glance at half as many registers.
+/// Widens `bf16` and checks it. The quick test runs before widening, on half as many registers.
 #[inline(always)]
 pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Vector<S, f32>; 4] {
     let findings = screen_batch::<S, f32, u16, 2>(cx, batch);
@@ -54,7 +55,7 @@ fn thresholds<T: Lane>(cx: &Context) -> Thresholds {
     cx.params.to.thresholds[usize::from(T::DTYPE == DType::F64)][usize::from(cx.params.nearest)]
 }
 
-/// What a batch may hold.
+/// What the quick test could not rule out: nothing, only underflow to zero, or any loss.
 #[derive(PartialEq)]
 enum Findings {
     Nothing,
@@ -62,15 +63,17 @@ enum Findings {
     Anything,
 }
 
-/// Holds a batch's least and greatest magnitude to a [`Screen`](crate::limits::Screen). Each `Bits`
-/// of the batch starts as a `T` does.
+/// The quick test: compares a batch's smallest and largest magnitude with the target's
+/// [`Screen`](crate::limits::Screen). The elements have the size of `Bits`, and their top 16 bits
+/// have the same layout as those of the float `T`, as a `bf16` does for `f32`.
 #[inline(always)]
 fn screen_batch<S: Simd, T: Lane, Bits: Lane, const N: usize>(
     cx: &Context,
     batch: [Vector<S, u16>; N],
 ) -> Findings {
     let screen = thresholds::<T>(cx).screen;
-    // Below an element's top 16 bits, the mask leaves zeros, and the bounds let those pass.
+    // The comparisons use 16-bit lanes. The mask zeroes all but each element's top lane, and the
+    // bounds for the other lanes are chosen so that zero passes.
     let shift = 8 * size_of::<Bits>() - 16;
     let [mask, floor, ceiling] = map!(
         [(screen.mask, 0), (screen.floor, 0), (screen.ceiling, (1 << shift) - 1)],
@@ -103,7 +106,7 @@ fn examine<S: Simd, T: Lane, const N: usize>(
     }
     if cx.params.count_vanished {
         for x in batch {
-            // Subtracting one takes zero to the far end of the unsigned range.
+            // Subtracting one wraps zero to the unsigned maximum, so zeros are not counted.
             let below = x.abs().to_bits() - T::Unsigned::from_int(1);
             cx.losses.vanished +=
                 below.lt(x.splat(T::from_float(thresholds.vanishing)).to_bits()).count();

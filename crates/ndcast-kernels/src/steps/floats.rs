@@ -11,7 +11,7 @@ const fn two_to(exponent: u32) -> f64 {
     (1_u128 << exponent) as f64
 }
 
-/// What makes a lane of `T` unsigned if it is added: half of its range, or nothing.
+/// The bias that maps `T` onto the unsigned range: half that range if `T` is signed, else 0.
 #[inline(always)]
 fn sign_offset<T: Lane>() -> u64 {
     u64::from(const { matches!(T::DTYPE.kind(), Kind::Signed) }) << (8 * size_of::<T>() - 1)
@@ -79,7 +79,7 @@ fn fold_low_bits<S: Simd>(x: Vector<S, u64>, count: u32) -> Vector<S, u64> {
     (x | ((x & low) + low)) & !low
 }
 
-/// Rounds an integer that an `f64` might not hold to one that it does.
+/// Rounds a 64-bit integer to odd where needed, so that an `f64` holds it exactly.
 #[inline(always)]
 pub(super) fn round_integer_to_odd<S: Simd, T: Lane>(
     _: &mut Context,
@@ -102,8 +102,9 @@ pub(super) fn narrow_to_odd<S: Simd>(
     narrow_to_f32(cx, map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast()))
 }
 
-/// Serves as [`narrow_to_odd`] does, and faster for values with many digits: plain rounding does no
-/// harm unless it lands on a tie of the next, and every such tie ends in 12 zeros.
+/// A faster [`narrow_to_odd`] for values with many significant bits. Rounding to nearest causes a
+/// double-rounding error only if the result is a tie in the final format. Every such tie ends in 12
+/// zero bits, so only batches with such a result fall back to rounding to odd.
 #[inline(always)]
 pub(super) fn narrow_untied<S: Simd>(
     cx: &mut Context,
@@ -168,7 +169,8 @@ pub(super) fn narrow_to_bf16<S: Simd>(
         batch = map!(batch, |x| x
             .replace(x.is_nan(), ((x.to_bits() & 0xffff_0000) | 0x40_0000).bitcast()));
     }
-    // Copying the last kept bit to the bottom tips a tie upward just where that bit is odd.
+    // Round to nearest, ties to even: ORing the last kept bit into bit 0 makes a tie round up only
+    // when that bit is set.
     let rounded = map!(batch, |x| (x.to_bits() | ((x.to_bits() >> 16) & 1)) + 0x7fff);
     narrowing!(rounded, |pair| Vector::split(pair)[1])
 }

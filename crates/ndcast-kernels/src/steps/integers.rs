@@ -3,7 +3,7 @@
 use super::{Context, narrowing, widening};
 use crate::simd::{Lane, Simd, Vector};
 
-/// Gives each half of a byte a byte of its own. `SIGN` is a nibble's sign bit, or 0.
+/// Unpacks each nibble into a byte. `SIGN` is a nibble's sign bit, or 0 if it is unsigned.
 #[inline(always)]
 pub(super) fn unpack_nibbles<S: Simd, const SIGN: u8>(
     _: &mut Context,
@@ -21,7 +21,7 @@ pub(super) fn pack_nibbles<S: Simd>(
     wrap(cx, map!(batch, |pair| (pair & 0x0f) | ((pair >> 4) & 0xf0)))
 }
 
-/// 1 for whatever is not zero.
+/// Gives 1 for each non-zero element, and 0 for the others.
 #[inline(always)]
 pub(super) fn non_zero<S: Simd, T: Lane, const N: usize>(
     cx: &mut Context,
@@ -59,7 +59,7 @@ pub(super) fn wrap<S: Simd, T: Lane, U: Lane, const N: usize, const M: usize>(
     narrowing!(batch, |pair| Vector::split(pair)[0])
 }
 
-/// Clamps to the range of a target of at most 16 bits.
+/// Saturates to the range of a target of at most 16 bits.
 #[inline(always)]
 pub(super) fn saturate<S: Simd>(
     cx: &mut Context,

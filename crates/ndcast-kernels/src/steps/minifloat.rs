@@ -1,5 +1,5 @@
 //! The 8- and 4-bit floats. One decoder and one encoder, driven by constants, serve all that have a
-//! sign; a 4-bit one travels in a byte, as an `i4` does.
+//! sign; a 4-bit float is unpacked to one byte first, like an `i4`.
 
 use ndcast_dtype::{DType, FloatFormat, bf16};
 
@@ -25,9 +25,9 @@ pub(crate) struct Decoder {
     first: [[u8; 16]; 2],
     /// The lower and upper bytes to flip for magnitudes 0x70 up to 0x7f.
     last: [[u8; 16]; 2],
-    /// The byte that is NaN although its magnitude is not.
+    /// The NaN code of a format that uses the pattern of negative zero for it.
     lone_nan: Option<u8>,
-    /// Every byte's value, for an instruction set that cannot look bytes up.
+    /// The `bf16` bits of every code, for back ends that have no byte shuffle.
     values: [u16; 256],
 }
 
@@ -68,7 +68,8 @@ impl Decoder {
     }
 }
 
-/// Widens to `bf16`, which holds every value, a byte of the result at a time.
+/// Widens to `bf16`, which holds every value exactly. The low and high bytes of the results are
+/// computed in separate registers.
 #[inline(always)]
 pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vector<S, u16>; 2] {
     let format = &cx.params.from.decoder;
@@ -82,7 +83,7 @@ pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vec
     let lower = rebiased << (7 - format.mantissa_bits);
     let upper = (rebiased >> (format.mantissa_bits + 1)) + format.rebias[1];
 
-    // Outside its table, each index is negative.
+    // An index outside its table has its top bit set, so the look-up gives zero.
     let (first, last) = (x.splat(15_u8) - magnitude, magnitude - 0x70);
     let mut lower = lower ^ first.look_up(format.first[0]) ^ last.look_up(format.last[0]);
     let mut upper = upper ^ first.look_up(format.first[1]) ^ last.look_up(format.last[1]);
@@ -97,14 +98,14 @@ pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vec
 pub(crate) struct Encoder {
     mantissa_bits: u32,
     min_normal: f32,
-    /// The magnitude that stands in for every larger one: without saturation, and with it.
+    /// Larger magnitudes are replaced by this one: `[without saturation, with it]`.
     ceiling: [f32; 2],
-    /// The magnitude that stands in for NaN.
+    /// The magnitude that replaces a NaN, because it encodes to the NaN code.
     nan: f32,
-    /// Turns a leading bit into the addend that rounds.
+    /// Added to a value's exponent bits to make the rounding addend; see [`encode`].
     addend: u32,
     sign: u8,
-    /// The code, if any, that takes no sign.
+    /// The code, if any, that must not get a sign bit.
     unsigned: u8,
 }
 
@@ -140,7 +141,7 @@ impl Encoder {
         }
     }
 
-    /// The number that would have this code if the normal numbers went on for ever.
+    /// The number that would have this code if every code were a normal number.
     const fn as_if_normal(format: FloatFormat, code: u64) -> f32 {
         f32::from_bits(
             ((code as u32) << (23 - format.mantissa_bits())) + ((127 - format.bias() as u32) << 23),

@@ -12,7 +12,7 @@ use crate::Losses;
 use crate::limits::Limits;
 use crate::simd::{Simd, Vector};
 
-/// What a cast's steps are told.
+/// The parameters of a cast, which all its steps share.
 #[derive(Clone, Copy)]
 pub(crate) struct Params {
     pub(crate) from: &'static Limits,
@@ -27,9 +27,10 @@ pub(crate) struct Params {
 pub(crate) struct Context {
     pub(crate) params: Params,
     pub(crate) losses: Losses,
-    /// How many of this batch's elements are zeros that only fill it.
+    /// How many of this batch's elements are zero padding after the end of the input.
     pub(crate) padding: usize,
-    /// A check has seen that this batch has no NaN and is in range, so later steps need not look.
+    /// Set when a check step finds this batch in range and free of NaN, so that later steps can
+    /// skip their own tests.
     pub(crate) in_range: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Floats to integers. All of these clamp, and give zero for NaN.
+//! Floats to integers. All of these saturate, and give zero for NaN.
 
 use ndcast_dtype::DType;
 
@@ -14,7 +14,8 @@ fn round_on_request<S: Simd, T: Lane, const N: usize>(
     if !cx.params.nearest {
         return batch;
     }
-    // From here up every float is whole, so adding it to a smaller one rounds that.
+    // Every float from this value up is an integer, so adding it to a smaller magnitude and
+    // subtracting it again rounds that magnitude to an integer.
     let whole = T::from_int(1 << if T::DTYPE == DType::F32 { 23 } else { 52 });
     map!(batch, |x| {
         let (magnitude, sign) = (x.abs(), x ^ x.abs());
@@ -63,7 +64,7 @@ pub(super) fn f32_to_i64<S: Simd>(
     map!(floats::widen_f32(cx, batch), |x| x.with(x.simd.f64_to_int::<i64>(x.register)))
 }
 
-/// For any target of at most 32 bits.
+/// Converts `f64` to any integer of at most 32 bits.
 #[inline(always)]
 pub(super) fn f64_to_32_bits<S: Simd>(
     cx: &mut Context,
@@ -74,7 +75,7 @@ pub(super) fn f64_to_32_bits<S: Simd>(
     if !cx.params.nearest {
         batch = map!(batch, |x| x.with(x.simd.trunc_f64(x.register)));
     }
-    // The sum is rounded to a whole number, whose lower half is the result in two's complement.
+    // Adding 1.5 × 2⁵² rounds to an integer, and leaves it in the low 32 bits in two's complement.
     integers::wrap(cx, map!(batch, |x| x + (3_u64 << 51) as f64))
 }
 

@@ -1,4 +1,4 @@
-//! Holding one cast to the reference.
+//! Comparing one cast with the reference.
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::{Backend, Caster, Error, ErrorKind, Overflow, Rounding};
@@ -36,7 +36,7 @@ pub(crate) fn check_everything(from: DType, to: DType, inputs: &[u64]) {
         native.check_results(Overflow::Native);
         native.check_refusals();
 
-        // Without what each strict cast refuses, it must get to the end.
+        // With the values that it refuses taken out, each strict cast must succeed.
         for refused in [|outcome: &Outcome| outcome.overflowed, |outcome: &Outcome| outcome.changed]
         {
             if from.kind() != Kind::Complex && native.expected.iter().any(refused) {
@@ -152,7 +152,8 @@ impl Case {
         self.check_start(caster, dst, first.map_or(self.count, |part| part / parts(from)));
     }
 
-    /// Checks the first `count` elements of a result, and a spare half at the end of a whole one.
+    /// Checks the first `count` elements of a result, and the unused last nibble of a complete
+    /// result.
     fn check_start(&self, caster: Caster, dst: &[u8], count: usize) {
         let (from, to) = (caster.source(), caster.target());
         if dst == self.expected_bytes {

@@ -1,4 +1,4 @@
-//! Every back end that the CPU has, held to the exact reference.
+//! Every back end that the CPU has, compared with the exact reference.
 
 mod api;
 mod buffers;

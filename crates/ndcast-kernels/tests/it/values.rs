@@ -1,4 +1,4 @@
-//! All small inputs, and the hard ones among the wide.
+//! Every value of the narrow dtypes, and the hard cases of the wide ones.
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_reference::{self as reference, Overflow, Rounding};
@@ -92,7 +92,8 @@ fn ties_and_range_edges_of_wide_inputs() {
     }
 }
 
-/// The kernels look closer only at a batch that needs it, so one odd value must be enough.
+/// The kernels examine single lanes only when a batch fails a quick test, so one unusual value must
+/// be enough to fail it.
 #[test]
 fn one_odd_value_is_found_in_any_lane() {
     for (from, to) in pairs().filter(|(from, _)| from.bits() >= 16) {
