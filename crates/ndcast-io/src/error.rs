@@ -185,6 +185,10 @@ impl Error {
         ours
     }
 
+    pub(crate) fn reordering(error: ndcast_tensor::Error) -> Self {
+        Self::unsupported("cannot reorder the elements").caused_by(error)
+    }
+
     pub(crate) fn caused_by(
         mut self,
         source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
@@ -198,7 +202,7 @@ impl Error {
         self
     }
 
-    // Each of these keeps a place that is already set: the innermost caller knows best.
+    // Each of these keeps a place that is already set, since the innermost caller is the most precise.
 
     pub(crate) fn at(mut self, offset: u64) -> Self {
         self.0.place.offset.get_or_insert(offset);

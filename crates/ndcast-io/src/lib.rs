@@ -1,47 +1,31 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
-// The formats share their helpers, so a build with only some of them leaves a few unused.
-#![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports, unused_variables))]
 
-#[cfg(any(feature = "nd4j", feature = "numpy"))]
-mod archive;
-mod cast;
-mod checkpoint;
-mod compare;
-mod convert;
-mod cursor;
-mod data;
-mod elements;
-mod entry;
+// Each module imports only from those above it. `docs/architecture.md` has the map.
 mod error;
-mod foreign;
-mod format;
-mod formats;
-mod gather;
-mod index;
 mod limits;
-mod memory;
-mod names;
-mod open;
-mod pipeline;
-mod reader;
-mod source;
-mod stats;
-mod values;
-mod verdict;
 mod warning;
-mod writer;
 
-pub use checkpoint::Checkpoint;
-pub use compare::{CompareOptions, ComparedTensor, Comparison};
-pub use convert::{ConvertOptions, Plan, PlannedTensor, Progress, Report};
-pub use entry::Entry;
+mod bytes;
+
+mod index;
+
+mod blocks;
+
+mod formats;
+
+mod checkpoint;
+
+mod analysis;
+
+mod convert;
+
+pub use analysis::{CompareOptions, ComparedTensor, Comparison, Stats, Verdict};
+pub use checkpoint::{Checkpoint, OpenOptions};
+pub use convert::{ConvertOptions, Plan, PlannedTensor, Progress, Report, save};
 pub use error::{Error, ErrorKind};
-pub use format::Format;
-pub use memory::save;
-pub use open::OpenOptions;
-pub use stats::Stats;
-pub use verdict::Verdict;
+pub use formats::Format;
+pub use index::Entry;
 pub use warning::Warning;
 
 // The lower layers' types that this crate's signatures name, so that it can be used alone.

@@ -1,16 +1,13 @@
-//! Conversion: options and an index make a plan, and a plan is run.
+//! Conversion: options and a checkpoint make a plan, and the plan is run.
 
+#[cfg(feature = "nd4j")]
+mod nd4j;
 mod options;
 mod plan;
-mod planner;
-mod report;
+mod progress;
 mod run;
-mod scales;
-mod select;
-#[cfg(feature = "safetensors")]
-mod shards;
-mod staging;
 
 pub use options::ConvertOptions;
 pub use plan::{Plan, PlannedTensor};
-pub use report::{Progress, Report};
+pub use progress::Progress;
+pub use run::{Report, save};

@@ -3,14 +3,9 @@
 use ndcast_dtype::DType;
 use ndcast_kernels::{Overflow, Rounding};
 
-use super::plan::Plan;
-use super::planner;
-use crate::cast::Rules;
-use crate::checkpoint::Checkpoint;
-use crate::error::Result;
-use crate::format::Format;
+use crate::blocks::Rules;
+use crate::formats::WriteOptions;
 use crate::index::Metadata;
-use crate::writer::WriteOptions;
 
 /// Which tensors a conversion writes, as what, and under which names.
 ///
@@ -54,7 +49,7 @@ pub struct ConvertOptions {
     pub(super) metadata: Metadata,
     pub(super) threads: usize,
     pub(super) overwrite: bool,
-    pub(crate) write: WriteOptions,
+    pub(super) write: WriteOptions,
 }
 
 impl ConvertOptions {
@@ -135,18 +130,9 @@ impl ConvertOptions {
         self
     }
 
-    /// Whether [`Plan::save`] may replace files that exist.
+    /// Whether [`Plan::save`](crate::Plan::save) may replace files that exist.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
         self
-    }
-
-    /// Works out all that converting `checkpoint` to `format` will write, from its index alone.
-    ///
-    /// # Errors
-    /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
-    /// cannot hold a tensor; or a quantised weight would be parted from its scale.
-    pub fn plan<'a>(&self, checkpoint: &'a Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
-        planner::plan(self, checkpoint, format)
     }
 }

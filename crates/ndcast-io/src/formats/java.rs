@@ -1,6 +1,6 @@
 //! What Java's `DataOutputStream` writes: big-endian numbers, and text in modified UTF-8.
 
-use crate::cursor::Cursor;
+use crate::bytes::Cursor;
 use crate::error::{Error, Result};
 use crate::limits;
 

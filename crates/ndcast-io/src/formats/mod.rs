@@ -1,9 +1,13 @@
-//! The formats, a module each. They know nothing of each other, nor of casting.
+//! The reader and writer traits, the table of formats, and a module for each.
+//!
+//! A format knows nothing of the others. It says which dtypes it can store, and never casts.
 
 #[cfg(feature = "djl")]
 mod djl;
+mod foreign;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
+mod json;
 #[cfg(feature = "mindspore")]
 mod mindspore;
 #[cfg(feature = "mxnet")]
@@ -12,20 +16,16 @@ mod mxnet;
 mod nd4j;
 #[cfg(feature = "numpy")]
 mod numpy;
+mod reader;
 #[cfg(feature = "safetensors")]
 mod safetensors;
+mod shard_index;
+mod table;
+mod writer;
 
-#[cfg(feature = "djl")]
-pub(crate) use djl::{NdList, Params};
-#[cfg(feature = "mindspore")]
-pub(crate) use mindspore::MindSpore;
-#[cfg(feature = "mxnet")]
-pub(crate) use mxnet::Mxnet;
 #[cfg(feature = "nd4j")]
-pub(crate) use nd4j::{BinarySerde, Compression, DataSet, ModelZip, Normalizer, Stream};
-#[cfg(feature = "numpy")]
-pub(crate) use numpy::{Npy, Npz};
-#[cfg(feature = "safetensors")]
-pub(crate) use safetensors::{
-    INDEX_NAME, SHARD_NAME, Safetensors, ShardIndex, find_in_folder, index_text,
-};
+pub(crate) use nd4j::Compression;
+pub(crate) use reader::{ReadOptions, Reader, read_head};
+pub(crate) use shard_index::ShardIndex;
+pub use table::Format;
+pub(crate) use writer::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};

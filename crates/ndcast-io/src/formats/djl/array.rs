@@ -2,13 +2,12 @@
 
 use ndcast_dtype::{ByteOrder, DType, System};
 
-use crate::cursor::Cursor;
-use crate::data::Data;
-use crate::entry::{self, Entry};
+use crate::bytes::{Cursor, Data};
 use crate::error::{Error, Result};
+use crate::formats::Item;
 use crate::formats::java::{put_utf, read_count, read_i32, read_utf};
+use crate::index::{self, Entry};
 use crate::limits;
-use crate::writer::Item;
 
 /// `NDAR`, as Java writes text.
 pub(super) const MAGIC: [u8; 6] = *b"\0\x04NDAR";
@@ -37,7 +36,7 @@ pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<(i32, Entry)> {
 fn read_content(cursor: &mut Cursor<'_>, version: i32) -> Result<Entry> {
     let storage = read_utf(cursor)?;
     let type_name = read_utf(cursor)?;
-    let shape = entry::shape(&read_extents(cursor)?)?;
+    let shape = index::checked_shape(&read_extents(cursor)?)?;
     if type_name == "STRING" {
         for _ in 0..read_count(cursor)? {
             let len = u16::from_be_bytes(cursor.array()?);
@@ -55,12 +54,12 @@ fn read_content(cursor: &mut Cursor<'_>, version: i32) -> Result<Entry> {
     let Some(dtype) = System::Djl.dtype_of_name(&type_name) else {
         return Ok(Entry::other(type_name, shape, "its type is not one that is known"));
     };
-    if len != entry::storage_len(dtype, shape.element_count())? {
+    if len != index::storage_len(dtype, shape.element_count())? {
         // DJL reads any array that has all of its elements as a dense one.
         if storage != "DENSE" {
             return Ok(Entry::other(type_name, shape, format_args!("it is sparse ({storage:?})")));
         }
-        if dtype == DType::C64 && len == entry::storage_len(DType::F32, shape.element_count())? {
+        if dtype == DType::C64 && len == index::storage_len(DType::F32, shape.element_count())? {
             return Ok(Entry::other(type_name, shape, "DJL saved only half of its complex values"));
         }
     }

@@ -3,15 +3,13 @@
 use ndcast_dtype::{ByteOrder, DType, System};
 
 use super::array::{self, MAGIC};
-use crate::cursor::Cursor;
+use crate::bytes::{Cursor, Source};
 use crate::error::Result;
 use crate::formats::java::read_count;
+use crate::formats::{Contents, Feed, Names, ReadOptions, Reader, Sink, WriteOptions, Writer};
 use crate::index::Index;
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
-use crate::writer::{Feed, Names, Output, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
 
 pub(crate) struct NdList;
 
@@ -22,7 +20,7 @@ impl Reader for NdList {
         array_at(0) || array_at(4) || head == [0; 4]
     }
 
-    fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let cursor = &mut Cursor::new(source);
         let lone = Cursor::new(source).array().is_ok_and(|start| start == MAGIC);
         let count = if lone { 1 } else { read_count(cursor)? };
@@ -51,22 +49,27 @@ impl Writer for NdList {
         System::Djl.name_of(dtype).is_ok() && dtype != DType::C64
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        for item in &output.items {
+    fn check(&self, contents: &Contents<'_>, warnings: &mut Vec<Warning>) -> Result<()> {
+        for item in contents.items {
             array::header(item).map_err(|error| match &item.name {
                 Some(name) => error.in_tensor(name),
                 None => error,
             })?;
         }
-        if output.items.is_empty() {
-            output.warn("DJL cannot load a list of no arrays");
+        if contents.items.is_empty() {
+            warnings.push(Warning::new("DJL cannot load a list of no arrays"));
         }
         Ok(())
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        sink.put(&(output.items.len() as u32).to_be_bytes())?;
-        for item in &output.items {
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
+        sink.put(&(contents.items.len() as u32).to_be_bytes())?;
+        for item in contents.items {
             sink.put(&array::header(item)?)?;
             feed.copy(item, ByteOrder::Little, sink)?;
         }

@@ -2,14 +2,12 @@
 //! parameters are found by scanning for the bytes that open one.
 
 use super::array::{self, MAGIC};
-use crate::cursor::Cursor;
+use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
 use crate::formats::java::{read_count, read_i32, read_utf};
+use crate::formats::{ReadOptions, Reader};
 use crate::index::Index;
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 pub(crate) struct Params;
 
@@ -21,7 +19,7 @@ impl Reader for Params {
         head.starts_with(b"DJL@")
     }
 
-    fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let mut cursor = Cursor::new(source);
         let mut index = read_header(&mut cursor)?;
         while let Some(start) = find_parameter(source, cursor.offset())? {

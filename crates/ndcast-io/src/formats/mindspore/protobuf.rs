@@ -1,6 +1,6 @@
 //! As much of protobuf's wire format as a checkpoint needs.
 
-use crate::cursor::Cursor;
+use crate::bytes::Cursor;
 use crate::error::{Error, Result};
 
 pub(super) fn read_varint(cursor: &mut Cursor<'_>) -> Result<u64> {

@@ -10,15 +10,11 @@ use super::{
     ENTRY_MAP, ENTRY_NAME, ENTRY_TENSOR, FILE_ENTRY, MindSpore, TENSOR_CONTENT, TENSOR_DIM,
     TENSOR_PACKED_DIMS, TENSOR_TYPE, TYPE_PREFIX,
 };
-use crate::cursor::Cursor;
-use crate::data::Data;
-use crate::entry::{self, Entry};
+use crate::bytes::{Cursor, Data, Source, Storage};
 use crate::error::{Error, Result};
-use crate::index::{self, Checksum, Index};
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{self, Entry, Index};
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 const AES_GCM: [u8; 4] = [0xd8, 0x5e, 0x3a, 0x7f];
 /// What opens the optional trailer. A CRC-32 follows, as ten big-endian bytes.
@@ -29,7 +25,7 @@ impl Reader for MindSpore {
         head.starts_with(&AES_GCM) || opens_an_entry(&mut Cursor::new(source)).unwrap_or(false)
     }
 
-    fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         if Cursor::new(source).array().is_ok_and(|start| start == AES_GCM) {
             return Err(Error::unsupported(
                 "this MindSpore checkpoint is encrypted (AES-GCM); load it in MindSpore and save \
@@ -42,7 +38,7 @@ impl Reader for MindSpore {
         while cursor.remaining() > 0 {
             let start = cursor.offset();
             if cursor.array()? != [FILE_ENTRY] {
-                index.checksum = Some(read_trailer(source, start)?);
+                index.checksummed = Some(read_trailer(source, start)?);
                 break;
             }
             let next = Parameter::read(cursor).map_err(|error| error.at(start))?;
@@ -67,11 +63,18 @@ fn opens_an_entry(cursor: &mut Cursor<'_>) -> Result<bool> {
     Ok(entry == FILE_ENTRY && name == ENTRY_NAME && matches!(value, ENTRY_TENSOR | ENTRY_MAP))
 }
 
-fn read_trailer(source: &Source<'_>, start: u64) -> Result<Checksum> {
+fn read_trailer(source: &Source<'_>, start: u64) -> Result<Storage> {
     let mut cursor = Cursor::within(source, start..source.len());
     let trailer = cursor.bytes(cursor.remaining().min(64), limits::NAME)?;
     match trailer.strip_prefix(TRAILER).map(<[u8; 4]>::try_from) {
-        Some(Ok(crc32)) => Ok(Checksum { range: 0..start, crc32: u32::from_be_bytes(crc32) }),
+        Some(Ok(crc32)) => Ok(Storage {
+            member: None,
+            range: 0..start,
+            deflated: false,
+            len: start,
+            crc32: u32::from_be_bytes(crc32),
+            verified: false.into(),
+        }),
         _ => Err(Error::malformed("neither an entry nor a CRC trailer starts here").at(start)),
     }
 }
@@ -157,7 +160,8 @@ impl Parameter {
         }
         let len: u64 = slices.iter().map(|slice| slice.end - slice.start).sum();
         // Older versions give a scalar the dims [0].
-        let shape = if dims == [0] && len > 0 { Shape::scalar() } else { entry::shape(&dims)? };
+        let shape =
+            if dims == [0] && len > 0 { Shape::scalar() } else { index::checked_shape(&dims)? };
         let dtype = match System::MindSpore.dtype_of_name(&format!("{TYPE_PREFIX}{tag}")) {
             Some(DType::I4) => {
                 let reason =
@@ -170,7 +174,7 @@ impl Parameter {
                 return Ok(Entry::other(tag, shape, "its type is not one that is known"));
             }
         };
-        let expected = entry::storage_len(dtype, shape.element_count())?;
+        let expected = index::storage_len(dtype, shape.element_count())?;
         let start = slices.first().map_or(0, |slice| slice.start);
         let entry = Entry::dense(dtype, tag, shape, Data::slices(slices));
         if len != expected {

@@ -10,7 +10,8 @@ use super::{
     TYPE_PREFIX,
 };
 use crate::error::{Error, Result};
-use crate::writer::{Feed, Item, Names, Output, Sink, WriteOptions, Writer};
+use crate::formats::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
 
 /// The most data in one entry, as in MindSpore: protobuf cannot parse a field of 2 GiB.
 const SLICE_LEN: u64 = 512 << 20;
@@ -24,11 +25,11 @@ impl Writer for MindSpore {
         tag(dtype).is_some()
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        if output.items.is_empty() {
+    fn check(&self, contents: &Contents<'_>, _: &mut Vec<Warning>) -> Result<()> {
+        if contents.items.is_empty() {
             return Err(Error::unsupported("a MindSpore checkpoint needs at least one tensor"));
         }
-        match output.items.iter().find(|item| item.shape == [0]) {
+        match contents.items.iter().find(|item| item.shape == [0]) {
             Some(item) => {
                 let error = Error::unsupported("MindSpore would take the shape [0] for a scalar's");
                 Err(error.in_tensor(item.name()))
@@ -37,21 +38,26 @@ impl Writer for MindSpore {
         }
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        for item in &output.items {
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
+        for item in contents.items {
             let mut slicer = Slicer::new(item, SLICE_LEN, &mut *sink).map_err(Error::writing)?;
             feed.copy(item, ByteOrder::Little, &mut slicer)?;
         }
         Ok(())
     }
 
-    fn len(&self, output: &Output) -> Result<Option<u64>> {
+    fn len(&self, contents: &Contents<'_>) -> Result<Option<u64>> {
         let item_len = |item: &Item| {
             let entry_len = |len| header(item, len).len() as u64 + len;
             let full = item.storage_len().saturating_sub(1) / SLICE_LEN;
             full * entry_len(SLICE_LEN) + entry_len(item.storage_len() - full * SLICE_LEN)
         };
-        Ok(Some(output.items.iter().map(item_len).sum()))
+        Ok(Some(contents.items.iter().map(item_len).sum()))
     }
 }
 
@@ -141,7 +147,7 @@ mod tests {
             [&fields[..], b"UInt8", &[0x1a, len], data].concat()
         };
         let (shape, dtype) = (Shape::new([6]).unwrap(), DType::U8);
-        let item = Item { name: Some("w".into()), shape, dtype, stored: dtype, entry: 0 };
+        let item = Item { name: Some("w".into()), shape, dtype, stored: dtype, id: 0 };
         let data = [1, 2, 3, 4, 5, 6];
         for slice_len in 1..8 {
             let mut file = Vec::new();

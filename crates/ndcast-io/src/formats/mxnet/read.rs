@@ -6,15 +6,11 @@ use ndcast_dtype::{Code, DType, System};
 use ndcast_shape::Shape;
 
 use super::{DENSE, MAGIC, Mxnet, V1, V2, V3};
-use crate::cursor::Cursor;
-use crate::data::Data;
-use crate::entry::{self, Entry};
+use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
-use crate::index::Index;
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{self, Entry, Index};
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 impl Reader for Mxnet {
     fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
@@ -22,7 +18,7 @@ impl Reader for Mxnet {
         head.starts_with(&MAGIC.to_le_bytes()) && head.get(8) != Some(&b'{')
     }
 
-    fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let cursor = &mut Cursor::new(source);
         cursor.skip(16)?;
         let count = read_u64(cursor)?;
@@ -84,7 +80,7 @@ fn read_array(cursor: &mut Cursor<'_>) -> Result<(u8, Entry)> {
             Entry::other("None", Shape::scalar(), "it stands for an absent array"),
         ));
     };
-    let shape = entry::shape(&extents)?;
+    let shape = index::checked_shape(&extents)?;
     cursor.skip(8)?; // The device that the array was on.
     let (dtype, type_name) = read_dtype(cursor)?;
 
@@ -103,7 +99,7 @@ fn read_array(cursor: &mut Cursor<'_>) -> Result<(u8, Entry)> {
 }
 
 fn skip_elements(cursor: &mut Cursor<'_>, dtype: DType, shape: &Shape) -> Result<Range<u64>> {
-    cursor.skip(entry::storage_len(dtype, shape.element_count())?)
+    cursor.skip(index::storage_len(dtype, shape.element_count())?)
 }
 
 fn read_dtype(cursor: &mut Cursor<'_>) -> Result<(DType, &'static str)> {
@@ -116,7 +112,9 @@ fn read_dtype(cursor: &mut Cursor<'_>) -> Result<(DType, &'static str)> {
 
 fn read_shape(cursor: &mut Cursor<'_>) -> Result<Shape> {
     let extents = read_extents(cursor)?;
-    entry::shape(&extents.ok_or_else(|| cursor.malformed("a sparse array's part has no rank"))?)
+    index::checked_shape(
+        &extents.ok_or_else(|| cursor.malformed("a sparse array's part has no rank"))?,
+    )
 }
 
 /// `None` where the rank is unknown.

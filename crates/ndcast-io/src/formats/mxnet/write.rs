@@ -4,7 +4,8 @@ use ndcast_dtype::{ByteOrder, Code, DType, System};
 
 use super::{DENSE, MAGIC, Mxnet, V2, V3};
 use crate::error::Result;
-use crate::writer::{Feed, Item, Names, Output, Sink, WriteOptions, Writer};
+use crate::formats::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
 
 const CPU: i32 = 1;
 
@@ -17,25 +18,32 @@ impl Writer for Mxnet {
         code(dtype).is_some()
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        if let Some(item) = output.items.iter().find(|item| needs_v3(item)) {
+    fn check(&self, contents: &Contents<'_>, warnings: &mut Vec<Warning>) -> Result<()> {
+        if let Some(item) = contents.items.iter().find(|item| needs_v3(item)) {
             let extents = item.shape.extents();
-            output.warn(format!(
+            warnings.push(Warning::new(format_args!(
                 "a tensor of shape {extents:?} needs V3 records, which MXNet loads only in NumPy \
                  mode (`mx.npx.set_np()`)"
-            ));
+            )));
         }
         let only_in_2 = [DType::I16, DType::U16, DType::U32, DType::U64];
         for dtype in only_in_2 {
-            if output.items.iter().any(|item| item.dtype == dtype) {
-                output.warn(format_args!("MXNet 1.x cannot load a file with {dtype}; MXNet 2 can"));
+            if contents.items.iter().any(|item| item.dtype == dtype) {
+                warnings.push(Warning::new(format_args!(
+                    "MXNet 1.x cannot load a file with {dtype}; MXNet 2 can"
+                )));
             }
         }
         Ok(())
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        let items = &output.items;
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
+        let items = contents.items;
         // MXNet takes V2 in one mode and V3 in the other, so a file must not mix them.
         let version = if items.iter().any(needs_v3) { V3 } else { V2 };
         sink.put([MAGIC, 0, items.len() as u64].map(u64::to_le_bytes).as_flattened())?;

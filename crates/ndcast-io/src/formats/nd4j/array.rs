@@ -8,14 +8,12 @@ use ndcast_dtype::{ByteOrder, DType, System};
 use ndcast_shape::Layout;
 use ndcast_shape_info::{Flags, ShapeInfo};
 
-use crate::archive::Member;
-use crate::data::{Data, Decoder};
-use crate::entry::{self, Entry};
+use crate::bytes::archive::Member;
+use crate::bytes::{ByteReader, Data, Decoder, Source};
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::{self, Index};
+use crate::formats::ReadOptions;
+use crate::index::{self, Entry, Index};
 use crate::limits::Limit;
-use crate::open::OpenOptions;
-use crate::source::{Source, Stream};
 use crate::warning::Warning;
 
 /// Where arrays lie: in a file, or in one member of it.
@@ -23,7 +21,7 @@ use crate::warning::Warning;
 pub(super) struct Place<'s> {
     pub(super) source: &'s Source<'s>,
     pub(super) member: Option<&'s Member>,
-    pub(super) options: &'s OpenOptions,
+    pub(super) options: &'s ReadOptions,
 }
 
 /// The layout that a shape-info buffer gives, and its flags.
@@ -116,8 +114,8 @@ impl Place<'_> {
             return Ok(entry);
         }
         let (layout, span) = (&geometry.layout, geometry.layout.span());
-        let start = range.start.saturating_add(entry::storage_len(dtype, span.start)?);
-        let end = range.start.saturating_add(entry::storage_len(dtype, span.end)?);
+        let start = range.start.saturating_add(index::storage_len(dtype, span.start)?);
+        let end = range.start.saturating_add(index::storage_len(dtype, span.end)?);
         let shape = layout.shape().clone();
         let entry = Entry::dense(dtype, type_name.to_owned(), shape.clone(), self.data(start..end));
         if end > range.end {
@@ -239,15 +237,15 @@ struct Payload {
 }
 
 impl Decoder for Payload {
-    fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<Stream<'s>> {
+    fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<ByteReader<'s>> {
         let decoder = self.decompressor.decoder(&self.descriptor, self.data.open(source)?);
-        Ok(Box::new(Elements(decoder.map_err(bad_payload)?)))
+        Ok(Box::new(Decompressed(decoder.map_err(bad_payload)?)))
     }
 }
 
-struct Elements<'s>(compression::Decoder<Stream<'s>>);
+struct Decompressed<'s>(compression::Decoder<ByteReader<'s>>);
 
-impl Read for Elements<'_> {
+impl Read for Decompressed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer).map_err(|error| bad_payload(error.into()))?;
         if len == 0 && !buffer.is_empty() {

@@ -7,13 +7,10 @@ use ndcast_shape_info::{Generation, ShapeInfo};
 
 use super::array::{Compressed, Geometry, Place, bad_shape_info};
 use super::{COMPRESSED, ordinal};
-use crate::cursor::Cursor;
-use crate::entry::storage_len;
+use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
-use crate::index::Index;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{Index, storage_len};
 
 pub(crate) struct BinarySerde;
 
@@ -22,7 +19,7 @@ impl Reader for BinarySerde {
         Header::find(source).is_some()
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let Header { mut numbers, ordinal, words, wide } = Header::find(source)
             .ok_or_else(|| Error::malformed("the file does not start as BinarySerde does").at(0))?;
         let info = match wide {

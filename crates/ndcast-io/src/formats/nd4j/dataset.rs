@@ -2,11 +2,10 @@
 
 use super::array::Place;
 use super::stream::{Streams, opens_a_stream};
+use crate::bytes::Source;
 use crate::error::Result;
+use crate::formats::{ReadOptions, Reader};
 use crate::index::Index;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 const FEATURES: u8 = 1;
 const LABELS: u8 = 2;
@@ -23,7 +22,7 @@ impl Reader for DataSet {
         matches!(head, [1..128, rest @ ..] if opens_a_stream(rest))
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let place = Place { source, member: None, options };
         let mut index = Index::default();
         let mut streams = Streams::new(place, &mut index);

@@ -2,12 +2,11 @@
 
 mod array;
 mod binary_serde;
+mod compatibility;
 mod dataset;
 mod model_zip;
 mod normalizer;
-mod options;
 mod ordinal;
-mod readers;
 mod stream;
 mod write;
 
@@ -15,8 +14,8 @@ pub(crate) use binary_serde::BinarySerde;
 pub(crate) use dataset::DataSet;
 pub(crate) use model_zip::ModelZip;
 pub(crate) use normalizer::Normalizer;
-pub(crate) use options::Compression;
 pub(crate) use stream::Stream;
+pub(crate) use write::Compression;
 
 /// The type's name that stands in for the dtype of a compressed array.
 const COMPRESSED: &str = "COMPRESSED";

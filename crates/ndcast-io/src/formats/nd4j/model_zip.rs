@@ -6,14 +6,12 @@ use ndcast_shape::Shape;
 use super::array::Place;
 use super::normalizer;
 use super::stream::Streams;
-use crate::archive::{self, Member};
-use crate::entry::Entry;
+use crate::bytes::Source;
+use crate::bytes::archive::{self, Member};
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::Index;
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{Entry, Index};
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 const CONFIGURATION: &str = "configuration.json";
 const COEFFICIENTS: &str = "coefficients.bin";
@@ -23,34 +21,34 @@ pub(crate) struct ModelZip;
 
 impl Reader for ModelZip {
     fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool {
-        let is_ours = |member: &Member| matches!(&*member.name, COEFFICIENTS | NO_PARAMETERS);
+        let is_ours = |member: &Member| matches!(member.name(), COEFFICIENTS | NO_PARAMETERS);
         archive::is_zip(head) && archive::members(source).is_ok_and(|all| all.iter().any(is_ours))
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let members = archive::members(source)?;
-        let has_parameters = members.iter().all(|member| member.name != NO_PARAMETERS);
+        let has_parameters = members.iter().all(|member| member.name() != NO_PARAMETERS);
         let mut index = Index::default();
         for member in &members {
             let place = Place { source, member: Some(member), options };
-            match &*member.name {
+            match member.name() {
                 CONFIGURATION => read_configuration(source, member, &mut index),
                 NO_PARAMETERS => Ok(()),
-                COEFFICIENTS if member.len == 0 && !has_parameters => Ok(()),
+                COEFFICIENTS if member.len() == 0 && !has_parameters => Ok(()),
                 COEFFICIENTS => read_array(place, "coefficients", &mut index),
                 "updaterState.bin" => read_array(place, "updater_state", &mut index),
                 "normalizer.bin" => read_normalizer(place, &mut index),
                 name => index.push(unreadable(name, "it is a member that holds no array")),
             }
-            .map_err(|error| error.in_member(&member.name))?;
+            .map_err(|error| error.in_member(member.name()))?;
         }
         Ok(index)
     }
 }
 
 fn read_configuration(source: &Source<'_>, member: &Member, index: &mut Index) -> Result<()> {
-    limits::HEADER.check(member.len)?;
-    let (data, mut bytes) = (member.data(0..member.len), Vec::new());
+    limits::HEADER.check(member.len())?;
+    let (data, mut bytes) = (member.data(0..member.len()), Vec::new());
     data.open(source)?.read_to_end(&mut bytes).map_err(Error::reading)?;
     // Java wrote it in the platform's encoding.
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {

@@ -2,12 +2,11 @@
 
 use super::array::Place;
 use super::stream::Streams;
+use crate::bytes::Source;
 use crate::error::{Error, Result};
 use crate::formats::java::{read_i32, read_utf};
+use crate::formats::{ReadOptions, Reader};
 use crate::index::Index;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 /// `NORMALIZER`, as Java writes text.
 const MAGIC: [u8; 12] = *b"\0\x0aNORMALIZER";
@@ -19,7 +18,7 @@ impl Reader for Normalizer {
         head.starts_with(&MAGIC)
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let mut index = Index::default();
         read(Place { source, member: None, options }, "", &mut index)?;
         Ok(index)

@@ -10,15 +10,13 @@ use ndcast_shape_info::{Flags, Generation, ShapeInfo};
 
 use super::array::{self, Compressed, Geometry, Place, bad_payload, bad_shape_info};
 use super::{COMPRESSED, ordinal};
-use crate::cursor::Cursor;
-use crate::entry::{self, Entry};
+use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
 use crate::formats::java::{read_count, read_i32, read_utf};
-use crate::index::Index;
+use crate::formats::reader::HEAD_LEN;
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{self, Entry, Index};
 use crate::limits::{self, Limit};
-use crate::open::OpenOptions;
-use crate::reader::{HEAD_LEN, Reader};
-use crate::source::Source;
 
 const SHAPE_WORDS: Limit = Limit::new(2 * ShapeInfo::MAX_RANK as u64 + 4, "words of shape info");
 
@@ -30,7 +28,7 @@ impl Reader for Stream {
     }
 
     /// Streams can follow one another in a file.
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let mut index = Index::default();
         let mut streams = Streams::new(Place { source, member: None, options }, &mut index);
         streams.read(None)?;
@@ -148,7 +146,7 @@ impl<'s> Streams<'s> {
         let extents = (0..rank).map(|_| read_count(cursor)).collect::<Result<Vec<_>>>()?;
         let strides =
             (0..rank).map(|_| Ok(read_i32(cursor)? as isize)).collect::<Result<Vec<_>>>()?;
-        let layout = Layout::new(entry::shape(&extents)?, &strides, 0)
+        let layout = Layout::new(index::checked_shape(&extents)?, &strides, 0)
             .map_err(|error| Error::malformed("the strides are invalid").caused_by(error))?;
         let _precision = read_utf(cursor)?;
         let flags = match &*read_utf(cursor)? {

@@ -3,21 +3,39 @@
 use std::io::SeekFrom;
 
 use ndcast_compression::{
-    self as compression, Algorithm, Compressor, Descriptor, RecordHeader, RecordMode,
+    self as compression, Algorithm, Compressor, Descriptor, RecordHeader, RecordMode, Registry,
 };
 use ndcast_dtype::{ByteOrder, DType, System};
 use ndcast_shape_info::{Builder, Generation, ShapeInfoBuf};
 
-use super::readers::Case;
-use super::{BinarySerde, COMPRESSED, Compression, Stream, ordinal};
+use super::compatibility::Case;
+use super::{BinarySerde, COMPRESSED, Stream, ordinal};
 use crate::error::{Error, Result};
 use crate::formats::java::put_utf;
-use crate::writer::{Feed, Item, Names, Output, Sink, WriteOptions, Writer};
+use crate::formats::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
+
+/// The codec that an array is to be written with.
+#[derive(Clone, Debug)]
+pub(crate) enum Compression {
+    BuiltIn(Algorithm),
+    Custom(Registry, String),
+}
+
+impl Compression {
+    fn compressor(&self) -> Result<Compressor> {
+        match self {
+            Self::BuiltIn(algorithm) => Compressor::new(*algorithm),
+            Self::Custom(registry, name) => registry.compressor(name),
+        }
+        .map_err(Error::options)
+    }
+}
 
 /// One of ND4J's two ways to store an array.
 pub(crate) trait Encoding: Sync {
     const IS_STREAM: bool;
-    /// That of elements that are not compressed.
+    /// The byte order of an array that is not compressed.
     const BYTE_ORDER: ByteOrder;
 
     /// All that precedes the elements or the payload. Its length does not depend on the payload's.
@@ -97,29 +115,39 @@ impl<E: Encoding> Writer for E {
         Ok(())
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        let array = Array::new(output)?;
+    /// A lossy codec is a cast, which the converter makes under its own rules.
+    fn stored_dtype(&self, dtype: DType, options: &WriteOptions) -> DType {
+        match options.compression {
+            Some(Compression::BuiltIn(algorithm)) => algorithm.stored_dtype().unwrap_or(dtype),
+            _ => dtype,
+        }
+    }
+
+    fn check(&self, contents: &Contents<'_>, warnings: &mut Vec<Warning>) -> Result<()> {
+        let array = Array::new(contents)?;
         E::header(&array, array.descriptor()?.as_ref())?;
 
         let (Item { dtype, shape, .. }, generation) = (array.item, array.generation);
         let algorithm = array.compressor.as_ref().map(Compressor::algorithm);
         let case = Case { is_stream: E::IS_STREAM, generation, algorithm, dtype: *dtype, shape };
-        let mut warnings = case.warnings();
-        match (&array.compressor, algorithm.and_then(Algorithm::stored_dtype)) {
-            // The planner's cast is the codec, so its policy and its counts apply.
-            (_, Some(stored)) => output.items[0].stored = stored,
-            (Some(custom), None) if custom.is_lossy() => warnings.push(format!(
+        warnings.extend(case.warnings().into_iter().map(Warning::new));
+        let custom = array.compressor.filter(|_| algorithm == Some(Algorithm::Custom));
+        if let Some(custom) = custom.filter(Compressor::is_lossy) {
+            warnings.push(Warning::new(format_args!(
                 "the codec {:?} is lossy, and what it changes is not counted",
                 custom.name()
-            )),
-            _ => {}
+            )));
         }
-        warnings.into_iter().for_each(|warning| output.warn(warning));
         Ok(())
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        let array = Array::new(output)?;
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
+        let array = Array::new(contents)?;
         let start = sink.stream_position().map_err(Error::writing)?;
         sink.put(&E::header(&array, array.descriptor()?.as_ref())?)?;
         let compressor = match &array.compressor {
@@ -140,14 +168,14 @@ impl<E: Encoding> Writer for E {
         sink.seek(SeekFrom::Start(end)).map(drop).map_err(Error::writing)
     }
 
-    fn len(&self, output: &Output) -> Result<Option<u64>> {
-        let array = Array::new(output)?;
+    fn len(&self, contents: &Contents<'_>) -> Result<Option<u64>> {
+        let array = Array::new(contents)?;
         let header = E::header(&array, array.descriptor()?.as_ref())?;
         Ok(array.payload_len().map(|len| header.len() as u64 + len))
     }
 }
 
-/// The one array of an output.
+/// The one array of a file.
 pub(crate) struct Array<'o> {
     item: &'o Item,
     generation: Generation,
@@ -157,8 +185,8 @@ pub(crate) struct Array<'o> {
 }
 
 impl<'o> Array<'o> {
-    fn new(output: &'o Output) -> Result<Self> {
-        let (item, generation) = (&output.items[0], generation(&output.options));
+    fn new(contents: &Contents<'o>) -> Result<Self> {
+        let (item, generation) = (&contents.items[0], generation(contents.options));
         let extents: Vec<i64> = item.shape.extents().iter().map(|&extent| extent as i64).collect();
         let dtype = (generation == Generation::Typed).then_some(item.dtype);
         let info = Builder::new(&extents).dtype(dtype).build(generation).map_err(|error| {
@@ -169,7 +197,7 @@ impl<'o> Array<'o> {
         let type_name = type_name(item.dtype, generation)
             .expect("the planner asked whether ND4J holds the dtype");
         let compressor =
-            output.options.compression.as_ref().map(Compression::compressor).transpose()?;
+            contents.options.compression.as_ref().map(Compression::compressor).transpose()?;
         let compressor =
             compressor.map(|compressor| compressor.record_mode(record_mode(generation)));
         Ok(Self { item, generation, type_name, info, compressor })

@@ -7,11 +7,9 @@ use ndcast_shape::{Layout, Order, Shape};
 
 use super::literal::{self, Literal, Value};
 use super::nibbles;
-use crate::cursor::Cursor;
-use crate::data::Data;
-use crate::entry::{self, Entry};
+use crate::bytes::{Cursor, Data};
 use crate::error::{Error, Result};
-use crate::index::wrong_len;
+use crate::index::{self, Entry, wrong_len};
 use crate::limits::Limit;
 
 pub(super) const MAGIC: &[u8; 6] = b"\x93NUMPY";
@@ -81,7 +79,7 @@ impl Header {
             Value::Integer(extent) => Ok(extent),
             _ => Err(invalid("has an extent that is not an integer")),
         });
-        let shape = entry::shape(&extents.collect::<Result<Vec<_>>>()?)?;
+        let shape = index::checked_shape(&extents.collect::<Result<Vec<_>>>()?)?;
         Ok(Self { major, descr, fortran_order, shape })
     }
 
@@ -114,7 +112,7 @@ impl Header {
         // ml_dtypes gives each 4-bit element a byte of its own.
         let stored = if dtype.bits() == 4 { DType::U8 } else { dtype };
         let count = shape.element_count();
-        let (start, len) = (cursor.offset(), entry::storage_len(stored, count)?);
+        let (start, len) = (cursor.offset(), index::storage_len(stored, count)?);
         let data = data(start..start + len.min(cursor.remaining()));
         let layout = Layout::contiguous(
             shape.clone(),

@@ -2,9 +2,8 @@
 
 use std::io::{self, Read};
 
-use crate::data::{Data, Decoder};
+use crate::bytes::{ByteReader, Data, Decoder, Source};
 use crate::error::{Error, Result};
-use crate::source::{Source, Stream};
 
 pub(super) fn packed(unpacked: Data) -> Data {
     Data::decoded(Unpacked(unpacked))
@@ -13,13 +12,13 @@ pub(super) fn packed(unpacked: Data) -> Data {
 struct Unpacked(Data);
 
 impl Decoder for Unpacked {
-    fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<Stream<'s>> {
+    fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<ByteReader<'s>> {
         Ok(Box::new(Packer { unpacked: self.0.open(source)?, buffer: Vec::new() }))
     }
 }
 
 struct Packer<'s> {
-    unpacked: Stream<'s>,
+    unpacked: ByteReader<'s>,
     buffer: Vec<u8>,
 }
 

@@ -5,14 +5,12 @@ use std::io::Write;
 use ndcast_dtype::{ByteOrder, DType};
 
 use super::header::{self, Header, MAGIC};
-use crate::cursor::Cursor;
-use crate::data::Data;
+use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
+use crate::formats::{
+    Contents, Feed, Item, Names, ReadOptions, Reader, Sink, WriteOptions, Writer,
+};
 use crate::index::Index;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
-use crate::writer::{Feed, Item, Names, Output, Sink, WriteOptions, Writer};
 
 pub(crate) struct Npy;
 
@@ -21,7 +19,7 @@ impl Reader for Npy {
         head.starts_with(MAGIC)
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let mut cursor = Cursor::new(source);
         let header = Header::read(&mut cursor)?;
         let mut index = Index { version: Some(format!("{}.0", header.major)), ..Index::default() };
@@ -53,8 +51,13 @@ impl Writer for Npy {
         header::descr_of(dtype).is_some()
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
-        output.items.iter().try_for_each(|item| write_array(item, sink, feed))
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
+        contents.items.iter().try_for_each(|item| write_array(item, sink, feed))
     }
 }
 

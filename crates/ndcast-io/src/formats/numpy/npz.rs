@@ -9,15 +9,13 @@ use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use super::header::{Header, MAGIC};
 use super::npy::{self, Npy};
-use crate::archive::{self, Member};
-use crate::entry::Entry;
+use crate::bytes::Source;
+use crate::bytes::archive::{self, Member};
 use crate::error::{Error, Result};
-use crate::index::Index;
+use crate::formats::{Contents, Feed, Names, ReadOptions, Reader, Sink, WriteOptions, Writer};
+use crate::index::{Entry, Index};
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
-use crate::writer::{Feed, Names, Output, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
 
 const SUFFIX: &str = ".npy";
 
@@ -31,13 +29,13 @@ impl Reader for Npz {
         archive::is_zip(head) && archive::members(source).map_or(true, arrays)
     }
 
-    fn read(&self, source: &Source<'_>, options: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
         let mut index = Index::default();
         for member in archive::members(source)? {
-            let name = member.name.strip_suffix(SUFFIX).unwrap_or(&member.name);
+            let name = member.name().strip_suffix(SUFFIX).unwrap_or(member.name());
             let entry = read_member(&member, source, options);
             index.push(
-                entry.map_err(|error| error.in_member(&member.name).in_tensor(name))?.named(name),
+                entry.map_err(|error| error.in_member(member.name()).in_tensor(name))?.named(name),
             )?;
         }
         Ok(index)
@@ -46,17 +44,17 @@ impl Reader for Npz {
 
 /// NumPy goes by a member's content, not its name.
 fn is_array(member: &Member, source: &Source<'_>) -> Result<bool> {
-    Ok(member.len >= MAGIC.len() as u64 && member.cursor(source).array()? == *MAGIC)
+    Ok(member.len() >= MAGIC.len() as u64 && member.cursor(source).array()? == *MAGIC)
 }
 
-fn read_member(member: &Member, source: &Source<'_>, options: &OpenOptions) -> Result<Entry> {
+fn read_member(member: &Member, source: &Source<'_>, options: &ReadOptions) -> Result<Entry> {
     if !is_array(member, source)? {
         return Ok(Entry::other("file", Shape::scalar(), "it is a member that holds no npy array"));
     }
     let mut cursor = member.cursor(source);
     let entry = Header::read(&mut cursor)?
         .into_entry(&cursor, &options.assumed, |range| member.data(range))?;
-    Ok(if member.deflated { entry.compressed("deflate") } else { entry })
+    Ok(if member.is_deflated() { entry.compressed("deflate") } else { entry })
 }
 
 impl Writer for Npz {
@@ -68,8 +66,8 @@ impl Writer for Npz {
         Npy.holds(dtype, options)
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        for item in &output.items {
+    fn check(&self, contents: &Contents<'_>, _: &mut Vec<Warning>) -> Result<()> {
+        for item in contents.items {
             let name = item.name();
             let len = (name.len() + SUFFIX.len()) as u64;
             limits::NAME.check(len).map_err(|error| error.in_tensor(name))?;
@@ -82,7 +80,12 @@ impl Writer for Npz {
         Ok(())
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
         // As NumPy does, every member is marked Zip64. The date and system are fixed, so that the
         // bytes are too.
         let options = SimpleFileOptions::default()
@@ -92,7 +95,7 @@ impl Writer for Npz {
             .last_modified_time(DateTime::DEFAULT);
         let failed = |error: zip::result::ZipError| Error::writing(error.into());
         let mut archive = ZipWriter::new(Fused { sink, position: None });
-        for item in &output.items {
+        for item in contents.items {
             archive.start_file(format_args!("{}{SUFFIX}", item.name()), options).map_err(failed)?;
             npy::write_array(item, &mut archive, feed)?;
         }

@@ -9,16 +9,12 @@ use ndcast_dtype::System;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
-use super::{METADATA_KEY, Safetensors, json};
-use crate::cursor::Cursor;
-use crate::data::Data;
-use crate::entry::{self, Entry};
+use super::{METADATA_KEY, Safetensors};
+use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
-use crate::index::{Index, Metadata};
+use crate::formats::{ReadOptions, Reader, json};
+use crate::index::{self, Entry, Index, Metadata};
 use crate::limits;
-use crate::open::OpenOptions;
-use crate::reader::Reader;
-use crate::source::Source;
 
 impl Reader for Safetensors {
     fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
@@ -32,7 +28,7 @@ impl Reader for Safetensors {
         }
     }
 
-    fn read(&self, source: &Source<'_>, _: &OpenOptions) -> Result<Index> {
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let mut cursor = Cursor::new(source);
         let len = u64::from_le_bytes(cursor.array()?);
         let text = cursor.bytes(len, limits::HEADER)?;
@@ -88,7 +84,7 @@ impl Header {
         let range = self.data.start + begin..self.data.start + end;
         self.ranges.push((range.start, range.end, self.index.entries.len()));
 
-        let shape = entry::shape(&record.shape)?;
+        let shape = index::checked_shape(&record.shape)?;
         let entry = match System::Safetensors.dtype_of_name(&record.dtype) {
             Some(dtype) if dtype.bits() == 4 && shape.element_count() % 2 == 1 => {
                 return Err(Error::malformed("an odd number of 4-bit elements ends within a byte"));

@@ -7,8 +7,9 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use super::{METADATA_KEY, Safetensors};
 use crate::error::{Error, Result};
+use crate::formats::{Contents, Feed, Names, Sink, WriteOptions, Writer};
 use crate::limits;
-use crate::writer::{Feed, Names, Output, Sink, WriteOptions, Writer};
+use crate::warning::Warning;
 
 impl Writer for Safetensors {
     fn names(&self) -> Names {
@@ -23,8 +24,8 @@ impl Writer for Safetensors {
         System::Safetensors.name_of(dtype).is_ok()
     }
 
-    fn prepare(&self, output: &mut Output) -> Result<()> {
-        for item in &output.items {
+    fn check(&self, contents: &Contents<'_>, _: &mut Vec<Warning>) -> Result<()> {
+        for item in contents.items {
             let count = item.shape.element_count();
             let fault = if item.name() == METADATA_KEY {
                 "safetensors keeps this name for its metadata".to_owned()
@@ -38,18 +39,23 @@ impl Writer for Safetensors {
         Ok(())
     }
 
-    fn write(&self, output: &Output, sink: &mut dyn Sink, feed: &mut dyn Feed) -> Result<()> {
+    fn write(
+        &self,
+        contents: &Contents<'_>,
+        sink: &mut dyn Sink,
+        feed: &mut dyn Feed,
+    ) -> Result<()> {
         // With the widest elements first, a padded header leaves every tensor aligned.
-        let mut order: Vec<usize> = (0..output.items.len()).collect();
-        order.sort_by_key(|&position| Reverse(output.items[position].dtype.bits()));
+        let mut order: Vec<usize> = (0..contents.items.len()).collect();
+        order.sort_by_key(|&position| Reverse(contents.items[position].dtype.bits()));
         let mut starts = vec![0; order.len()];
         let mut end = 0_u64;
         for &position in &order {
             starts[position] = end;
-            end = end.saturating_add(output.items[position].storage_len());
+            end = end.saturating_add(contents.items[position].storage_len());
         }
 
-        let mut header = serde_json::to_vec(&Header { output, starts })
+        let mut header = serde_json::to_vec(&Header { contents, starts })
             .map_err(|error| Error::writing(error.into()))?;
         header.resize(header.len().next_multiple_of(8), b' ');
         limits::HEADER.check(header.len() as u64)?;
@@ -58,13 +64,13 @@ impl Writer for Safetensors {
         drop(header);
 
         (order.iter())
-            .try_for_each(|&position| feed.copy(&output.items[position], ByteOrder::Little, sink))
+            .try_for_each(|&position| feed.copy(&contents.items[position], ByteOrder::Little, sink))
     }
 }
 
 /// Lists the tensors in the plan's order, whatever the order of their data.
 struct Header<'o> {
-    output: &'o Output,
+    contents: &'o Contents<'o>,
     starts: Vec<u64>,
 }
 
@@ -78,10 +84,10 @@ struct Record<'o> {
 impl Serialize for Header<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        if !self.output.metadata.is_empty() {
-            map.serialize_entry(METADATA_KEY, &self.output.metadata)?;
+        if !self.contents.metadata.is_empty() {
+            map.serialize_entry(METADATA_KEY, self.contents.metadata)?;
         }
-        for (item, &start) in self.output.items.iter().zip(&self.starts) {
+        for (item, &start) in self.contents.items.iter().zip(&self.starts) {
             let record = Record {
                 dtype: System::Safetensors
                     .name_of(item.dtype)

@@ -1,0 +1,10 @@
+//! Reading values to learn about them: comparisons and statistics.
+
+mod compare;
+mod stats;
+mod values;
+mod verdict;
+
+pub use compare::{CompareOptions, ComparedTensor, Comparison};
+pub use stats::Stats;
+pub use verdict::Verdict;

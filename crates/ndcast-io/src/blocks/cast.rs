@@ -1,0 +1,95 @@
+//! The cast of one tensor, applied block by block.
+
+use std::ops::Range;
+
+use ndcast_dtype::{ByteOrder, DType};
+use ndcast_kernels::{Caster, Losses, Overflow, Rounding};
+use ndcast_tensor::{TensorCaster, TensorView};
+
+use super::{Block, Pool, byte_len};
+use crate::error::{Error, Result};
+
+/// The rules that a conversion casts by.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Rules {
+    pub(crate) overflow: Overflow,
+    pub(crate) rounding: Option<Rounding>,
+    pub(crate) exact: bool,
+}
+
+/// One pair of dtypes, under some [`Rules`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cast {
+    caster: Caster,
+    exact: bool,
+}
+
+impl Cast {
+    pub(crate) fn new(from: DType, to: DType, rules: Rules) -> Result<Self> {
+        let mut caster = Caster::new(from, to).map_err(Error::casting)?.overflow(rules.overflow);
+        if let Some(rounding) = rules.rounding.filter(|_| from != to) {
+            caster = caster.rounding(rounding).map_err(Error::casting)?;
+        }
+        Ok(Self { caster, exact: rules.exact })
+    }
+
+    /// The cast that changes no value.
+    pub(crate) fn copy(dtype: DType) -> Self {
+        Self::new(dtype, dtype, Rules::default()).expect("every dtype casts to itself")
+    }
+
+    pub(crate) fn from(self) -> DType {
+        self.caster.source()
+    }
+
+    pub(crate) fn to(self) -> DType {
+        self.caster.target()
+    }
+
+    /// Whether the bytes can pass through untouched. Even a copy makes each bool 0 or 1, and clears
+    /// the unused half of a last 4-bit byte.
+    fn keeps_bytes(self) -> bool {
+        self.from() == self.to() && self.from() != DType::Bool && self.from().bits() >= 8
+    }
+
+    /// Casts the block that holds the elements of `range`.
+    pub(crate) fn apply<'p>(
+        self,
+        block: Block<'p>,
+        range: Range<usize>,
+        pool: &'p Pool,
+    ) -> Result<Block<'p>> {
+        if self.keeps_bytes() {
+            return Ok(block);
+        }
+        let source = block.in_order(self.from(), ByteOrder::NATIVE, pool)?;
+        let (caster, count) = (self.caster, range.len());
+        let mut target = pool.take(byte_len(self.to(), count));
+        let losses = if self.exact {
+            caster.run_exact(&source.bytes, &mut target, count).map(|()| Losses::default())
+        } else {
+            caster.run_counting(&source.bytes, &mut target, count)
+        };
+        let losses = losses.map_err(|error| Error::casting(error.offset_by(range.start)))?;
+        Ok(Block { bytes: target.into(), byte_order: ByteOrder::NATIVE, losses })
+    }
+
+    /// Reorders and casts a strided view in one pass. It starts at element `first` of its tensor.
+    pub(super) fn apply_to_view(
+        self,
+        view: &TensorView<'_>,
+        first: usize,
+        target: &mut [u8],
+    ) -> Result<Losses> {
+        let caster = TensorCaster::new(self.caster);
+        let losses = if self.exact {
+            caster.run_exact(view, target).map(|()| Losses::default())
+        } else {
+            caster.run_counting(view, target)
+        };
+        losses.map_err(|error| match error.cast_error() {
+            Some(refusal) => Error::casting(refusal.clone().offset_by(first)),
+            None => Error::reordering(error),
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! Where bytes are, and how to read them: files, slices, zip members and shared storages.
+
+#[cfg(any(feature = "nd4j", feature = "numpy"))]
+pub(crate) mod archive;
+mod cursor;
+mod data;
+mod source;
+mod storage;
+
+pub(crate) use cursor::Cursor;
+pub(crate) use data::{Data, Decoder};
+pub(crate) use source::{ByteReader, Source};
+pub(crate) use storage::Storage;
+
+/// Called now and then during long work, which stops if it returns an error.
+pub(crate) type Poll<'p> = dyn FnMut() -> crate::error::Result<()> + 'p;

@@ -1,0 +1,131 @@
+//! Bytes that can be read at any offset, by several threads at once: a file or a slice.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Bytes that are read from first to last.
+pub(crate) type ByteReader<'s> = Box<dyn Read + Send + 's>;
+
+pub(crate) enum Source<'a> {
+    File { file: File, len: u64, path: PathBuf },
+    Bytes(&'a [u8]),
+}
+
+impl Source<'_> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let failed = |error| Error::io("open", error).in_file(path);
+        // Opening a pipe would wait for its writer, so look first.
+        if !fs::metadata(path).map_err(failed)?.is_file() {
+            let message = "not a regular file; tensors are read by offset, so save it to one first";
+            return Err(Error::unsupported(message).in_file(path));
+        }
+        let file = File::open(path).map_err(failed)?;
+        let len = file.metadata().map_err(failed)?.len();
+        let path = path.to_owned();
+        Ok(Self::File { file, len, path })
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        match self {
+            Self::File { len, .. } => *len,
+            Self::Bytes(bytes) => bytes.len() as u64,
+        }
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            Self::Bytes(_) => None,
+        }
+    }
+
+    /// The name of the file without its extension, which a lone nameless array takes.
+    pub(crate) fn stem(&self) -> Option<Cow<'_, str>> {
+        Some(self.path()?.file_stem()?.to_string_lossy())
+    }
+
+    /// The `len` bytes at `offset`, if they are in memory already.
+    pub(crate) fn slice(&self, offset: u64, len: usize) -> Option<&[u8]> {
+        match self {
+            Self::File { .. } => None,
+            Self::Bytes(bytes) => bytes.get(usize::try_from(offset).ok()?..)?.get(..len),
+        }
+    }
+
+    /// Fills `buffer` from `offset`.
+    pub(crate) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let len = buffer.len();
+        let read = match self {
+            Self::File { file, .. } => read_exact_at(file, buffer, offset),
+            Self::Bytes(_) => (self.slice(offset, len))
+                .map(|bytes| buffer.copy_from_slice(bytes))
+                .ok_or_else(|| io::ErrorKind::UnexpectedEof.into()),
+        };
+        read.map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                Error::malformed(format_args!("the file ends within the next {len} bytes"))
+            }
+            _ => Error::io("read", error),
+        })
+        .map_err(|error| error.at(offset))
+    }
+
+    /// An unbuffered reader of `range`.
+    pub(crate) fn window(&self, range: Range<u64>) -> Window<'_> {
+        Window { source: self, position: range.start, range }
+    }
+}
+
+/// A range of a source, as a reader of its own.
+pub(crate) struct Window<'s> {
+    source: &'s Source<'s>,
+    range: Range<u64>,
+    position: u64,
+}
+
+impl Read for Window<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.range.end.saturating_sub(self.position);
+        let len = left.min(buffer.len() as u64) as usize;
+        if len > 0 {
+            self.source.read_at(self.position, &mut buffer[..len])?;
+            self.position += len as u64;
+        }
+        Ok(len)
+    }
+}
+
+impl Seek for Window<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => self.range.start.checked_add(offset),
+            SeekFrom::End(offset) => self.range.end.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position
+            .filter(|&position| position >= self.range.start)
+            .ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position - self.range.start)
+    }
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+/// Without a positioned read, threads take turns with the file's one position.
+#[cfg(not(unix))]
+fn read_exact_at(mut file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::sync::{Mutex, PoisonError};
+
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(buffer)
+}

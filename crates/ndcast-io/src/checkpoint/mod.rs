@@ -1,0 +1,201 @@
+//! An open file, or set of shards, and the index of its tensors.
+
+mod memory;
+mod open;
+mod shards;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use self::open::OpenOptions;
+use self::shards::{Shard, Sharding};
+use crate::blocks::{Cast, Elements};
+use crate::bytes::{Poll, Source};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::Format;
+use crate::index::{Entry, Index, Metadata};
+use crate::warning::Warning;
+
+/// A list of tensors, in a file, in several shards or in memory.
+///
+/// Opening one reads only headers. Elements are read when they are asked for, and several threads
+/// may do so at once.
+///
+/// ```
+/// # #[cfg(feature = "safetensors")] {
+/// use ndcast_dtype::DType;
+/// use ndcast_io::{Checkpoint, Format};
+///
+/// let header = br#"{"w":{"dtype":"I8","shape":[2],"data_offsets":[0,2]}}"#;
+/// let file = [&(header.len() as u64).to_le_bytes()[..], header, &[1, 2]].concat();
+///
+/// let checkpoint = Checkpoint::from_bytes(&file)?;
+/// assert_eq!(checkpoint.format(), Some(Format::Safetensors));
+/// let [entry] = checkpoint.entries() else { unreachable!() };
+/// assert_eq!((entry.key(), entry.dtype()), ("w", Some(DType::I8)));
+/// assert_eq!(checkpoint.read("w")?.bytes(), [1, 2]);
+/// # }
+/// # Ok::<(), ndcast_io::Error>(())
+/// ```
+pub struct Checkpoint<'a> {
+    format: Option<Format>,
+    /// The file that was opened: the index, if there are shards.
+    path: Option<PathBuf>,
+    /// What holds the entries: one file, the shards, or the bytes of each tensor in memory.
+    sources: Vec<Source<'a>>,
+    sharding: Sharding,
+    index: Index,
+    /// The positions of the entries, sorted by key.
+    by_key: Vec<usize>,
+    is_lone_array: bool,
+}
+
+impl Checkpoint<'static> {
+    /// Opens a file of any format, or a sharded checkpoint given by its index or its folder.
+    ///
+    /// # Errors
+    /// As for [`OpenOptions::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(path)
+    }
+}
+
+impl<'a> Checkpoint<'a> {
+    /// Opens a file of any format that is already in memory.
+    ///
+    /// # Errors
+    /// As for [`OpenOptions::open_bytes`].
+    pub fn from_bytes(bytes: &'a [u8]) -> Result<Self> {
+        OpenOptions::new().open_bytes(bytes)
+    }
+
+    fn new(format: Option<Format>, sources: Vec<Source<'a>>, mut index: Index) -> Self {
+        let is_lone_array = matches!(&index.entries[..], [only] if only.name.is_none());
+        if is_lone_array {
+            index.entries[0].name = sources[0].stem().map(Into::into);
+        }
+        index.assign_keys();
+        index.entries.shrink_to_fit();
+        let mut by_key: Vec<usize> = (0..index.entries.len()).collect();
+        by_key.sort_unstable_by_key(|&position| index.entries[position].key());
+        let path = sources.first().and_then(Source::path).map(Path::to_owned);
+        Self { format, path, sources, sharding: Sharding::default(), index, by_key, is_lone_array }
+    }
+
+    /// The format that the content was found to have. Tensors held in memory have none.
+    pub fn format(&self) -> Option<Format> {
+        self.format
+    }
+
+    /// The version or generation of the format, where it has several.
+    pub fn version(&self) -> Option<&str> {
+        self.index.version.as_deref()
+    }
+
+    /// The entries, in the file's order.
+    pub fn entries(&self) -> &[Entry] {
+        &self.index.entries
+    }
+
+    /// The entry with this [key](Entry::key), which is its name if no earlier entry has that too.
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.position(key).map(|position| &self.entries()[position])
+    }
+
+    /// The name of the shard that holds an entry, if the checkpoint is sharded.
+    pub fn shard_of(&self, entry: &Entry) -> Option<&str> {
+        Some(&self.shards().get(entry.source as usize)?.name)
+    }
+
+    /// The text that the file keeps beside its tensors.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.index.metadata
+    }
+
+    /// What the user should know about how the file was read, such as a dtype that was guessed.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.index.warnings
+    }
+
+    /// The size in bytes of all the tensors that can be read, once decoded.
+    pub fn storage_len(&self) -> u64 {
+        (self.entries().iter().filter_map(Entry::storage_len)).fold(0, u64::saturating_add)
+    }
+
+    /// Whether the file holds one array and gives it no name.
+    pub(crate) fn is_lone_array(&self) -> bool {
+        self.is_lone_array
+    }
+
+    /// The shards, if the checkpoint has an index of them, in the order of its sources.
+    pub(crate) fn shards(&self) -> &[Shard] {
+        &self.sharding.shards
+    }
+
+    /// The metadata of the shard index itself, with each value as JSON.
+    pub(crate) fn index_metadata(&self) -> &Metadata {
+        &self.sharding.metadata
+    }
+
+    /// The size in bytes of the files that hold the tensors.
+    fn stored_len(&self) -> u64 {
+        self.sources.iter().map(Source::len).fold(0, u64::saturating_add)
+    }
+
+    /// How many bytes to reserve for a result of `len`. A header may lie about the size of
+    /// compressed data, so the figure is limited by the size of the files.
+    pub(crate) fn capacity_for(&self, len: u64) -> usize {
+        let trusted = len.min(self.stored_len().saturating_mul(4));
+        usize::try_from(trusted).unwrap_or(0)
+    }
+
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
+        let found =
+            (self.by_key).binary_search_by_key(&key, |&position| self.entries()[position].key());
+        found.ok().map(|rank| self.by_key[rank])
+    }
+
+    pub(crate) fn find(&self, key: &str) -> Result<&Entry> {
+        self.entry(key).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "there is no such tensor")
+                .in_file(self.path())
+                .in_tensor(key)
+        })
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Prepares to read an entry through a cast. `poll` is called if that takes long, as it does
+    /// when a checksum of the whole file must be checked first.
+    pub(crate) fn elements<'s>(
+        &'s self,
+        entry: &'s Entry,
+        cast: Cast,
+        poll: &mut Poll<'_>,
+    ) -> Result<Elements<'s>> {
+        let source = &self.sources[entry.source as usize];
+        if let Some(storage) = &self.index.checksummed {
+            storage.verify(source, poll).map_err(|error| error.in_file(source.path()))?;
+        }
+        Elements::open(entry, source, cast, poll)
+    }
+
+    /// Prepares to read an entry as it is.
+    pub(crate) fn stored_elements<'s>(&'s self, entry: &'s Entry) -> Result<Elements<'s>> {
+        let dense = entry.as_dense().map_err(|error| error.in_file(self.path()))?;
+        self.elements(entry, Cast::copy(dense.dtype), &mut || Ok(()))
+    }
+}
+
+impl fmt::Debug for Checkpoint<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checkpoint")
+            .field("format", &self.format)
+            .field("entries", &self.entries())
+            .field("metadata", self.metadata())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,90 @@
+//! Opening a file, a folder of shards or a byte slice.
+
+use std::path::Path;
+
+use ndcast_dtype::DType;
+
+use super::{Checkpoint, shards};
+use crate::bytes::Source;
+use crate::error::Result;
+use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
+use crate::limits::Limit;
+
+/// What some files need to be told before they can be read.
+///
+/// [`Checkpoint::open`] and [`Checkpoint::from_bytes`] use the defaults.
+///
+/// ```
+/// # #[cfg(feature = "numpy")] {
+/// use ndcast_dtype::DType;
+/// use ndcast_io::OpenOptions;
+///
+/// let npy = b"\x93NUMPY\x01\x00\x30\x00{'descr':'<V2','fortran_order':False,'shape':()}\xc0\x3f";
+/// let checkpoint = OpenOptions::new().assume(DType::BF16).open_bytes(npy)?;
+/// assert_eq!(checkpoint.read_as("arr_0", DType::F32)?.to_vec::<f32>()?, [1.5]);
+/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct OpenOptions {
+    read: ReadOptions,
+}
+
+impl OpenOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Says what the opaque arrays of this dtype's width hold.
+    ///
+    /// NumPy has no name for `bf16` or the 8- and 4-bit types, and saves them as `<V2`, `<V1` or
+    /// `<f1`. Call this once for each width; of two dtypes that take as many bytes, the later counts.
+    pub fn assume(mut self, dtype: DType) -> Self {
+        self.read.assumed.push(dtype);
+        self
+    }
+
+    /// Sets where to find the custom codecs that ND4J streams name. An array whose codec is not
+    /// there is listed, but cannot be read.
+    #[cfg(feature = "nd4j")]
+    pub fn registry(mut self, registry: ndcast_compression::Registry) -> Self {
+        self.read.registry = registry;
+        self
+    }
+
+    /// Reads the headers of a file, or of a sharded checkpoint given by its index or its folder.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is in no known format, breaks its format's rules or is past a
+    /// limit.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Checkpoint<'static>> {
+        let path = &*shards::find_in_folder(path.as_ref())?;
+        self.index(Source::open(path)?).map_err(|error| error.in_file(path))
+    }
+
+    /// Reads the headers of a file that is already in memory.
+    ///
+    /// # Errors
+    /// If the bytes are in no known format, break their format's rules or are past a limit.
+    pub fn open_bytes<'a>(&self, bytes: &'a [u8]) -> Result<Checkpoint<'a>> {
+        self.index(Source::Bytes(bytes))
+    }
+
+    fn index<'a>(&self, source: Source<'a>) -> Result<Checkpoint<'a>> {
+        let head = read_head(&source)?;
+        let checkpoint = match Format::ALL.iter().find(|format| format.is_sharded()) {
+            Some(&format) if ShardIndex::recognises(&head) => {
+                shards::open(&source, format, &self.read)?
+            }
+            _ => {
+                let format = Format::detect(&head, &source, false)?;
+                let index = format.reader().read(&source, &self.read)?;
+                Checkpoint::new(Some(format), vec![source], index)
+            }
+        };
+        Limit::expansion(checkpoint.stored_len()).check(checkpoint.storage_len())?;
+        Ok(checkpoint)
+    }
+}

@@ -1,0 +1,186 @@
+//! A conversion that has been worked out, and not yet run.
+
+mod dtypes;
+mod files;
+mod naming;
+mod planner;
+mod scales;
+mod select;
+mod step;
+
+use std::fmt;
+use std::ops::{ControlFlow, Range};
+use std::sync::Mutex;
+
+use ndcast_dtype::DType;
+
+pub(super) use self::files::{Content, File};
+use self::planner::Planner;
+pub(super) use self::step::{Operation, Step, step_of};
+use super::options::ConvertOptions;
+use super::progress::{Callback, Progress};
+use crate::error::Result;
+use crate::formats::{Contents, Format, Item};
+use crate::index::{Entry, Metadata};
+use crate::warning::Warning;
+
+/// All that a conversion will write, made by [`ConvertOptions::plan`].
+///
+/// Look it over, then run it with [`save`](Self::save), [`to_vec`](Self::to_vec) or
+/// [`write`](Self::write).
+#[must_use = "a plan does nothing until it is run"]
+pub struct Plan<'a> {
+    pub(super) options: ConvertOptions,
+    pub(super) format: Format,
+    pub(super) steps: Vec<Step<'a>>,
+    /// The tensors of the output. Each step makes a range of them, and each file holds a range.
+    items: Vec<Item>,
+    pub(super) files: Vec<File>,
+    dropped: Vec<&'a Entry>,
+    pub(super) callback: Mutex<Box<Callback<'a>>>,
+    warnings: Vec<Warning>,
+    output_len: Option<u64>,
+}
+
+/// One tensor that a [`Plan`] writes.
+#[derive(Clone, Copy, Debug)]
+pub struct PlannedTensor<'p> {
+    item: &'p Item,
+    source: &'p Entry,
+}
+
+impl<'a> Plan<'a> {
+    fn new(planner: Planner<'a, '_>) -> Result<Self> {
+        let Planner { options, format, steps, items, files, dropped, warnings, .. } = planner;
+        let mut plan = Self {
+            options: options.clone(),
+            format,
+            steps,
+            items,
+            files,
+            dropped,
+            callback: Mutex::new(Box::new(|_| ControlFlow::Continue(()))),
+            warnings,
+            output_len: None,
+        };
+        plan.output_len = plan.measure()?;
+        Ok(plan)
+    }
+
+    /// Measuring builds every header, so whatever a writer would refuse is refused now.
+    fn measure(&self) -> Result<Option<u64>> {
+        let mut total = Some(0_u64);
+        for file in &self.files {
+            let len = match &file.content {
+                Content::Tensors { items, metadata } => {
+                    self.format.writer()?.len(&self.contents(items, metadata))?
+                }
+                Content::Text(text) => Some(text.len() as u64),
+            };
+            total = total.zip(len).map(|(total, len)| total.saturating_add(len));
+        }
+        Ok(total)
+    }
+
+    /// What a writer is given for one file.
+    pub(super) fn contents<'p>(
+        &'p self,
+        items: &Range<usize>,
+        metadata: &'p Metadata,
+    ) -> Contents<'p> {
+        Contents { items: &self.items[items.clone()], metadata, options: &self.options.write }
+    }
+
+    /// Calls `callback` as each tensor starts, after each block, and once more before a file is put
+    /// in place. If it breaks, the run ends with [`ErrorKind::Cancelled`](crate::ErrorKind) and
+    /// leaves no file.
+    ///
+    /// Calls come one at a time, but from any of the conversion's threads.
+    ///
+    /// ```
+    /// # #[cfg(feature = "safetensors")] {
+    /// use std::ops::ControlFlow;
+    ///
+    /// use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
+    /// use ndcast_shape::Shape;
+    /// use ndcast_tensor::TensorView;
+    ///
+    /// let checkpoint = Checkpoint::from_tensors([("w", TensorView::from_slice(Shape::new([2])?, &[1_u8, 2])?)])?;
+    /// let plan = ConvertOptions::new().plan(&checkpoint, Format::Safetensors)?;
+    /// let result = plan.on_progress(|_| ControlFlow::Break(())).to_vec();
+    /// assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
+    /// # }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn on_progress(
+        mut self,
+        callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.callback = Mutex::new(Box::new(callback));
+        self
+    }
+
+    /// The format that is written.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The tensors that are written, in the input's order.
+    pub fn tensors(&self) -> impl Iterator<Item = PlannedTensor<'_>> {
+        (self.items.iter())
+            .map(|item| PlannedTensor { item, source: step_of(&self.steps, item).source() })
+    }
+
+    /// The entries that are left out, in the input's order.
+    pub fn dropped(&self) -> impl Iterator<Item = &Entry> {
+        self.dropped.iter().copied()
+    }
+
+    /// What the user should know about the conversion, starting with the input's own warnings.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The size in bytes of all that is written, unless compression makes it depend on the values.
+    pub fn output_len(&self) -> Option<u64> {
+        self.output_len
+    }
+}
+
+impl fmt::Debug for Plan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("format", &self.format)
+            .field("items", &self.items)
+            .field("files", &self.files)
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<'p> PlannedTensor<'p> {
+    /// The entry whose values these are.
+    pub fn source(&self) -> &'p Entry {
+        self.source
+    }
+
+    /// The name in the output, if it has one there.
+    pub fn name(&self) -> Option<&'p str> {
+        self.item.name.as_deref()
+    }
+
+    /// The dtype that the output declares.
+    pub fn dtype(&self) -> DType {
+        self.item.dtype
+    }
+
+    /// Whether the values go through a cast, to [`dtype`](Self::dtype) or for a lossy compression.
+    pub fn is_cast(&self) -> bool {
+        self.source.dtype() != Some(self.item.stored)
+    }
+
+    /// The size in bytes of the elements that are written, before any lossless compression.
+    pub fn storage_len(&self) -> u64 {
+        self.item.storage_len()
+    }
+}

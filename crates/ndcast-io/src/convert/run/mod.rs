@@ -1,0 +1,139 @@
+//! Running a plan, into a file, into memory or into any sink.
+
+mod report;
+mod save;
+mod staging;
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Seek, Write};
+
+use ndcast_dtype::ByteOrder;
+use ndcast_kernels::Losses;
+
+pub use self::report::Report;
+pub use self::save::save;
+use super::plan::{Content, Operation, Plan, Step, step_of};
+use super::progress::{Callback, Progress};
+use crate::blocks::{Pipeline, Producer, lock};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{Feed, Item, Sink};
+
+/// Gathers headers and small tensors. A whole block is larger, and passes straight through.
+const SINK_BUFFER_LEN: usize = 16 << 10;
+
+impl Plan<'_> {
+    /// Writes the output to memory.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn to_vec(&self) -> Result<(Vec<u8>, Report)> {
+        let len = self.output_len().unwrap_or(0);
+        let capacity = self.steps.first().map_or(0, |step| step.checkpoint.capacity_for(len));
+        let mut sink = io::Cursor::new(Vec::with_capacity(capacity));
+        let report = self.write_to(&mut sink)?;
+        Ok((sink.into_inner(), report))
+    }
+
+    /// Writes the output to `sink`, which needs no buffer of its own.
+    ///
+    /// # Errors
+    /// If the output is sharded; a read, a cast or a write fails; or the callback cancels. The sink
+    /// then holds part of a file.
+    pub fn write(&self, mut sink: impl Write + Seek + Send) -> Result<Report> {
+        self.write_to(&mut sink)
+    }
+
+    fn write_to(&self, sink: &mut dyn Sink) -> Result<Report> {
+        if self.format.is_sharded() {
+            return Err(Error::unsupported(
+                "shards are several files, and can only be saved to a folder",
+            ));
+        }
+        self.run(|run| run.write(&self.files[0].content, sink))
+    }
+
+    fn run(&self, body: impl FnOnce(&mut Run<'_, '_>) -> Result<()>) -> Result<Report> {
+        let mut callback = lock(&self.callback);
+        let total = self.steps.iter().map(Step::input_len).fold(0, u64::saturating_add);
+        let mut run = Run {
+            plan: self,
+            callback: &mut **callback,
+            pipeline: Pipeline::new(self.options.threads),
+            progress: Progress { done: 0, total, tensor: None },
+            output_len: 0,
+            losses: BTreeMap::new(),
+        };
+        body(&mut run)?;
+        Ok(Report {
+            output_len: run.output_len,
+            losses: run.losses.into_values().collect(),
+            warnings: self.warnings().to_vec(),
+        })
+    }
+}
+
+/// The state of one run of a plan.
+struct Run<'r, 'a> {
+    plan: &'r Plan<'a>,
+    callback: &'r mut Callback<'a>,
+    pipeline: Pipeline,
+    progress: Progress<'static>,
+    output_len: u64,
+    /// Each tensor's key and losses, by the id of its item.
+    losses: BTreeMap<usize, (String, Losses)>,
+}
+
+impl Run<'_, '_> {
+    fn write(&mut self, content: &Content, sink: &mut dyn Sink) -> Result<()> {
+        let plan = self.plan;
+        let mut sink = BufWriter::with_capacity(SINK_BUFFER_LEN, sink);
+        let start = sink.stream_position().map_err(Error::writing)?;
+        match content {
+            Content::Tensors { items, metadata } => {
+                plan.format.writer()?.write(&plan.contents(items, metadata), &mut sink, self)?;
+            }
+            Content::Text(text) => sink.put(text)?,
+        }
+        sink.flush().map_err(Error::writing)?;
+        self.output_len += sink.stream_position().map_err(Error::writing)? - start;
+        Ok(())
+    }
+
+    /// Gives the callback a chance to cancel.
+    fn poll(&mut self) -> Result<()> {
+        tell(self.callback, self.progress)
+    }
+}
+
+impl Feed for Run<'_, '_> {
+    fn copy(&mut self, item: &Item, order: ByteOrder, out: &mut (dyn Write + Send)) -> Result<()> {
+        let step = step_of(&self.plan.steps, item);
+        let key = step.source().key();
+        let start = Progress { tensor: Some(key), ..self.progress };
+        let mut poll = || tell(self.callback, start);
+        poll()?;
+        let producer = match step.operation {
+            Operation::Cast(cast) => step.checkpoint.elements(step.source(), cast, &mut poll)?,
+        };
+
+        let (input_len, total, mut written) = (step.input_len(), producer.element_count(), 0);
+        let losses = self.pipeline.run(&producer, order, &mut |bytes, count| {
+            out.write_all(bytes).map_err(Error::writing)?;
+            written += count;
+            let share = u128::from(input_len) * written as u128 / total as u128;
+            tell(self.callback, Progress { done: start.done + share as u64, ..start })
+        })?;
+        self.progress.done += input_len;
+        if losses != Losses::default() {
+            self.losses.insert(item.id, (key.to_owned(), losses));
+        }
+        Ok(())
+    }
+}
+
+fn tell(callback: &mut Callback<'_>, progress: Progress<'_>) -> Result<()> {
+    if callback(progress).is_break() {
+        return Err(Error::new(ErrorKind::Cancelled, "the conversion was cancelled"));
+    }
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! What a format implements in order to be read.
+
+use ndcast_dtype::DType;
+
+use crate::bytes::Source;
+use crate::error::Result;
+use crate::index::Index;
+
+/// How many of a file's first bytes [`Reader::recognises`] is given.
+pub(super) const HEAD_LEN: usize = 512;
+
+pub(crate) trait Reader: Sync {
+    /// Whether the file is meant to be in this format, even if it turns out to be damaged.
+    ///
+    /// `head` is what [`read_head`] gives. Formats are asked in the order of their table, and the
+    /// first to say yes reads the file.
+    fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool;
+
+    /// Lists the file from its headers, without reading the elements.
+    fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index>;
+}
+
+/// What some formats need to be told.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReadOptions {
+    /// What NumPy's opaque elements hold. Of two dtypes of one width, the later counts.
+    pub(crate) assumed: Vec<DType>,
+    #[cfg(feature = "nd4j")]
+    pub(crate) registry: ndcast_compression::Registry,
+}
+
+/// The first [`HEAD_LEN`] bytes, or the whole of a shorter file.
+pub(crate) fn read_head(source: &Source<'_>) -> Result<Vec<u8>> {
+    let mut head = vec![0; source.len().min(HEAD_LEN as u64) as usize];
+    source.read_at(0, &mut head)?;
+    Ok(head)
+}

@@ -1,0 +1,198 @@
+//! The table of formats, and telling them apart.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::str::FromStr;
+
+use super::{Reader, Writer, foreign};
+use crate::bytes::Source;
+use crate::error::{Error, ErrorKind, Result};
+
+struct Row {
+    name: &'static str,
+    reader: &'static dyn Reader,
+    writer: Option<&'static dyn Writer>,
+    /// The endings of an output's name that ask for this format.
+    extensions: &'static [&'static str],
+    /// Whether the format is a set of files under a JSON index. The reader and the writer are then
+    /// those of one shard.
+    sharded: bool,
+}
+
+macro_rules! table {
+    ($(
+        $(#[doc = $doc:literal])+
+        $variant:ident if $feature:literal => ($name:literal, $extensions:expr, $reader:expr, $writer:expr, $sharded:literal),
+    )*) => {
+        /// A file format. Each is there only with its Cargo feature.
+        ///
+        /// ```
+        /// # #[cfg(feature = "safetensors")] {
+        /// use ndcast_io::Format;
+        ///
+        /// assert_eq!("SafeTensors".parse::<Format>()?, Format::Safetensors);
+        /// assert_eq!(Format::from_path("model.safetensors"), Some(Format::Safetensors));
+        /// # }
+        /// # Ok::<(), ndcast_io::Error>(())
+        /// ```
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Format {
+            $($(#[doc = $doc])+ #[cfg(feature = $feature)] $variant,)*
+        }
+
+        impl Format {
+            /// Every format of this build.
+            pub const ALL: &[Self] = &[$(#[cfg(feature = $feature)] Self::$variant,)*];
+
+            fn row(self) -> Row {
+                match self {
+                    $(#[cfg(feature = $feature)] Self::$variant => Row {
+                        name: $name,
+                        extensions: &$extensions,
+                        reader: &$reader,
+                        writer: $writer,
+                        sharded: $sharded,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+// Each row has a name, extensions, a reader, a writer, and whether it is sharded.
+// A file is offered to the readers in this order, so formats with no magic number come last.
+table! {
+    /// A safetensors file.
+    Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), false),
+    /// Several safetensors files, and the JSON index that says which holds each tensor.
+    SafetensorsShards if "safetensors" => ("safetensors-shards", ["index.json"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), true),
+    /// One NumPy array.
+    Npy if "numpy" => ("npy", ["npy"], super::numpy::Npy, Some(&super::numpy::Npy), false),
+    /// A zip archive of NumPy arrays.
+    Npz if "numpy" => ("npz", ["npz"], super::numpy::Npz, Some(&super::numpy::Npz), false),
+    /// MXNet's NDArray list.
+    Mxnet if "mxnet" => ("mxnet", ["params", "nd"], super::mxnet::Mxnet, Some(&super::mxnet::Mxnet), false),
+    /// DJL's NDList, or one of its arrays alone.
+    Djl if "djl" => ("djl", ["ndlist"], super::djl::NdList, Some(&super::djl::NdList), false),
+    /// The parameters of a DJL model, found by a scan. It is only read.
+    DjlParams if "djl" => ("djl-params", [], super::djl::Params, None, false),
+    /// A MindSpore checkpoint.
+    MindSpore if "mindspore" => ("mindspore", ["ckpt"], super::mindspore::MindSpore, Some(&super::mindspore::MindSpore), false),
+    /// What `Nd4j.write` and `Nd4j.saveBinary` write.
+    Nd4j if "nd4j" => ("nd4j", ["nd4j"], super::nd4j::Stream, Some(&super::nd4j::Stream), false),
+    /// A saved ND4J `DataSet`. It is only read.
+    Nd4jDataSet if "nd4j" => ("nd4j-dataset", [], super::nd4j::DataSet, None, false),
+    /// A saved ND4J normalizer. It is only read.
+    Nd4jNormalizer if "nd4j" => ("nd4j-normalizer", [], super::nd4j::Normalizer, None, false),
+    /// A Deeplearning4j model zip. It is only read.
+    Dl4j if "nd4j" => ("dl4j", [], super::nd4j::ModelZip, None, false),
+    /// One ND4J array in BinarySerde.
+    Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], super::nd4j::BinarySerde, Some(&super::nd4j::BinarySerde), false),
+}
+
+impl Format {
+    /// The name that [`Display`] prints and [`FromStr`] takes.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// Whether the format can be written as well as read.
+    pub fn is_writable(self) -> bool {
+        self.row().writer.is_some()
+    }
+
+    /// The format that an output's extension asks for, in any letter case.
+    ///
+    /// Inputs need no extension: they are told apart by content.
+    pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
+        let name = path.as_ref().file_name()?.to_string_lossy().to_ascii_lowercase();
+        let ends_with = |extension: &&str| {
+            (name.strip_suffix(extension)).is_some_and(|stem| stem.ends_with('.'))
+        };
+        (Self::ALL.iter().copied()).find(|format| format.row().extensions.iter().any(ends_with))
+    }
+
+    /// The format to write to `path`: the `named` one, or else the one that its extension asks for.
+    ///
+    /// safetensors is sharded if `path` is a folder, ends in a separator or names an `.index.json`.
+    ///
+    /// # Errors
+    /// If no format is named and the extension is unknown, or the format cannot go in a folder.
+    pub fn for_output(path: impl AsRef<Path>, named: Option<Self>) -> Result<Self> {
+        let path = path.as_ref();
+        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        let by_extension = Self::from_path(path);
+        #[cfg(feature = "safetensors")]
+        if matches!(named, None | Some(Self::Safetensors | Self::SafetensorsShards))
+            && (is_folder || by_extension == Some(Self::SafetensorsShards))
+        {
+            return Ok(Self::SafetensorsShards);
+        }
+        if is_folder {
+            return Err(
+                Error::options("only safetensors shards can be written to a folder").in_file(path)
+            );
+        }
+        named.or(by_extension).ok_or_else(|| {
+            let known: Vec<_> =
+                Self::ALL.iter().flat_map(|format| format.row().extensions).copied().collect();
+            let message =
+                format!("the extension names no format; those that do are .{}", known.join(", ."));
+            Error::new(ErrorKind::UnknownFormat, message).in_file(path)
+        })
+    }
+
+    pub(crate) fn is_sharded(self) -> bool {
+        self.row().sharded
+    }
+
+    pub(crate) fn reader(self) -> &'static dyn Reader {
+        self.row().reader
+    }
+
+    pub(crate) fn writer(self) -> Result<&'static dyn Writer> {
+        self.row().writer.ok_or_else(|| {
+            Error::unsupported(format_args!("the {self} format can be read, but not written"))
+        })
+    }
+
+    /// The format of a file, by its content. That of a `shard` is one of the sharded formats.
+    pub(crate) fn detect(head: &[u8], source: &Source<'_>, shard: bool) -> Result<Self> {
+        foreign::refuse_by_magic(head)?;
+        let mut formats = Self::ALL.iter().copied().filter(|format| format.is_sharded() == shard);
+        formats.find(|format| format.reader().recognises(head, source)).ok_or_else(|| {
+            foreign::explain(head, source).unwrap_or_else(|| match head {
+                _ if shard => Error::malformed("the shard is not a safetensors file"),
+                [] => Error::new(ErrorKind::UnknownFormat, "the file is empty"),
+                _ => Error::new(
+                    ErrorKind::UnknownFormat,
+                    format_args!("the content is none of the known formats ({})", Self::names()),
+                ),
+            })
+        })
+    }
+
+    fn names() -> String {
+        let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
+        names.join(", ")
+    }
+}
+
+impl Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let named = |format: &Self| format.name().eq_ignore_ascii_case(text.trim());
+        Self::ALL.iter().copied().find(named).ok_or_else(|| {
+            let message = format!("unknown format {text:?}; the formats are {}", Self::names());
+            Error::new(ErrorKind::UnknownFormat, message)
+        })
+    }
+}

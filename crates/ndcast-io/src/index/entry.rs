@@ -1,0 +1,217 @@
+//! One tensor of a file, as its header describes it.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use ndcast_dtype::{ByteOrder, DType};
+use ndcast_shape::{Layout, Shape};
+
+use crate::bytes::Data;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits;
+
+/// One tensor of a [`Checkpoint`](crate::Checkpoint), or something else that is stored among them.
+pub struct Entry {
+    pub(crate) name: Option<Arc<str>>,
+    /// Set only where it differs from the name.
+    pub(crate) key: Option<Arc<str>>,
+    /// Which of its checkpoint's sources holds it.
+    pub(crate) source: u32,
+    shape: Shape,
+    type_name: Cow<'static, str>,
+    compression: Option<Box<str>>,
+    content: Content,
+}
+
+enum Content {
+    Dense(Dense),
+    Other { kind: ErrorKind, reason: Box<str> },
+}
+
+/// An array that can be read.
+pub(crate) struct Dense {
+    pub(crate) dtype: DType,
+    pub(crate) byte_order: ByteOrder,
+    pub(crate) data: Data,
+    /// Absent where the stored elements are the tensor's own, in C order.
+    pub(crate) strided: Option<Box<Strided>>,
+}
+
+pub(crate) struct Strided {
+    pub(crate) layout: Layout,
+    /// How many elements are stored. Gaps can make it more than the tensor has.
+    pub(crate) stored_count: usize,
+}
+
+impl Entry {
+    /// The name that the file gives. Names can be absent, and can repeat.
+    ///
+    /// The lone nameless array of a file, such as an npy's, takes the file's stem.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// A name that no other entry of the checkpoint has, by which this one is read and selected.
+    ///
+    /// It is the [name](Self::name), except that repeats of `w` are `w_1`, `w_2` and so on, and
+    /// nameless entries are `arr_0`, `arr_1` and so on.
+    pub fn key(&self) -> &str {
+        self.key.as_deref().or(self.name()).unwrap_or_default()
+    }
+
+    /// The extents. An entry that cannot be converted may state none, and then has rank 0.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// The dtype, unless the entry [cannot be converted](Self::unconvertible).
+    pub fn dtype(&self) -> Option<DType> {
+        match &self.content {
+            Content::Dense(dense) => Some(dense.dtype),
+            Content::Other { .. } => None,
+        }
+    }
+
+    /// What the format itself calls the type: `F32`, `<f4` or `FLOAT`, say.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// The size of the elements in bytes, once decoded.
+    pub fn storage_len(&self) -> Option<u64> {
+        self.dtype()?.storage_len_u64(self.shape.element_count() as u64)
+    }
+
+    /// The name of the compression that the elements are stored under.
+    pub fn compression(&self) -> Option<&str> {
+        self.compression.as_deref()
+    }
+
+    /// Why the entry cannot be read or converted, if that is so.
+    pub fn unconvertible(&self) -> Option<&str> {
+        match &self.content {
+            Content::Dense(_) => None,
+            Content::Other { reason, .. } => Some(reason),
+        }
+    }
+
+    /// How many elements the data holds.
+    pub(crate) fn stored_count(&self) -> usize {
+        match &self.content {
+            Content::Dense(Dense { strided: Some(strided), .. }) => strided.stored_count,
+            _ => self.shape.element_count(),
+        }
+    }
+
+    /// The array, or the error that names this entry as unconvertible.
+    pub(crate) fn as_dense(&self) -> Result<&Dense> {
+        match &self.content {
+            Content::Dense(dense) => Ok(dense),
+            Content::Other { kind, reason } => {
+                let error = Error::new(*kind, format_args!("cannot be converted: {reason}"));
+                Err(error.in_tensor(self.key()))
+            }
+        }
+    }
+}
+
+/// How readers make entries.
+impl Entry {
+    /// A nameless array of little-endian elements in C order.
+    pub(crate) fn dense(
+        dtype: DType,
+        type_name: impl Into<Cow<'static, str>>,
+        shape: Shape,
+        data: Data,
+    ) -> Self {
+        let dense = Dense { dtype, byte_order: ByteOrder::Little, data, strided: None };
+        Self::new(type_name.into(), shape, Content::Dense(dense))
+    }
+
+    /// Something that is not a dense array of a known dtype. The `reason` follows "cannot be
+    /// converted: ", as in "it holds text".
+    pub(crate) fn other(
+        type_name: impl Into<Cow<'static, str>>,
+        shape: Shape,
+        reason: impl Display,
+    ) -> Self {
+        let (kind, reason) = (ErrorKind::Unconvertible, reason.to_string().into());
+        Self::new(type_name.into(), shape, Content::Other { kind, reason })
+    }
+
+    /// Plain bytes whose dtype the user could supply.
+    pub(crate) fn opaque(type_name: String, shape: Shape, reason: impl Display) -> Self {
+        let (kind, reason) = (ErrorKind::Opaque, reason.to_string().into());
+        Self::new(type_name.into(), shape, Content::Other { kind, reason })
+    }
+
+    fn new(type_name: Cow<'static, str>, shape: Shape, content: Content) -> Self {
+        Self { name: None, key: None, source: 0, shape, type_name, compression: None, content }
+    }
+
+    pub(crate) fn named<'n>(mut self, name: impl Into<Option<&'n str>>) -> Self {
+        self.name = name.into().map(Arc::from);
+        self
+    }
+
+    pub(crate) fn compressed(mut self, compression: &str) -> Self {
+        self.compression = Some(compression.into());
+        self
+    }
+
+    pub(crate) fn byte_order(mut self, byte_order: ByteOrder) -> Self {
+        if let Content::Dense(dense) = &mut self.content {
+            dense.byte_order = byte_order;
+        }
+        self
+    }
+
+    /// The data holds `stored_count` elements, from which `layout` picks the tensor's own.
+    pub(crate) fn strided(mut self, layout: Layout, stored_count: usize) -> Result<Self> {
+        layout.check_bounds(stored_count).map_err(|error| {
+            Error::malformed("the strides reach outside the data").caused_by(error)
+        })?;
+        let plain = layout.is_contiguous(ndcast_shape::Order::C)
+            && layout.shape().element_count() == stored_count;
+        self.shape = layout.shape().clone();
+        if let Content::Dense(dense) = &mut self.content {
+            dense.strided = (!plain).then(|| Box::new(Strided { layout, stored_count }));
+        }
+        Ok(self)
+    }
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entry")
+            .field("key", &self.key())
+            .field("shape", &self.shape)
+            .field("dtype", &self.dtype())
+            .field("type_name", &self.type_name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The shape with a header's extents, within the limit on rank.
+pub(crate) fn checked_shape<T>(extents: &[T]) -> Result<Shape>
+where
+    T: Copy + Display + TryInto<usize>,
+{
+    limits::RANK.check(extents.len() as u64)?;
+    let extent = |&extent: &T| {
+        let invalid = |_| Error::malformed(format_args!("the extent {extent} is out of range"));
+        extent.try_into().map_err(invalid)
+    };
+    let extents = extents.iter().map(extent).collect::<Result<Vec<usize>>>()?;
+    Shape::new(&extents).map_err(|error| {
+        Error::malformed(format_args!("the shape {extents:?} is invalid")).caused_by(error)
+    })
+}
+
+/// The size in bytes of `count` elements.
+pub(crate) fn storage_len(dtype: DType, count: usize) -> Result<u64> {
+    dtype.storage_len_u64(count as u64).ok_or_else(|| {
+        Error::malformed(format_args!("the size of {count} {dtype} elements overflows"))
+    })
+}

@@ -1,0 +1,84 @@
+//! What a reader makes of a file: its entries in order, and what else the header says.
+
+mod entry;
+mod names;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+pub use self::entry::Entry;
+pub(crate) use self::entry::{Dense, checked_shape, storage_len};
+pub(crate) use self::names::unique_names;
+use crate::bytes::{Data, Storage};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::warning::Warning;
+
+pub(crate) type Metadata = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) metadata: Metadata,
+    /// The format's version or generation, as its users would write it.
+    pub(crate) version: Option<String>,
+    pub(crate) warnings: Vec<Warning>,
+    /// The part of the file that a checksum covers. It is verified before the first tensor is read,
+    /// so that listing needs only the headers.
+    pub(crate) checksummed: Option<Storage>,
+}
+
+impl Index {
+    /// Appends an entry, within the limits, once its data is seen to be as long as its shape says.
+    pub(crate) fn push(&mut self, entry: Entry) -> Result<()> {
+        limits::TENSORS.check(self.entries.len() as u64 + 1)?;
+        limits::NAME.check(entry.name().map_or(0, str::len) as u64)?;
+        check_len(&entry).map_err(|error| match entry.name() {
+            Some(name) => error.in_tensor(name),
+            None => error,
+        })?;
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, message: impl Display) {
+        self.warnings.push(Warning::new(message));
+    }
+
+    /// Warns of the bytes, if any, that a file has after its last array.
+    pub(crate) fn warn_of_rest(&mut self, len: u64) {
+        if len > 0 {
+            self.warn(format_args!("{len} bytes after the last array are ignored"));
+        }
+    }
+
+    /// Gives a key to each entry whose name is absent or a repeat.
+    pub(crate) fn assign_keys(&mut self) {
+        for (position, key) in unique_names(self.entries.iter().map(Entry::name)) {
+            self.entries[position].key = Some(key);
+        }
+    }
+}
+
+fn check_len(entry: &Entry) -> Result<()> {
+    let Ok(dense) = entry.as_dense() else {
+        return Ok(());
+    };
+    storage_len(dense.dtype, entry.shape().element_count())?;
+    let expected = storage_len(dense.dtype, entry.stored_count())?;
+    match &dense.data {
+        Data::Range(range) if range.end - range.start != expected => {
+            let actual = range.end - range.start;
+            Err(wrong_len(entry, expected, actual).at(range.start))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The error for an entry whose data is not as long as its header says.
+pub(crate) fn wrong_len(entry: &Entry, expected: u64, actual: u64) -> Error {
+    let (type_name, extents) = (entry.type_name(), entry.shape().extents());
+    Error::malformed(format_args!(
+        "{type_name} of shape {extents:?} needs {expected} bytes of data, but has {actual}"
+    ))
+}
