@@ -18,6 +18,7 @@ pub(crate) const NAME: Limit = Limit::new(65_535, "bytes in a name");
 pub(crate) const RANK: Limit = Limit::new(64, "axes");
 pub(crate) const TENSORS: Limit = Limit::new(1_000_000, "tensors");
 pub(crate) const SHARDS: Limit = Limit::new(10_000, "shards");
+#[cfg(feature = "numpy")]
 pub(crate) const NESTING: Limit = Limit::new(32, "levels of nesting");
 
 impl Limit {

@@ -106,3 +106,29 @@ fn part(extents: Vec<usize>, strides: &[isize], offset: usize) -> Layout {
         .and_then(|shape| Layout::new(shape, strides, offset))
         .expect(PART_OF_A_LAYOUT)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runs_of_each_tile_hold_its_elements_and_few_others() {
+        let strides: [[isize; 3]; 5] =
+            [[1, 4, 20], [-30, 6, 1], [0, -1, 50], [200, 2, 31], [3, 3, 3]];
+        for strides in strides {
+            let layout = part(vec![4, 5, 6], &strides, 100);
+            let all: Vec<_> = layout.positions().collect();
+            for range in [0..120, 7..101, 30..60, 119..120] {
+                let mut found = Vec::new();
+                for tile in tiles(&layout, range.clone()) {
+                    let runs = Runs::of(&tile);
+                    let read =
+                        Vec::from_iter(runs.starts.positions().flat_map(|at| at..at + runs.len));
+                    assert!(read.len() <= 2 * tile.shape().element_count());
+                    found.extend(runs.packed.positions().map(|at| read[at]));
+                }
+                assert_eq!(found, all[range], "{strides:?}");
+            }
+        }
+    }
+}

@@ -20,6 +20,10 @@ enum Input<'s> {
     Sequential(BufReader<ByteReader<'s>>),
 }
 
+#[cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, reason = "each format needs only some of these")
+)]
 impl<'s> Cursor<'s> {
     /// Starts at the first byte of `source`.
     pub(crate) fn new(source: &'s Source<'s>) -> Self {

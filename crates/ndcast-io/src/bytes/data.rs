@@ -1,10 +1,9 @@
 //! Where an entry's stored elements are, and how to get at them.
 
-use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::source::{ByteReader, Source, Window};
+use super::source::{ByteReader, Source};
 use super::{Poll, Storage};
 use crate::error::Result;
 
@@ -13,7 +12,12 @@ pub(crate) enum Data {
     /// One range of the source, which threads can read side by side.
     Range(Range<u64>),
     /// One range of the content of a storage.
+    #[cfg_attr(not(any(feature = "nd4j", feature = "numpy")), expect(dead_code))]
     View(Arc<Storage>, Range<u64>),
+    #[cfg_attr(
+        not(any(feature = "mindspore", feature = "nd4j", feature = "numpy")),
+        expect(dead_code)
+    )]
     Decoded(Box<dyn Decoder>),
 }
 
@@ -27,18 +31,6 @@ pub(crate) trait Decoder: Send + Sync {
 }
 
 impl Data {
-    pub(crate) fn decoded(decoder: impl Decoder + 'static) -> Self {
-        Self::Decoded(Box::new(decoder))
-    }
-
-    /// The bytes of `ranges`, joined.
-    pub(crate) fn slices(ranges: Vec<Range<u64>>) -> Self {
-        match &ranges[..] {
-            [only] => Self::Range(only.clone()),
-            _ => Self::decoded(Slices(ranges)),
-        }
-    }
-
     /// Where the elements start in the source, if they can be read from there as they are, with no
     /// checksum left to check.
     pub(crate) fn offset(&self) -> Option<u64> {
@@ -69,35 +61,6 @@ impl Data {
             Self::View(storage, range) => storage.view(source, range.clone()),
             Self::Range(range) => Ok(Box::new(source.window(range.clone()))),
             Self::Decoded(decoder) => decoder.open(source),
-        }
-    }
-}
-
-struct Slices(Vec<Range<u64>>);
-
-impl Decoder for Slices {
-    fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<ByteReader<'s>> {
-        Ok(Box::new(Joined { source, current: source.window(0..0), later: self.0.iter() }))
-    }
-}
-
-struct Joined<'s> {
-    source: &'s Source<'s>,
-    current: Window<'s>,
-    later: std::slice::Iter<'s, Range<u64>>,
-}
-
-impl Read for Joined<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let len = self.current.read(buffer)?;
-            if len > 0 || buffer.is_empty() {
-                return Ok(len);
-            }
-            match self.later.next() {
-                Some(range) => self.current = self.source.window(range.clone()),
-                None => return Ok(0),
-            }
         }
     }
 }

@@ -8,7 +8,9 @@ mod source;
 mod storage;
 
 pub(crate) use cursor::Cursor;
-pub(crate) use data::{Data, Decoder};
+pub(crate) use data::Data;
+#[cfg(any(feature = "mindspore", feature = "nd4j", feature = "numpy"))]
+pub(crate) use data::Decoder;
 pub(crate) use source::{ByteReader, Source};
 pub(crate) use storage::Storage;
 

@@ -58,6 +58,7 @@ pub(crate) trait Writer: Sync {
 
 /// How a format names its tensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "default"), allow(dead_code, reason = "each format has one of these"))]
 pub(crate) enum Names {
     /// It holds exactly one array, with no name.
     Lone,
@@ -90,6 +91,10 @@ impl WriteOptions {
 }
 
 /// What one file is to hold.
+#[cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, reason = "each format needs only some of these")
+)]
 pub(crate) struct Contents<'p> {
     pub(crate) items: &'p [Item],
     pub(crate) metadata: &'p Metadata,
@@ -132,6 +137,7 @@ pub(crate) trait Sink: Write + Seek + Send {
 impl<T: Write + Seek + Send> Sink for T {}
 
 /// Where a writer gets its elements.
+#[cfg_attr(not(feature = "default"), allow(dead_code, reason = "a build may have no writer"))]
 pub(crate) trait Feed {
     /// Writes all of an item's elements to `out`, in C order, as its stored dtype.
     fn copy(&mut self, item: &Item, order: ByteOrder, out: &mut (dyn Write + Send)) -> Result<()>;

@@ -9,7 +9,6 @@ use ndcast_shape::{Layout, Shape};
 
 use crate::bytes::Data;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits;
 
 /// One tensor of a [`Checkpoint`](crate::Checkpoint), or something else that is stored among them.
 pub struct Entry {
@@ -117,6 +116,10 @@ impl Entry {
 }
 
 /// How readers make entries.
+#[cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, reason = "each format needs only some of these")
+)]
 impl Entry {
     /// A nameless array of little-endian elements in C order.
     pub(crate) fn dense(
@@ -191,22 +194,6 @@ impl fmt::Debug for Entry {
             .field("type_name", &self.type_name)
             .finish_non_exhaustive()
     }
-}
-
-/// The shape with a header's extents, within the limit on rank.
-pub(crate) fn checked_shape<T>(extents: &[T]) -> Result<Shape>
-where
-    T: Copy + Display + TryInto<usize>,
-{
-    limits::RANK.check(extents.len() as u64)?;
-    let extent = |&extent: &T| {
-        let invalid = |_| Error::malformed(format_args!("the extent {extent} is out of range"));
-        extent.try_into().map_err(invalid)
-    };
-    let extents = extents.iter().map(extent).collect::<Result<Vec<usize>>>()?;
-    Shape::new(&extents).map_err(|error| {
-        Error::malformed(format_args!("the shape {extents:?} is invalid")).caused_by(error)
-    })
 }
 
 /// The size in bytes of `count` elements.

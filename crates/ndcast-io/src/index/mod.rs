@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub use self::entry::Entry;
-pub(crate) use self::entry::{Dense, checked_shape, storage_len};
+pub(crate) use self::entry::{Dense, storage_len};
 pub(crate) use self::names::unique_names;
 use crate::bytes::{Data, Storage};
 use crate::error::{Error, Result};
@@ -46,6 +46,7 @@ impl Index {
     }
 
     /// Warns of the bytes, if any, that a file has after its last array.
+    #[cfg(any(feature = "djl", feature = "mxnet", feature = "nd4j"))]
     pub(crate) fn warn_of_rest(&mut self, len: u64) {
         if len > 0 {
             self.warn(format_args!("{len} bytes after the last array are ignored"));

@@ -12,5 +12,6 @@ mod planning;
 mod running;
 mod safetensors;
 mod shards;
+mod strided;
 mod support;
 mod values;

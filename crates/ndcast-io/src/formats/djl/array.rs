@@ -6,6 +6,7 @@ use crate::bytes::{Cursor, Data};
 use crate::error::{Error, Result};
 use crate::formats::Item;
 use crate::formats::java::{put_utf, read_count, read_i32, read_utf};
+use crate::formats::reader::checked_shape;
 use crate::index::{self, Entry};
 use crate::limits;
 
@@ -36,7 +37,7 @@ pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<(i32, Entry)> {
 fn read_content(cursor: &mut Cursor<'_>, version: i32) -> Result<Entry> {
     let storage = read_utf(cursor)?;
     let type_name = read_utf(cursor)?;
-    let shape = index::checked_shape(&read_extents(cursor)?)?;
+    let shape = checked_shape(&read_extents(cursor)?)?;
     if type_name == "STRING" {
         for _ in 0..read_count(cursor)? {
             let len = u16::from_be_bytes(cursor.array()?);

@@ -2,6 +2,7 @@
 
 mod protobuf;
 mod read;
+mod slices;
 mod write;
 
 pub(crate) struct MindSpore;

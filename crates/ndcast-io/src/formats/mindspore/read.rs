@@ -10,8 +10,9 @@ use super::{
     ENTRY_MAP, ENTRY_NAME, ENTRY_TENSOR, FILE_ENTRY, MindSpore, TENSOR_CONTENT, TENSOR_DIM,
     TENSOR_PACKED_DIMS, TENSOR_TYPE, TYPE_PREFIX,
 };
-use crate::bytes::{Cursor, Data, Source, Storage};
+use crate::bytes::{Cursor, Source, Storage};
 use crate::error::{Error, Result};
+use crate::formats::reader::checked_shape;
 use crate::formats::{ReadOptions, Reader};
 use crate::index::{self, Entry, Index};
 use crate::limits;
@@ -160,8 +161,7 @@ impl Parameter {
         }
         let len: u64 = slices.iter().map(|slice| slice.end - slice.start).sum();
         // Older versions give a scalar the dims [0].
-        let shape =
-            if dims == [0] && len > 0 { Shape::scalar() } else { index::checked_shape(&dims)? };
+        let shape = if dims == [0] && len > 0 { Shape::scalar() } else { checked_shape(&dims)? };
         let dtype = match System::MindSpore.dtype_of_name(&format!("{TYPE_PREFIX}{tag}")) {
             Some(DType::I4) => {
                 let reason =
@@ -176,7 +176,7 @@ impl Parameter {
         };
         let expected = index::storage_len(dtype, shape.element_count())?;
         let start = slices.first().map_or(0, |slice| slice.start);
-        let entry = Entry::dense(dtype, tag, shape, Data::slices(slices));
+        let entry = Entry::dense(dtype, tag, shape, super::slices::joined(slices));
         if len != expected {
             return Err(index::wrong_len(&entry, expected, len).at(start));
         }

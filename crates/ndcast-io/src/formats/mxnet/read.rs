@@ -8,6 +8,7 @@ use ndcast_shape::Shape;
 use super::{DENSE, MAGIC, Mxnet, V1, V2, V3};
 use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
+use crate::formats::reader::checked_shape;
 use crate::formats::{ReadOptions, Reader};
 use crate::index::{self, Entry, Index};
 use crate::limits;
@@ -80,7 +81,7 @@ fn read_array(cursor: &mut Cursor<'_>) -> Result<(u8, Entry)> {
             Entry::other("None", Shape::scalar(), "it stands for an absent array"),
         ));
     };
-    let shape = index::checked_shape(&extents)?;
+    let shape = checked_shape(&extents)?;
     cursor.skip(8)?; // The device that the array was on.
     let (dtype, type_name) = read_dtype(cursor)?;
 
@@ -112,9 +113,7 @@ fn read_dtype(cursor: &mut Cursor<'_>) -> Result<(DType, &'static str)> {
 
 fn read_shape(cursor: &mut Cursor<'_>) -> Result<Shape> {
     let extents = read_extents(cursor)?;
-    index::checked_shape(
-        &extents.ok_or_else(|| cursor.malformed("a sparse array's part has no rank"))?,
-    )
+    checked_shape(&extents.ok_or_else(|| cursor.malformed("a sparse array's part has no rank"))?)
 }
 
 /// `None` where the rank is unknown.

@@ -175,7 +175,8 @@ impl Place<'_> {
             let limit = Limit::expansion(self.source.len());
             limit.check(original_len)?;
             let decompressor = Decompressor::new(limit.max).registry(registry.clone());
-            let data = Data::decoded(Payload { data: self.data(range), descriptor, decompressor });
+            let payload = Payload { data: self.data(range), descriptor, decompressor };
+            let data = Data::Decoded(Box::new(payload));
             Entry::dense(dtype, type_name, geometry.layout.shape().clone(), data)
                 .byte_order(ByteOrder::NATIVE)
                 .strided(geometry.layout.clone(), count.try_into().map_err(Error::malformed)?)?

@@ -14,8 +14,9 @@ use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
 use crate::formats::java::{read_count, read_i32, read_utf};
 use crate::formats::reader::HEAD_LEN;
+use crate::formats::reader::checked_shape;
 use crate::formats::{ReadOptions, Reader};
-use crate::index::{self, Entry, Index};
+use crate::index::{Entry, Index};
 use crate::limits::{self, Limit};
 
 const SHAPE_WORDS: Limit = Limit::new(2 * ShapeInfo::MAX_RANK as u64 + 4, "words of shape info");
@@ -146,7 +147,7 @@ impl<'s> Streams<'s> {
         let extents = (0..rank).map(|_| read_count(cursor)).collect::<Result<Vec<_>>>()?;
         let strides =
             (0..rank).map(|_| Ok(read_i32(cursor)? as isize)).collect::<Result<Vec<_>>>()?;
-        let layout = Layout::new(index::checked_shape(&extents)?, &strides, 0)
+        let layout = Layout::new(checked_shape(&extents)?, &strides, 0)
             .map_err(|error| Error::malformed("the strides are invalid").caused_by(error))?;
         let _precision = read_utf(cursor)?;
         let flags = match &*read_utf(cursor)? {

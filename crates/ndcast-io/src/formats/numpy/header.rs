@@ -9,6 +9,7 @@ use super::literal::{self, Literal, Value};
 use super::nibbles;
 use crate::bytes::{Cursor, Data};
 use crate::error::{Error, Result};
+use crate::formats::reader::checked_shape;
 use crate::index::{self, Entry, wrong_len};
 use crate::limits::Limit;
 
@@ -79,7 +80,7 @@ impl Header {
             Value::Integer(extent) => Ok(extent),
             _ => Err(invalid("has an extent that is not an integer")),
         });
-        let shape = index::checked_shape(&extents.collect::<Result<Vec<_>>>()?)?;
+        let shape = checked_shape(&extents.collect::<Result<Vec<_>>>()?)?;
         Ok(Self { major, descr, fortran_order, shape })
     }
 

@@ -6,7 +6,7 @@ use crate::bytes::{ByteReader, Data, Decoder, Source};
 use crate::error::{Error, Result};
 
 pub(super) fn packed(unpacked: Data) -> Data {
-    Data::decoded(Unpacked(unpacked))
+    Data::Decoded(Box::new(Unpacked(unpacked)))
 }
 
 struct Unpacked(Data);

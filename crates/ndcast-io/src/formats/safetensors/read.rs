@@ -12,8 +12,9 @@ use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use super::{METADATA_KEY, Safetensors};
 use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
+use crate::formats::reader::checked_shape;
 use crate::formats::{ReadOptions, Reader, json};
-use crate::index::{self, Entry, Index, Metadata};
+use crate::index::{Entry, Index, Metadata};
 use crate::limits;
 
 impl Reader for Safetensors {
@@ -84,7 +85,7 @@ impl Header {
         let range = self.data.start + begin..self.data.start + end;
         self.ranges.push((range.start, range.end, self.index.entries.len()));
 
-        let shape = index::checked_shape(&record.shape)?;
+        let shape = checked_shape(&record.shape)?;
         let entry = match System::Safetensors.dtype_of_name(&record.dtype) {
             Some(dtype) if dtype.bits() == 4 && shape.element_count() % 2 == 1 => {
                 return Err(Error::malformed("an odd number of 4-bit elements ends within a byte"));
