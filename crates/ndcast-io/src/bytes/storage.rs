@@ -40,6 +40,10 @@ impl Storage {
         while reader.read(&mut buffer).map_err(Error::reading)? > 0 {
             poll()?;
         }
+        // The content ended early, so the checksum was never reached.
+        if !self.is_verified() {
+            return Err(self.mismatch());
+        }
         Ok(())
     }
 
@@ -90,9 +94,6 @@ struct ViewReader<'s> {
 impl ViewReader<'_> {
     fn read_content(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.content.read(buffer)?;
-        if len == 0 && !buffer.is_empty() && self.content.limit() > 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
         if let Some(crc) = &mut self.crc {
             crc.update(&buffer[..len]);
         }
@@ -103,6 +104,9 @@ impl ViewReader<'_> {
         self.content.set_limit(len);
         let mut buffer = vec![0; len.min(VERIFY_LEN as u64) as usize];
         while self.read_content(&mut buffer)? > 0 {}
+        if self.content.limit() > 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         Ok(())
     }
 }

@@ -60,16 +60,18 @@ impl Plan<'_> {
     fn save_to(&self, path: &Path) -> Result<Report> {
         let paths = self.paths(path)?;
         let mut staging = Staging::new(self.options.overwrite);
-        let mut targets = Vec::new();
-        // An index comes last, and is the best file to name if several exist.
-        for path in paths.iter().rev() {
+        let mut target = |path: &PathBuf| {
             if self.format.is_sharded() {
                 staging.create_folders(path)?;
             }
-            targets.push(staging.target(path)?);
-        }
+            staging.target(path)
+        };
+        // An index is written last, but is the best file to name if several exist.
+        let (last, others) = paths.split_last().expect("a plan has a file");
+        let last = target(last)?;
+        let others = others.iter().map(target).collect::<Result<Vec<_>>>()?;
         let report = self.run(|run| {
-            for (target, file) in targets.into_iter().rev().zip(&self.files) {
+            for (target, file) in others.into_iter().chain([last]).zip(&self.files) {
                 staging.stage(target, |sink| run.write(&file.content, sink))?;
             }
             run.poll()
