@@ -27,10 +27,7 @@ impl Interrupt {
         handle(SIGTERM);
         #[cfg(unix)]
         {
-            use std::io::IsTerminal;
-
-            // Under `nohup` there is no terminal, and a hang-up must go on being ignored.
-            if std::io::stderr().is_terminal() {
+            if !ignores_hang_up() {
                 handle(signal_hook::consts::SIGHUP);
             }
             // Handled, a limit on file size fails the write, where by default it kills.
@@ -46,5 +43,22 @@ impl Interrupt {
 
     pub(crate) fn is_raised(&self) -> bool {
         self.raised.load(SeqCst)
+    }
+}
+
+/// Under `nohup`, a hang-up must go on being ignored. Only Linux can be asked whether it is;
+/// elsewhere that is taken to be so if no stream is a terminal.
+#[cfg(unix)]
+fn ignores_hang_up() -> bool {
+    use std::io::{self, IsTerminal};
+
+    let ignored_signals = || {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+        u128::from_str_radix(mask.trim(), 16).ok()
+    };
+    match ignored_signals() {
+        Some(mask) => mask >> (signal_hook::consts::SIGHUP - 1) & 1 == 1,
+        None => !(io::stdout().is_terminal() || io::stderr().is_terminal()),
     }
 }

@@ -55,6 +55,8 @@ pub enum ErrorKind {
     Exists,
     /// The progress callback asked to stop.
     Cancelled,
+    /// An input file was changed after it was opened.
+    Changed,
 }
 
 #[derive(Debug, thiserror::Error)]

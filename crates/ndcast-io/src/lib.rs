@@ -21,8 +21,10 @@ mod analysis;
 mod convert;
 
 pub use analysis::{CompareOptions, ComparedTensor, Comparison, Stats, Verdict};
-pub use checkpoint::{Checkpoint, OpenOptions};
-pub use convert::{ConvertOptions, Plan, PlannedTensor, Progress, Report, save};
+pub use checkpoint::{Checkpoint, Model, OpenOptions};
+pub use convert::{
+    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Progress, Report, save,
+};
 pub use error::{Error, ErrorKind};
 pub use formats::Format;
 pub use index::Entry;

@@ -18,8 +18,13 @@ pub(crate) const NAME: Limit = Limit::new(65_535, "bytes in a name");
 pub(crate) const RANK: Limit = Limit::new(64, "axes");
 pub(crate) const TENSORS: Limit = Limit::new(1_000_000, "tensors");
 pub(crate) const SHARDS: Limit = Limit::new(10_000, "shards");
-#[cfg(feature = "numpy")]
 pub(crate) const NESTING: Limit = Limit::new(32, "levels of nesting");
+pub(crate) const MEMBERS: Limit = Limit::new(1_000_000, "members of a JSON object");
+pub(crate) const INDEX_METADATA: Limit = Limit::new(2 << 20, "bytes of metadata in a shard index");
+/// Type names, and the reasons why entries cannot be converted. A zip can compress them.
+pub(crate) const DESCRIPTIONS: Limit = Limit::new(64 << 20, "bytes of type names");
+pub(crate) const CONFIG: Limit = Limit::new(16 << 20, "bytes of config");
+pub(crate) const FILES: Limit = Limit::new(100_000, "files and folders in a model");
 
 impl Limit {
     pub(crate) const fn new(max: u64, unit: &'static str) -> Self {

@@ -1,6 +1,7 @@
 //! What the user should know about work that succeeded.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Debug, Display};
+use std::path::Path;
 
 /// Something that the user should be told, such as metadata that the output cannot hold.
 ///
@@ -11,6 +12,20 @@ pub struct Warning(String);
 impl Warning {
     pub(crate) fn new(message: impl Display) -> Self {
         Self(message.to_string())
+    }
+
+    /// Says which file it is about.
+    pub(crate) fn place_in(&mut self, path: &Path) {
+        self.0 = format!("{path:?}: {}", self.0);
+    }
+}
+
+/// The first `most` names, quoted, and how many more there are.
+pub(crate) fn listed(names: &[impl Debug], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(|name| format!("{name:?}")).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 

@@ -67,7 +67,7 @@ pub mod tensor {
 pub mod io {
     pub use ndcast_io::{
         Checkpoint, CompareOptions, ComparedTensor, Comparison, ConvertOptions, Entry, Error,
-        ErrorKind, Format, OpenOptions, Plan, PlannedTensor, Progress, Report, Stats, Verdict,
-        Warning, save,
+        ErrorKind, FileKind, Format, Model, OpenOptions, Plan, PlannedFile, PlannedTensor,
+        Progress, Report, Stats, Verdict, Warning, save,
     };
 }

@@ -50,6 +50,9 @@ impl<'p> Chunks<'p> {
             self.block = block.in_order(dtype, ByteOrder::NATIVE, self.pool)?.bytes;
         }
         self.next += count;
+        if self.next == total {
+            self.producer.check_unchanged()?;
+        }
         Ok(Some(Reals {
             dtype: dtype.component(),
             bytes: &self.block[byte_len(dtype, first - self.held.start)..]

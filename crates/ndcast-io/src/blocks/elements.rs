@@ -39,15 +39,18 @@ enum Stored<'s> {
 }
 
 impl<'s> Elements<'s> {
-    /// Prepares to read an entry. `poll` is called if that takes long.
+    /// Prepares to read an entry, or a `view` made from [its layout](Entry::layout). `poll` is
+    /// called if that takes long.
     pub(crate) fn open(
         entry: &'s Entry,
         source: &'s Source<'s>,
+        view: Option<&Layout>,
         cast: Cast,
         poll: &mut Poll<'_>,
     ) -> Result<Self> {
         let dense = entry.as_dense().map_err(|error| error.in_file(source.path()))?;
-        let layout = dense.strided.as_ref().map(|strided| strided.layout.merge_axes());
+        let layout =
+            view.or(dense.strided.as_ref().map(|strided| &strided.layout)).map(Layout::merge_axes);
         let mut elements = Self { entry, source, dense, layout, cast, stored: Stored::File(0) };
         elements.stored = elements.find_stored(poll).map_err(|error| elements.place(error))?;
         Ok(elements)
@@ -180,5 +183,9 @@ impl Producer for Elements<'_> {
             Some(layout) => self.read_strided(layout, range, self.cast, pool),
         }
         .map_err(|error| self.place(error))
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        self.source.check_unchanged()
     }
 }

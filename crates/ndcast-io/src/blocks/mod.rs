@@ -19,7 +19,7 @@ pub(crate) use self::pool::{Bytes, Pool};
 use crate::error::{Error, Result};
 
 /// The usual size of a block in bytes. A block and its cast fit in the L2 cache together.
-const BLOCK_LEN: usize = 512 << 10;
+pub(crate) const BLOCK_LEN: usize = 512 << 10;
 
 /// A tensor whose elements are made on demand, in C order, a block at a time.
 pub(crate) trait Producer: Sync {
@@ -42,6 +42,9 @@ pub(crate) trait Producer: Sync {
 
     /// Makes the elements of `range`, which starts at an even index if they have 4 bits.
     fn block<'p>(&'p self, range: Range<usize>, pool: &'p Pool) -> Result<Block<'p>>;
+
+    /// Called after the last block. Fails if an input file has changed since it was opened.
+    fn check_unchanged(&self) -> Result<()>;
 }
 
 /// Consecutive elements of a tensor.

@@ -81,7 +81,8 @@ impl Pipeline {
             job.work();
         });
         let mut queue = lock(&job.queue);
-        queue.end.take().unwrap_or(Ok(())).map(|()| queue.losses)
+        queue.end.take().unwrap_or_else(|| producer.check_unchanged())?;
+        Ok(queue.losses)
     }
 }
 

@@ -11,9 +11,11 @@ use super::{Cursor, Data, Source, Storage};
 use crate::error::{Error, Result};
 use crate::limits::{self, Limit};
 
+const LOCAL_MAGIC: &[u8] = b"PK\x03\x04";
+
 /// Whether a file that starts with `head` is a zip archive, perhaps one with no members.
 pub(crate) fn is_zip(head: &[u8]) -> bool {
-    head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
+    head.starts_with(LOCAL_MAGIC) || head.starts_with(b"PK\x05\x06")
 }
 
 /// One file in an archive.
@@ -29,28 +31,33 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
         return Err(Error::malformed("two members of the zip archive have one name"));
     }
 
-    let mut members = Vec::new();
+    let (mut members, mut spans) = (Vec::new(), Vec::new());
     let mut total = 0_u64;
     for position in 0..archive.len() {
         let file = archive.by_index_raw(position).map_err(bad_archive)?;
-        if file.is_dir() {
-            continue;
-        }
         let name = match str::from_utf8(file.name_raw()) {
             Ok(name) => name.to_owned(),
             Err(_) => file.name().map_err(bad_archive)?.into_owned(),
         };
+        let start = file.data_start().unwrap_or(u64::MAX).min(source.len());
+        let range = Cursor::within(source, start..source.len())
+            .skip(file.compressed_size())
+            .map_err(|error| error.in_member(&name))?;
+        let (len, crc32) = (file.size(), file.crc32());
+        check_local_header(source, file.header_start(), file.name_raw(), crc32, len)
+            .map_err(|error| error.in_member(&name))?;
+        spans.push(file.header_start()..range.end);
+        // The Finder adds a folder of its own notes to every archive.
+        if file.is_dir() || name.starts_with("__MACOSX/") {
+            continue;
+        }
+
         let method = file.compression();
         let deflated = method == CompressionMethod::DEFLATE;
         if file.encrypted() || !(deflated || method == CompressionMethod::STORE) {
             let message = "only stored and deflated members, without encryption, can be read";
             return Err(Error::unsupported(message).in_member(&name));
         }
-        let start = file.data_start().unwrap_or(u64::MAX).min(source.len());
-        let range = Cursor::within(source, start..source.len())
-            .skip(file.compressed_size())
-            .map_err(|error| error.in_member(&name))?;
-        let (len, crc32) = (file.size(), file.crc32());
         if !deflated && len != file.compressed_size() {
             return Err(Error::malformed("a stored member has two lengths").in_member(&name));
         }
@@ -58,8 +65,57 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
         let (member, verified) = (Some(name), false.into());
         members.push(Member(Arc::new(Storage { member, range, deflated, len, crc32, verified })));
     }
+    check_spans(source, spans)?;
     Limit::expansion(source.len()).check(total)?;
     Ok(members)
+}
+
+/// Holds the header that stands before a member's data to what the directory says of it.
+fn check_local_header(
+    source: &Source<'_>,
+    start: u64,
+    name: &[u8],
+    crc32: u32,
+    len: u64,
+) -> Result<()> {
+    let mut header = vec![0; 30 + name.len()];
+    source.read_at(start, &mut header)?;
+    let word = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| header[at + byte]));
+    // A writer that cannot seek leaves these at 0, and Zip64 keeps a length elsewhere.
+    let agrees =
+        |local: u32, listed: u64| matches!(local, 0 | u32::MAX) || listed == u64::from(local);
+    let fault = if word(26) as u16 != name.len() as u16 || header[30..] != *name {
+        "name"
+    } else if !agrees(word(14), crc32.into()) {
+        "CRC"
+    } else if !agrees(word(22), len) {
+        "length"
+    } else {
+        return Ok(());
+    };
+    let message = format!("the zip's directory and the member disagree about its {fault}");
+    Err(Error::malformed(message).at(start))
+}
+
+/// Members may not overlap, and none that the directory omits may lie between them.
+fn check_spans(source: &Source<'_>, mut spans: Vec<Range<u64>>) -> Result<()> {
+    spans.sort_unstable_by_key(|span| span.start);
+    let mut end = 0;
+    for span in spans.into_iter().chain(std::iter::once(source.len()..source.len())) {
+        if span.start < end {
+            return Err(Error::malformed("two members of the zip archive overlap").at(span.start));
+        }
+        // A member's data may be followed by a descriptor, of one of these lengths.
+        let mut gap = vec![0; (span.start - end).min(28) as usize];
+        source.read_at(end, &mut gap)?;
+        let opens_a_member = |&at: &usize| gap.get(at..at + 4) == Some(LOCAL_MAGIC);
+        if let Some(at) = [0, 12, 16, 20, 24].into_iter().find(opens_a_member) {
+            let message = "the zip's directory leaves out the member that starts here";
+            return Err(Error::malformed(message).at(end + at as u64));
+        }
+        end = span.end;
+    }
+    Ok(())
 }
 
 fn bad_archive(error: ZipError) -> Error {

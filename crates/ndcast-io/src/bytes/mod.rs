@@ -4,6 +4,7 @@
 pub(crate) mod archive;
 mod cursor;
 mod data;
+mod file;
 mod source;
 mod storage;
 

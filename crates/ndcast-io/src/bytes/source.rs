@@ -1,45 +1,51 @@
 //! Bytes that can be read at any offset, by several threads at once: a file or a slice.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::file::InputFile;
 use crate::error::{Error, Result};
 
 /// Bytes that are read from first to last.
 pub(crate) type ByteReader<'s> = Box<dyn Read + Send + 's>;
 
 pub(crate) enum Source<'a> {
-    File { file: File, len: u64, path: PathBuf },
+    File(InputFile),
     Bytes(&'a [u8]),
 }
 
 impl Source<'_> {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let failed = |error| Error::io("open", error).in_file(path);
-        // Opening a pipe would wait for its writer, so look first.
-        if !fs::metadata(path).map_err(failed)?.is_file() {
-            let message = "not a regular file; tensors are read by offset, so save it to one first";
-            return Err(Error::unsupported(message).in_file(path));
+        InputFile::open(path).map(Self::File)
+    }
+
+    /// Gives up the file's handle, of which a process may have few. Each read then opens it anew.
+    pub(crate) fn close(&mut self) {
+        if let Self::File(file) = self {
+            file.close();
         }
-        let file = File::open(path).map_err(failed)?;
-        let len = file.metadata().map_err(failed)?.len();
-        let path = path.to_owned();
-        Ok(Self::File { file, len, path })
+    }
+
+    /// Fails if the file's length or modification time is not what it was when it was opened.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        match self {
+            Self::File(file) => file.check_unchanged(),
+            Self::Bytes(_) => Ok(()),
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
         match self {
-            Self::File { len, .. } => *len,
+            Self::File(file) => file.len,
             Self::Bytes(bytes) => bytes.len() as u64,
         }
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
         match self {
-            Self::File { path, .. } => Some(path),
+            Self::File(file) => Some(&file.path),
             Self::Bytes(_) => None,
         }
     }
@@ -52,7 +58,7 @@ impl Source<'_> {
     /// The `len` bytes at `offset`, if they are in memory already.
     pub(crate) fn slice(&self, offset: u64, len: usize) -> Option<&[u8]> {
         match self {
-            Self::File { .. } => None,
+            Self::File(_) => None,
             Self::Bytes(bytes) => bytes.get(usize::try_from(offset).ok()?..)?.get(..len),
         }
     }
@@ -61,7 +67,7 @@ impl Source<'_> {
     pub(crate) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let len = buffer.len();
         let read = match self {
-            Self::File { file, .. } => read_exact_at(file, buffer, offset),
+            Self::File(file) => file.read_exact_at(buffer, offset),
             Self::Bytes(_) => (self.slice(offset, len))
                 .map(|bytes| buffer.copy_from_slice(bytes))
                 .ok_or_else(|| io::ErrorKind::UnexpectedEof.into()),
@@ -112,20 +118,4 @@ impl Seek for Window<'_> {
             .ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position - self.range.start)
     }
-}
-
-#[cfg(unix)]
-fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-/// Without a positioned read, threads take turns with the file's one position.
-#[cfg(not(unix))]
-fn read_exact_at(mut file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    use std::sync::{Mutex, PoisonError};
-
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(buffer)
 }

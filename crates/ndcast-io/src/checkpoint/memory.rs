@@ -118,7 +118,7 @@ impl<'a> Checkpoint<'a> {
         let from = entry.as_dense().map_err(|error| error.in_file(self.path()))?.dtype;
         let cast = Cast::new(from, dtype, Rules::default())
             .map_err(|error| error.in_tensor(entry.key()))?;
-        let elements = self.elements(entry, cast, &mut || Ok(()))?;
+        let elements = self.elements(entry, None, cast, &mut || Ok(()))?;
         let mut write = |bytes: &[u8], _| out.write_all(bytes).map_err(Error::writing);
         Pipeline::new(1).run(&elements, ByteOrder::NATIVE, &mut write)
     }

@@ -1,6 +1,9 @@
-//! An open file, or set of shards, and the index of its tensors.
+//! An open file, set of shards or model folder, and the index of its tensors.
 
+mod config;
+mod folder;
 mod memory;
+mod model;
 mod open;
 mod shards;
 
@@ -8,6 +11,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use ndcast_shape::Layout;
+
+pub(crate) use self::config::Config;
+pub(crate) use self::folder::list as list_folder;
+pub use self::model::Model;
+pub(crate) use self::model::{Asset, CONFIG_NAME};
 pub use self::open::OpenOptions;
 use self::shards::{Shard, Sharding};
 use crate::blocks::{Cast, Elements};
@@ -49,6 +58,8 @@ pub struct Checkpoint<'a> {
     /// The positions of the entries, sorted by key.
     by_key: Vec<usize>,
     is_lone_array: bool,
+    /// What else is in the folder, if it was opened by that.
+    neighbours: Option<Vec<String>>,
 }
 
 impl Checkpoint<'static> {
@@ -80,7 +91,16 @@ impl<'a> Checkpoint<'a> {
         let mut by_key: Vec<usize> = (0..index.entries.len()).collect();
         by_key.sort_unstable_by_key(|&position| index.entries[position].key());
         let path = sources.first().and_then(Source::path).map(Path::to_owned);
-        Self { format, path, sources, sharding: Sharding::default(), index, by_key, is_lone_array }
+        Self {
+            format,
+            path,
+            sources,
+            sharding: Sharding::default(),
+            index,
+            by_key,
+            is_lone_array,
+            neighbours: None,
+        }
     }
 
     /// The format that the content was found to have. Tensors held in memory have none.
@@ -138,6 +158,24 @@ impl<'a> Checkpoint<'a> {
         &self.sharding.metadata
     }
 
+    pub(crate) fn neighbours(&self) -> Option<&[String]> {
+        self.neighbours.as_deref()
+    }
+
+    pub(crate) fn has_unread_bytes(&self) -> bool {
+        self.index.has_unread_bytes
+    }
+
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        self.sources.iter().try_for_each(Source::check_unchanged)
+    }
+
+    /// Every file that it was read from.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        let index = self.path().filter(|_| self.format.is_some_and(Format::is_sharded));
+        self.sources.iter().filter_map(Source::path).chain(index)
+    }
+
     /// The size in bytes of the files that hold the tensors.
     fn stored_len(&self) -> u64 {
         self.sources.iter().map(Source::len).fold(0, u64::saturating_add)
@@ -168,11 +206,12 @@ impl<'a> Checkpoint<'a> {
         self.path.as_deref()
     }
 
-    /// Prepares to read an entry through a cast. `poll` is called if that takes long, as it does
-    /// when a checksum of the whole file must be checked first.
+    /// Prepares to read an entry, or a `view` of it, through a cast. `poll` is called if that takes
+    /// long, as it does when a checksum of the whole file must be checked first.
     pub(crate) fn elements<'s>(
         &'s self,
         entry: &'s Entry,
+        view: Option<&Layout>,
         cast: Cast,
         poll: &mut Poll<'_>,
     ) -> Result<Elements<'s>> {
@@ -180,13 +219,13 @@ impl<'a> Checkpoint<'a> {
         if let Some(storage) = &self.index.checksummed {
             storage.verify(source, poll).map_err(|error| error.in_file(source.path()))?;
         }
-        Elements::open(entry, source, cast, poll)
+        Elements::open(entry, source, view, cast, poll)
     }
 
     /// Prepares to read an entry as it is.
     pub(crate) fn stored_elements<'s>(&'s self, entry: &'s Entry) -> Result<Elements<'s>> {
         let dense = entry.as_dense().map_err(|error| error.in_file(self.path()))?;
-        self.elements(entry, Cast::copy(dense.dtype), &mut || Ok(()))
+        self.elements(entry, None, Cast::copy(dense.dtype), &mut || Ok(()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndcast_dtype::DType;
 
-use super::{Checkpoint, shards};
+use super::{Checkpoint, folder, shards};
 use crate::bytes::Source;
 use crate::error::Result;
 use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
@@ -60,7 +60,11 @@ impl OpenOptions {
     /// If the file cannot be read, is in no known format, breaks its format's rules or is past a
     /// limit.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Checkpoint<'static>> {
-        let path = &*shards::find_in_folder(path.as_ref())?;
+        let path = path.as_ref();
+        if path.is_dir() { folder::open(path, self) } else { self.open_file(path) }
+    }
+
+    pub(super) fn open_file(&self, path: &Path) -> Result<Checkpoint<'static>> {
         self.index(Source::open(path)?).map_err(|error| error.in_file(path))
     }
 

@@ -1,15 +1,20 @@
 //! Opening a checkpoint that is several files under a JSON index.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use ndcast_shape::Shape;
 
 use super::Checkpoint;
 use crate::bytes::{Cursor, Source};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
-use crate::index::{Index, Metadata};
+use crate::index::{Entry, Index, Metadata};
 use crate::limits;
+
+/// How many shards are held open. macOS allows a process 256 files by default.
+const MOST_OPEN: usize = 32;
 
 /// What a shard index says, besides where each tensor is.
 #[derive(Default)]
@@ -38,29 +43,38 @@ pub(super) fn open(
             "a shard index must be opened by its path, beside its shards",
         ));
     };
-    let names: BTreeSet<&str> = listing.tensors().map(|(_, shard)| shard).collect();
-    limits::SHARDS.check(names.len() as u64)?;
-
-    let (mut index, mut sources, mut shards) = (Index::default(), Vec::new(), Vec::new());
-    for name in names {
-        let shard = Source::open(&folder.join(inside_folder(name)?))?;
-        let added = add_shard(&mut index, &shard, sources.len(), options);
-        let metadata;
-        (format, metadata) = added.map_err(|error| error.in_file(shard.path()))?;
-        sources.push(shard);
-        shards.push(Shard { name: name.to_owned(), metadata });
+    // One file may be named in several ways, such as with `./`.
+    let mut files = BTreeMap::new();
+    for name in listing.tensors().map(|(_, shard)| shard).collect::<BTreeSet<_>>() {
+        files.entry(inside_folder(name)?).or_insert_with(Vec::new).push(name);
+        limits::SHARDS.check(files.len() as u64)?;
     }
-    check_listing(&mut index, &shards, &listing)?;
+    let mut files: Vec<_> = files.into_iter().collect();
+    files.sort_by_key(|(_, names)| names[0]);
 
+    let (mut joined, mut positions) = (Joined::default(), HashMap::new());
+    for (position, (path, names)) in (0..).zip(files) {
+        let mut shard = Source::open(&folder.join(path))?;
+        format =
+            joined.add(&shard, names[0], options).map_err(|error| error.in_file(shard.path()))?;
+        if joined.sources.len() >= MOST_OPEN {
+            shard.close();
+        }
+        joined.sources.push(shard);
+        positions.extend(names.into_iter().map(|name| (name, position)));
+    }
+    joined.check_listing(&listing, &positions)?;
+
+    let Joined { index, sources, shards, .. } = joined;
     Ok(Checkpoint {
         path: source.path().map(Path::to_owned),
-        sharding: Sharding { shards, metadata: listing.into_metadata() },
+        sharding: Sharding { shards, metadata: listing.metadata },
         ..Checkpoint::new(Some(format), sources, index)
     })
 }
 
 /// A shard's name as a path, if on every system it stays inside the folder of the index.
-fn inside_folder(name: &str) -> Result<&Path> {
+fn inside_folder(name: &str) -> Result<PathBuf> {
     let path = Path::new(name);
     let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     if path.file_name().is_none()
@@ -71,83 +85,75 @@ fn inside_folder(name: &str) -> Result<&Path> {
             "the shard {name:?} is not inside the index's folder"
         )));
     }
-    Ok(path)
+    Ok(path.components().filter(|&part| part != Component::CurDir).collect())
 }
 
-/// Adds the entries of the shard at `position`, and returns its format and its metadata.
-fn add_shard(
-    index: &mut Index,
-    shard: &Source<'_>,
-    position: usize,
-    options: &ReadOptions,
-) -> Result<(Format, Metadata)> {
-    let format = Format::detect(&read_head(shard)?, shard, true)?;
-    let Index { entries, metadata, .. } = format.reader().read(shard, options)?;
-    for mut entry in entries {
-        entry.source = position as u32;
-        index.push(entry)?;
-    }
-    for (key, value) in &metadata {
-        index.metadata.entry(key.clone()).or_insert_with(|| value.clone());
-    }
-    Ok((format, metadata))
+/// The shards that have been read so far.
+#[derive(Default)]
+struct Joined {
+    index: Index,
+    sources: Vec<Source<'static>>,
+    shards: Vec<Shard>,
+    /// The position of the shard that holds each tensor.
+    holders: HashMap<Arc<str>, u32>,
+    metadata_len: u64,
 }
 
-/// Every tensor that the index lists must be where it says. Those it leaves out are kept.
-fn check_listing(index: &mut Index, shards: &[Shard], listing: &ShardIndex<'_>) -> Result<()> {
-    let held: BTreeSet<(&str, &str)> = (index.entries.iter())
-        .map(|entry| (entry.key(), &*shards[entry.source as usize].name))
-        .collect();
-    for (tensor, shard) in listing.tensors() {
-        if !held.contains(&(tensor, shard)) {
-            let message = format!("the index puts it in {shard:?}, which does not hold it");
-            return Err(Error::malformed(message).in_tensor(tensor));
+impl Joined {
+    /// Adds a shard's entries, and returns its format.
+    fn add(&mut self, shard: &Source<'_>, name: &str, options: &ReadOptions) -> Result<Format> {
+        let format = Format::detect(&read_head(shard)?, shard, true)?;
+        let Index { entries, metadata, warnings, has_unread_bytes, .. } =
+            format.reader().read(shard, options)?;
+        let position = self.shards.len() as u32;
+        for mut entry in entries {
+            let tensor = entry.name.clone().unwrap_or_default();
+            if let Some(other) = self.holders.insert(tensor, position) {
+                let other = self.shards.get(other as usize).map_or(name, |shard| &shard.name);
+                let message = format!("both {other:?} and {name:?} hold it");
+                return Err(Error::malformed(message).in_tensor(entry.key()));
+            }
+            entry.source = position;
+            self.index.push(entry)?;
         }
+        for (key, value) in &metadata {
+            // Each pair costs more memory than its text.
+            self.metadata_len += (key.len() + value.len() + 64) as u64;
+            limits::HEADER.check(self.metadata_len)?;
+            self.index.metadata.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        warnings.iter().for_each(|warning| self.index.warn(format_args!("{name:?}: {warning}")));
+        self.index.has_unread_bytes |= has_unread_bytes;
+        self.shards.push(Shard { name: name.to_owned(), metadata });
+        Ok(format)
     }
-    let mut neighbours = held.iter().zip(held.iter().skip(1));
-    if let Some(((tensor, first), (_, second))) = neighbours.find(|(a, b)| a.0 == b.0) {
-        let message = format!("both {first:?} and {second:?} hold it");
-        return Err(Error::malformed(message).in_tensor(tensor));
-    }
-    if let Some((tensor, _)) = held.iter().find(|(tensor, _)| !listing.lists(tensor)) {
-        let count = held.len() - listing.tensors().len();
-        let message = format!(
-            "the index leaves out {count} of the shards' tensors, such as {tensor:?}; they are kept"
-        );
-        index.warn(message);
-    }
-    Ok(())
-}
 
-/// The file that a path stands for: itself, or a folder's shard index or only safetensors file.
-pub(super) fn find_in_folder(path: &Path) -> Result<PathBuf> {
-    if !path.is_dir() {
-        return Ok(path.to_owned());
-    }
-    let names =
-        fs::read_dir(path).and_then(|files| files.map(|file| Ok(file?.file_name())).collect());
-    let mut names: Vec<_> =
-        names.map_err(|error| Error::io("list the folder", error).in_file(path))?;
-    names.sort();
-    for ending in [".safetensors.index.json", ".index.json", ".safetensors"] {
-        let found: Vec<_> = (names.iter())
-            .filter(|name| name.to_string_lossy().to_ascii_lowercase().ends_with(ending))
-            .filter(|name| {
-                !name.to_string_lossy().starts_with('.')
-                    && !name.to_string_lossy().ends_with(".bin.index.json")
-            })
-            .collect();
-        match found[..] {
-            [] => {}
-            [only] => return Ok(path.join(only)),
-            [first, second, ..] => {
-                let message = format!(
-                    "the folder holds both {first:?} and {second:?}; name the file to read"
-                );
-                return Err(Error::unsupported(message).in_file(path));
+    /// Holds the index to the shards, whose `positions` are given by name.
+    fn check_listing(
+        &mut self,
+        listing: &ShardIndex<'_>,
+        positions: &HashMap<&str, u32>,
+    ) -> Result<()> {
+        let unlisted = self.holders.keys().filter(|tensor| !listing.lists(tensor));
+        if let Some(tensor) = unlisted.clone().min() {
+            let count = unlisted.count();
+            self.index.warn(format_args!(
+                "the index leaves out {count} of the shards' tensors, such as {tensor:?}; they are kept"
+            ));
+        }
+        for (tensor, shard) in listing.tensors() {
+            let fault = || format!("the index puts it in {shard:?}, which does not hold it");
+            match self.holders.get(tensor) {
+                Some(&holder) if holder == positions[shard] => {}
+                Some(_) => return Err(Error::malformed(fault()).in_tensor(tensor)),
+                // Some writers list a tied weight under each of its names, and store it once.
+                None => {
+                    let mut entry = Entry::other("missing", Shape::scalar(), fault()).named(tensor);
+                    entry.source = positions[shard];
+                    self.index.push(entry)?;
+                }
             }
         }
+        Ok(())
     }
-    let message = "the folder holds no shard index and no safetensors file";
-    Err(Error::new(ErrorKind::UnknownFormat, message).in_file(path))
 }

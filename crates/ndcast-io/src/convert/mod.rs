@@ -8,6 +8,6 @@ mod progress;
 mod run;
 
 pub use options::ConvertOptions;
-pub use plan::{Plan, PlannedTensor};
+pub use plan::{FileKind, Plan, PlannedFile, PlannedTensor};
 pub use progress::Progress;
 pub use run::{Report, save};

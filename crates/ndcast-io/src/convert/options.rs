@@ -46,6 +46,10 @@ pub struct ConvertOptions {
     pub(super) keep: Vec<String>,
     pub(super) cast: Vec<String>,
     pub(super) prefixes: Vec<String>,
+    pub(super) renames: Vec<(String, String)>,
+    pub(super) transpose: Vec<String>,
+    pub(super) max_shard_size: Option<u64>,
+    pub(super) index_name: Option<String>,
     pub(super) metadata: Metadata,
     pub(super) threads: usize,
     pub(super) overwrite: bool,
@@ -114,6 +118,39 @@ impl ConvertOptions {
     /// that fits is taken off.
     pub fn strip_prefix(mut self, prefix: impl Into<String>) -> Self {
         self.prefixes.push(prefix.into());
+        self
+    }
+
+    /// Replaces each match of `pattern` in each name. Both are in the syntax of the
+    /// [regex](https://docs.rs/regex) crate, so `${1}` is the first group.
+    ///
+    /// Renames apply in order, after [prefixes](Self::strip_prefix) are taken off. It is an error if
+    /// a pattern matches nothing, or two tensors get one name.
+    pub fn rename(mut self, pattern: impl Into<String>, replacement: impl Into<String>) -> Self {
+        self.renames.push((pattern.into(), replacement.into()));
+        self
+    }
+
+    /// Swaps the last two axes of the tensors that match.
+    pub fn transpose(mut self, glob: impl Into<String>) -> Self {
+        self.transpose.push(glob.into());
+        self
+    }
+
+    /// Splits or merges shards, so that each holds at most this many bytes of tensors, or else one
+    /// tensor. They are named as the Hugging Face libraries name them, and weights that fit one file
+    /// get no index. The format must be a sharded one.
+    pub fn max_shard_size(mut self, bytes: u64) -> Self {
+        self.max_shard_size = Some(bytes);
+        self
+    }
+
+    /// The file name of the index that [`plan`](Self::plan) writes with shards, even with only one.
+    ///
+    /// Shards that are split or merged take their names from it, and so do all if it is another
+    /// variant than the input's, such as `model.safetensors.index.bf16.json`.
+    pub fn index_name(mut self, name: impl Into<String>) -> Self {
+        self.index_name = Some(name.into());
         self
     }
 

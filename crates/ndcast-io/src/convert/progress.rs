@@ -13,7 +13,7 @@ pub struct Progress<'p> {
 }
 
 impl<'p> Progress<'p> {
-    /// How many bytes of the input's tensors have been written out.
+    /// How many bytes of the input's tensors, and of the files that are copied, have been written out.
     pub fn done(&self) -> u64 {
         self.done
     }

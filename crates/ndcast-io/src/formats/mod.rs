@@ -7,7 +7,7 @@ mod djl;
 mod foreign;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
-mod json;
+pub(crate) mod json;
 #[cfg(feature = "mindspore")]
 mod mindspore;
 #[cfg(feature = "mxnet")]
@@ -20,6 +20,7 @@ mod reader;
 #[cfg(feature = "safetensors")]
 mod safetensors;
 mod shard_index;
+mod shard_names;
 mod table;
 mod writer;
 
@@ -27,5 +28,6 @@ mod writer;
 pub(crate) use nd4j::Compression;
 pub(crate) use reader::{ReadOptions, Reader, read_head};
 pub(crate) use shard_index::ShardIndex;
+pub(crate) use shard_names::{Part, WeightsName};
 pub use table::Format;
 pub(crate) use writer::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};

@@ -6,28 +6,42 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::foreign::without_bom;
-use super::json;
+use super::json::{self, Members};
 use super::writer::Item;
 use crate::error::{Error, Result};
 use crate::index::Metadata;
+use crate::limits;
 
 /// The figures of an index's metadata that describe the files, and so are worked out afresh.
 const TOTAL_SIZE: &str = "total_size";
 const TOTAL_PARAMETERS: &str = "total_parameters";
 
-#[derive(Deserialize, Serialize)]
-#[serde(expecting = "an object with a weight_map")]
 pub(crate) struct ShardIndex<'j> {
-    #[serde(default)]
-    metadata: Option<BTreeMap<String, Value>>,
-    #[serde(borrow)]
+    /// Each value is JSON.
+    pub(crate) metadata: Metadata,
     weight_map: BTreeMap<Text<'j>, Text<'j>>,
 }
 
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a weight_map")]
+struct Parsed<'j> {
+    #[serde(default, borrow)]
+    metadata: Option<&'j RawValue>,
+    #[serde(borrow)]
+    weight_map: Members<Text<'j>, Text<'j>>,
+}
+
+#[derive(Serialize)]
+struct Written<'j> {
+    metadata: BTreeMap<&'j str, Value>,
+    weight_map: BTreeMap<&'j str, &'j str>,
+}
+
 /// A string that is borrowed from the JSON unless it has escapes.
-#[derive(Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(transparent)]
 struct Text<'j>(#[serde(borrow)] Cow<'j, str>);
 
@@ -41,7 +55,18 @@ impl<'j> ShardIndex<'j> {
     pub(crate) fn parse(text: &'j [u8]) -> Result<Self> {
         let json = without_bom(text);
         let start = (text.len() - json.len()) as u64;
-        json::parse(PhantomData, json, start, "the JSON, read as a shard index,")
+        let what = "the JSON, read as a shard index,";
+        let parsed: Parsed<'_> = json::parse(PhantomData, json, start, what)?;
+        let mut metadata = Metadata::new();
+        if let Some(raw) = parsed.metadata.map(RawValue::get) {
+            // As a tree, JSON can take a hundred times the memory of its text.
+            limits::INDEX_METADATA.check(raw.len() as u64)?;
+            let start = (raw.as_ptr().addr() - text.as_ptr().addr()) as u64;
+            let Members::<String, Value>(pairs) =
+                json::parse(PhantomData, raw.as_bytes(), start, what)?;
+            metadata.extend(pairs.into_iter().map(|(key, value)| (key, value.to_string())));
+        }
+        Ok(Self { metadata, weight_map: parsed.weight_map.0.into_iter().collect() })
     }
 
     /// Each tensor's name, and that of its shard.
@@ -51,12 +76,6 @@ impl<'j> ShardIndex<'j> {
 
     pub(crate) fn lists(&self, tensor: &str) -> bool {
         self.weight_map.contains_key(&Text(tensor.into()))
-    }
-
-    /// The metadata, with each value as JSON.
-    pub(crate) fn into_metadata(self) -> Metadata {
-        let pairs = self.metadata.into_iter().flatten();
-        pairs.map(|(key, value)| (key, value.to_string())).collect()
     }
 
     /// The text of an index of `shards`, each a name and its tensors. It has the `old` index's
@@ -70,21 +89,21 @@ impl<'j> ShardIndex<'j> {
         let (mut size, mut parameters) = (0_u64, 0_u64);
         for (shard, items) in shards {
             for item in items {
-                weight_map.insert(Text(item.name().into()), Text(shard.into()));
+                weight_map.insert(item.name(), shard);
                 size = size.saturating_add(item.storage_len());
                 parameters = parameters.saturating_add(item.shape.element_count() as u64);
             }
         }
         let failed = |error: serde_json::Error| Error::writing(error.into());
-        let mut metadata = BTreeMap::<String, Value>::new();
+        let mut metadata = BTreeMap::<&str, Value>::new();
         for (key, json) in old {
-            metadata.insert(key.clone(), serde_json::from_str(json).map_err(failed)?);
+            metadata.insert(key, serde_json::from_str(json).map_err(failed)?);
         }
-        metadata.insert(TOTAL_SIZE.to_owned(), size.into());
+        metadata.insert(TOTAL_SIZE, size.into());
         if let Some(total) = metadata.get_mut(TOTAL_PARAMETERS).filter(|_| recount) {
             *total = parameters.into();
         }
-        let index = Self { metadata: Some(metadata), weight_map };
+        let index = Written { metadata, weight_map };
         let mut text = serde_json::to_vec_pretty(&index).map_err(failed)?;
         text.push(b'\n');
         Ok(text)

@@ -107,6 +107,12 @@ impl Format {
     /// Inputs need no extension: they are told apart by content.
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
         let name = path.as_ref().file_name()?.to_string_lossy().to_ascii_lowercase();
+        #[cfg(feature = "safetensors")]
+        if super::WeightsName::parse(&name)
+            .is_some_and(|name| name.part == super::Part::Index && name.is_safetensors())
+        {
+            return Some(Self::SafetensorsShards);
+        }
         let ends_with = |extension: &&str| {
             (name.strip_suffix(extension)).is_some_and(|stem| stem.ends_with('.'))
         };
@@ -115,7 +121,7 @@ impl Format {
 
     /// The format to write to `path`: the `named` one, or else the one that its extension asks for.
     ///
-    /// safetensors is sharded if `path` is a folder, ends in a separator or names an `.index.json`.
+    /// safetensors is sharded if `path` is a folder, ends in a separator or names an index.
     ///
     /// # Errors
     /// If no format is named and the extension is unknown, or the format cannot go in a folder.

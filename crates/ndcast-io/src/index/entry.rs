@@ -95,6 +95,19 @@ impl Entry {
         }
     }
 
+    /// The key, and the name if that is another.
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &str> + Clone {
+        std::iter::once(self.key()).chain(self.name().filter(|_| self.key.is_some()))
+    }
+
+    /// Where each element is among those that the data holds.
+    pub(crate) fn layout(&self) -> Layout {
+        match &self.content {
+            Content::Dense(Dense { strided: Some(strided), .. }) => strided.layout.clone(),
+            _ => Layout::contiguous(self.shape.clone(), ndcast_shape::Order::C),
+        }
+    }
+
     /// How many elements the data holds.
     pub(crate) fn stored_count(&self) -> usize {
         match &self.content {
@@ -141,6 +154,12 @@ impl Entry {
     ) -> Self {
         let (kind, reason) = (ErrorKind::Unconvertible, reason.to_string().into());
         Self::new(type_name.into(), shape, Content::Other { kind, reason })
+    }
+
+    /// Stands for a part of a file that could not be read, if the fault is in that part alone.
+    pub(crate) fn damaged(error: &Error) -> Option<Self> {
+        let is_local = matches!(error.kind(), ErrorKind::Malformed | ErrorKind::Unsupported);
+        is_local.then(|| Self::other("object", Shape::scalar(), error))
     }
 
     /// Plain bytes whose dtype the user could supply.

@@ -1,14 +1,18 @@
 //! What a reader makes of a file: its entries in order, and what else the header says.
 
 mod entry;
+mod globs;
 mod names;
+mod renames;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub use self::entry::Entry;
 pub(crate) use self::entry::{Dense, storage_len};
+pub(crate) use self::globs::Globs;
 pub(crate) use self::names::unique_names;
+pub(crate) use self::renames::Renames;
 use crate::bytes::{Data, Storage};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -26,6 +30,10 @@ pub(crate) struct Index {
     /// The part of the file that a checksum covers. It is verified before the first tensor is read,
     /// so that listing needs only the headers.
     pub(crate) checksummed: Option<Storage>,
+    /// Whether the file holds data that no entry stands for, which a conversion would lose.
+    pub(crate) has_unread_bytes: bool,
+    /// The size in bytes of the entries' type names and reasons.
+    pub(crate) described_len: u64,
 }
 
 impl Index {
@@ -33,6 +41,9 @@ impl Index {
     pub(crate) fn push(&mut self, entry: Entry) -> Result<()> {
         limits::TENSORS.check(self.entries.len() as u64 + 1)?;
         limits::NAME.check(entry.name().map_or(0, str::len) as u64)?;
+        self.described_len +=
+            (entry.type_name().len() + entry.unconvertible().map_or(0, str::len)) as u64;
+        limits::DESCRIPTIONS.check(self.described_len)?;
         check_len(&entry).map_err(|error| match entry.name() {
             Some(name) => error.in_tensor(name),
             None => error,
@@ -46,9 +57,10 @@ impl Index {
     }
 
     /// Warns of the bytes, if any, that a file has after its last array.
-    #[cfg(any(feature = "djl", feature = "mxnet", feature = "nd4j"))]
+    #[cfg_attr(not(feature = "default"), allow(dead_code, reason = "not every format has any"))]
     pub(crate) fn warn_of_rest(&mut self, len: u64) {
         if len > 0 {
+            self.has_unread_bytes = true;
             self.warn(format_args!("{len} bytes after the last array are ignored"));
         }
     }

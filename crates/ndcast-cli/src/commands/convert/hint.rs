@@ -7,13 +7,21 @@ use ndcast::io::{Checkpoint, Error, ErrorKind};
 use super::Args;
 use crate::text::quoted;
 
-pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args) -> Option<String> {
+pub(super) fn for_error(
+    error: &Error,
+    checkpoints: &[&Checkpoint<'_>],
+    args: &Args,
+) -> Option<String> {
     let name = error.tensor().map(quoted);
     let is_lossy = args.compress.is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
             "name the format with --format, or end a new folder's name with /".to_owned()
+        }
+        (ErrorKind::NotFound, _) if !args.rename.is_empty() => {
+            "a glob must match a whole name, and a pattern sees what earlier ones made of it"
+                .to_owned()
         }
         (ErrorKind::NotFound, _) => {
             "a glob must match a whole name; `ndcast inspect` lists them".to_owned()
@@ -44,8 +52,9 @@ pub(super) fn for_error(error: &Error, checkpoint: &Checkpoint<'_>, args: &Args)
             format!("write the weight as it is, with --keep {name} and its scale, or --drop both")
         }
         (ErrorKind::MissingDType, Some(name)) => {
-            let (from, to) =
-                (checkpoint.entry(error.tensor()?)?.dtype()?, error.suggested_dtype()?);
+            let entry =
+                checkpoints.iter().find_map(|checkpoint| checkpoint.entry(error.tensor()?))?;
+            let (from, to) = (entry.dtype()?, error.suggested_dtype()?);
             let is_float = from.kind() == Kind::Float && from != DType::F8E8M0;
             if is_float && args.cast.is_empty() {
                 format!("try --to {to}")

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ndcast::compression::Algorithm;
-use ndcast::io::{ConvertOptions, Error, Format, Progress};
+use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress};
 use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
@@ -28,7 +28,7 @@ use crate::text::counted;
 #[command(after_help = "Examples:
   ndcast convert model.safetensors model-bf16.safetensors --to bf16 --keep '*norm*'
   ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
-  ndcast convert llama/ llama-f16/ --to f16 --dry-run")]
+  ndcast convert llama/ llama-f16/ --whole-model --to f16 --max-shard-size 5GB")]
 pub(crate) struct Args {
     /// A file of any format, or a sharded checkpoint's index or folder
     #[arg(value_name = "IN")]
@@ -91,6 +91,23 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PREFIX", help_heading = "Output")]
     strip_prefix: Vec<String>,
 
+    /// Replace each match in each name; ${1} is the first group
+    #[arg(long, num_args = 2, value_names = ["REGEX", "REPLACEMENT"], help_heading = "Output")]
+    #[arg(allow_hyphen_values = true)]
+    rename: Vec<String>,
+
+    /// Swap the last two axes of the tensors that match
+    #[arg(long, value_name = "GLOB", help_heading = "Output")]
+    transpose: Vec<String>,
+
+    /// Write a folder that loads as it is: every checkpoint, its config and the other files
+    #[arg(long, help_heading = "Output")]
+    whole_model: bool,
+
+    /// Split or merge shards to this size, such as 5GB or 512MiB
+    #[arg(long, value_name = "SIZE", value_parser = positive_size, help_heading = "Output")]
+    max_shard_size: Option<u64>,
+
     /// Set a key of the metadata
     #[arg(long, value_name = "K=V", value_parser = key_and_value, help_heading = "Output")]
     metadata: Vec<(String, String)>,
@@ -119,16 +136,34 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
+fn positive_size(text: &str) -> Result<u64, &'static str> {
+    let size = parse_size::parse_size(text.trim()).ok().filter(|&size| size > 0);
+    size.ok_or("expected a size above zero, such as 5GB or 512MiB")
+}
+
 impl Args {
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
-        let checkpoint = self.opening.options().open(&self.input)?;
+        let (checkpoint, model);
+        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.whole_model {
+            model = self.opening.options().open_model(&self.input)?;
+            if self.format().ok() != Some(Format::SafetensorsShards) {
+                return Err(Failure::new("a whole model is written to a folder, as safetensors"));
+            }
+            let checkpoints = model.checkpoints().map(|(_, checkpoint)| checkpoint);
+            (checkpoints.collect(), self.options().plan_model(&model))
+        } else {
+            checkpoint = self.opening.options().open(&self.input)?;
+            (
+                vec![&checkpoint],
+                self.format().and_then(|format| self.options().plan(&checkpoint, format)),
+            )
+        };
         let failed = |error: Error| {
-            let hint = hint::for_error(&error, &checkpoint, self);
+            let hint = hint::for_error(&error, &checkpoints, self);
             Failure::from(error).with_hint(hint)
         };
-        let format = Format::for_output(&self.output, self.format).map_err(failed)?;
-        let plan = self.options().plan(&checkpoint, format).map_err(failed)?;
+        let plan = plan.map_err(failed)?;
         for warning in plan.warnings() {
             console.warn(warning);
         }
@@ -146,6 +181,9 @@ impl Args {
         let report = plan.save(&self.output);
         bar.finish_and_clear();
         let report = report.map_err(failed)?;
+        for warning in &report.warnings()[plan.warnings().len()..] {
+            console.warn(warning);
+        }
         for (key, losses) in report.losses() {
             console.warn(format_args!(
                 "tensor {key:?}: {} overflowed, and {} became zero",
@@ -154,6 +192,15 @@ impl Args {
             ));
         }
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
+    }
+
+    /// With flags that only make sense for a folder, a new one's name needs no `/`.
+    fn format(&self) -> Result<Format, Error> {
+        let wants_folder = self.whole_model || self.max_shard_size.is_some();
+        if wants_folder && Format::from_path(&self.output).is_none() {
+            return Format::for_output(self.output.join(""), self.format);
+        }
+        Format::for_output(&self.output, self.format)
     }
 
     fn options(&self) -> ConvertOptions {
@@ -170,6 +217,17 @@ impl Args {
         options = self.keep.iter().fold(options, ConvertOptions::keep);
         options = self.only.iter().fold(options, ConvertOptions::only);
         options = self.drop.iter().fold(options, ConvertOptions::drop);
+        options = self.transpose.iter().fold(options, ConvertOptions::transpose);
+        options = self.max_shard_size.into_iter().fold(options, ConvertOptions::max_shard_size);
+        for [pattern, replacement] in self.rename.as_chunks().0 {
+            options = options.rename(pattern, replacement);
+        }
+        if Format::from_path(&self.output) == Some(Format::SafetensorsShards)
+            && !self.output.is_dir()
+        {
+            options =
+                options.index_name(self.output.file_name().unwrap_or_default().to_string_lossy());
+        }
         options = self.strip_prefix.iter().fold(options, ConvertOptions::strip_prefix);
         self.metadata.iter().fold(options, |options, (key, value)| options.metadata(key, value))
     }

@@ -1,13 +1,11 @@
 //! What `convert` prints: the plan of a dry run, or one line on what was done.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use ndcast::io::{Entry, Plan, PlannedTensor, Report};
-use ndcast::kernels::Losses;
+use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report};
 use ndcast::{Backend, DType};
 use serde::Serialize;
 
@@ -25,6 +23,8 @@ pub(super) struct Summary<'p> {
     warnings: Vec<String>,
     dropped: Vec<&'p str>,
     tensors: Vec<Tensor<'p>>,
+    files: Vec<File<'p>>,
+    left_out: Vec<Cow<'p, str>>,
     #[serde(skip)]
     elapsed: Duration,
 }
@@ -40,6 +40,15 @@ struct Tensor<'p> {
     bytes: u64,
     overflowed: Option<u64>,
     vanished: Option<u64>,
+    transposed: bool,
+    file: Option<Cow<'p, str>>,
+}
+
+#[derive(Serialize)]
+struct File<'p> {
+    name: Cow<'p, str>,
+    kind: &'static str,
+    bytes: Option<u64>,
 }
 
 impl<'p> Summary<'p> {
@@ -50,21 +59,29 @@ impl<'p> Summary<'p> {
         run: Option<(&Report, Duration)>,
     ) -> Self {
         let (report, elapsed) = run.unzip();
-        let losses: Option<HashMap<&str, Losses>> = report.map(|report| report.losses().collect());
+        let named = |name: &'p Path| Some(name.to_string_lossy()).filter(|name| !name.is_empty());
+        let file = |file: PlannedFile<'p>| {
+            Some(File {
+                name: named(file.name())?,
+                kind: file.kind().name(),
+                bytes: file.output_len(),
+            })
+        };
         let tensor = |planned: PlannedTensor<'p>| {
             let source = planned.source();
-            let losses =
-                losses.as_ref().map(|losses| losses.get(source.key()).copied().unwrap_or_default());
+            let losses = report.map(|report| report.losses_of(&planned));
             Tensor {
                 key: source.key(),
                 name: planned.name(),
-                shape: source.shape().extents(),
+                shape: planned.shape().extents(),
                 from: source.dtype().map(DType::name),
                 to: planned.dtype().name(),
                 cast: planned.is_cast(),
                 bytes: planned.storage_len(),
                 overflowed: losses.map(|losses| losses.overflowed()),
                 vanished: losses.map(|losses| losses.vanished()),
+                transposed: planned.is_transposed(),
+                file: named(planned.file()),
             }
         };
         Self {
@@ -73,9 +90,15 @@ impl<'p> Summary<'p> {
             dry_run: report.is_none(),
             bytes: report.map(Report::output_len).or(plan.output_len()),
             backend: report.map_or_else(Backend::best, Report::backend).name(),
-            warnings: plan.warnings().iter().map(ToString::to_string).collect(),
+            warnings: report
+                .map_or(plan.warnings(), Report::warnings)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             dropped: plan.dropped().map(Entry::key).collect(),
             tensors: plan.tensors().map(tensor).collect(),
+            files: plan.files().filter_map(file).collect(),
+            left_out: plan.left_out().map(Path::to_string_lossy).collect(),
             elapsed: elapsed.unwrap_or_default(),
         }
     }
@@ -89,6 +112,7 @@ impl Tensor<'_> {
             true => format!("cast {from} to {to}"),
             false => format!("keep {from}"),
         };
+        let action = if self.transposed { format!("{action}, transpose") } else { action };
         let new_name = self.name.filter(|&name| name != self.key).unwrap_or_default();
         [
             self.key.to_owned(),
@@ -109,22 +133,35 @@ impl Answer for Summary<'_> {
         if !self.dropped.is_empty() {
             tensors += &format!(", {} dropped", self.dropped.len());
         }
+        tensors.push(')');
+        if self.files.len() > 1 {
+            tensors += &format!(", {}", counted(self.files.len(), "file"));
+        }
         if !self.dry_run {
             let (size, seconds) =
                 (size(self.bytes.unwrap_or_default()), self.elapsed.as_secs_f64());
             return writeln!(
                 out,
-                "Wrote {output}: {format}, {tensors}), {size}, in {seconds:.2} s on {backend}"
+                "Wrote {output}: {format}, {tensors}, {size}, in {seconds:.2} s on {backend}"
             );
         }
 
         let dropped = self.dropped.iter().map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
         let rows = self.tensors.iter().map(Tensor::row).chain(dropped);
         table::write(out, ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"], rows)?;
+        if !self.files.is_empty() {
+            let written = self.files.iter().map(|File { name, kind, bytes }| {
+                [name.to_string(), (*kind).to_owned(), bytes.map(size).unwrap_or_default()]
+            });
+            let left_out =
+                self.left_out.iter().map(|name| [name, "left out", ""].map(str::to_owned));
+            writeln!(out)?;
+            table::write(out, ["FILE", "CONTENT", "SIZE"], written.chain(left_out))?;
+        }
         let size = match self.bytes {
             Some(bytes) => format!("{} ({bytes} bytes)", size(bytes)),
             None => "of a size that depends on how well it compresses".to_owned(),
         };
-        writeln!(out, "\nWould write {output}: {format}, {tensors}), {size}")
+        writeln!(out, "\nWould write {output}: {format}, {tensors}, {size}")
     }
 }

@@ -35,7 +35,7 @@ impl Planner<'_, '_> {
     pub(super) fn warn_of_casts(&mut self) {
         let (mut unscaled, mut any) = (None, false);
         for step in &self.steps {
-            let Operation::Cast(cast) = step.operation;
+            let (Operation::Cast(cast) | Operation::Transpose(_, cast)) = step.operation;
             let (from, to) = (cast.from(), cast.to());
             any |= from != to || Some(from) == self.options.to;
             if from != to && to.kind() == Kind::Float && to.bits() <= 8 {

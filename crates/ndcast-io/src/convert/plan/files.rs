@@ -1,111 +1,145 @@
-//! The files that a plan writes, and which tensors go in each.
+//! The files that a plan writes.
 
-use std::ffi::OsStr;
+use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::Input;
 use super::planner::Planner;
+use crate::bytes::Source;
 use crate::checkpoint::Checkpoint;
-use crate::error::Result;
-use crate::formats::{Contents, Format, ShardIndex};
+use crate::error::{Error, Result};
+use crate::formats::Contents;
 use crate::index::Metadata;
 
-/// The usual name of an index, and of the one shard of a checkpoint that was not sharded.
-const INDEX_NAME: &str = "model.safetensors.index.json";
-const SHARD_NAME: &str = "model.safetensors";
-
 /// One file of a plan's result.
-#[derive(Debug)]
-pub(crate) struct File {
+pub(crate) struct File<'a> {
     /// Relative to the output folder. It is empty if the result is one file, which the caller names.
     pub(crate) name: PathBuf,
-    pub(crate) content: Content,
+    pub(crate) content: Content<'a>,
+    /// Known once the plan is complete, unless it depends on the values.
+    pub(crate) len: Option<u64>,
 }
 
-#[derive(Debug)]
-pub(crate) enum Content {
+pub(crate) enum Content<'a> {
     /// A range of the plan's items.
     Tensors {
         items: Range<usize>,
         metadata: Metadata,
     },
-    Text(Vec<u8>),
+    Index(Vec<u8>),
+    Config(Vec<u8>),
+    Copy(&'a Source<'static>),
+    EmptyFolder,
+}
+
+/// One file that a [`Plan`](crate::Plan) writes.
+#[derive(Clone, Copy)]
+pub struct PlannedFile<'p>(pub(super) &'p File<'p>);
+
+/// What a [`PlannedFile`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// Tensors.
+    Tensors,
+    /// The index of some shards.
+    Index,
+    /// A model's config, with what the conversion changes.
+    Config,
+    /// The bytes of one of the input's files.
+    Copy,
+    /// Nothing: it is an empty folder.
+    Folder,
+}
+
+impl FileKind {
+    /// The name that [`Display`](fmt::Display) prints, such as `tensors`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tensors => "tensors",
+            Self::Index => "index",
+            Self::Config => "config",
+            Self::Copy => "copy",
+            Self::Folder => "folder",
+        }
+    }
+}
+
+impl fmt::Display for FileKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl<'p> PlannedFile<'p> {
+    /// The path within the output folder. It is empty if the output is one file.
+    pub fn name(&self) -> &'p Path {
+        &self.0.name
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> FileKind {
+        match self.0.content {
+            Content::Tensors { .. } => FileKind::Tensors,
+            Content::Index(_) => FileKind::Index,
+            Content::Config(_) => FileKind::Config,
+            Content::Copy(_) => FileKind::Copy,
+            Content::EmptyFolder => FileKind::Folder,
+        }
+    }
+
+    /// The size in bytes, unless compression makes it depend on the values.
+    pub fn output_len(&self) -> Option<u64> {
+        self.0.len
+    }
+}
+
+impl fmt::Debug for PlannedFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PlannedFile")
+            .field("name", &self.name())
+            .field("kind", &self.kind())
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Planner<'a, '_> {
-    /// Puts the items from `first` on, which come from `checkpoint`, in files. A shard index is last.
-    pub(super) fn add_files(&mut self, checkpoint: &Checkpoint<'_>, first: usize) -> Result<()> {
-        let items = first..self.items.len();
-        if !self.format.is_sharded() {
-            let metadata = self.merged_metadata(checkpoint);
-            return self.add_tensor_file("", items, metadata);
-        }
-
-        let shards = if checkpoint.shards().is_empty() {
-            let name = input_name(checkpoint, false).and_then(OsStr::to_str).unwrap_or(SHARD_NAME);
-            vec![(name, items.clone(), checkpoint.metadata().clone())]
-        } else {
-            self.same_shards(checkpoint, first)
-        };
-        for (name, items, metadata) in &shards {
-            self.add_tensor_file(name, items.clone(), metadata.clone())?;
-        }
-        let listed = shards.iter().map(|(name, items, _)| (*name, &self.items[items.clone()]));
-        let recount = items.len() != checkpoint.entries().len();
-        let text = ShardIndex::text(listed, checkpoint.index_metadata(), recount)?;
-        let name = input_name(checkpoint, true).unwrap_or(INDEX_NAME.as_ref()).into();
-        self.files.push(File { name, content: Content::Text(text) });
-        Ok(())
+    pub(super) fn add_file(&mut self, name: PathBuf, content: Content<'a>) {
+        self.files.push(File { name, content, len: None });
     }
 
-    /// The name, the items and the metadata of one output shard for each of the input's.
-    fn same_shards<'c>(
-        &self,
-        checkpoint: &'c Checkpoint<'_>,
-        mut start: usize,
-    ) -> Vec<(&'c str, Range<usize>, Metadata)> {
-        let steps = &self.steps[self.steps.partition_point(|step| step.outputs.start < start)..];
-        let mut steps = steps.iter().peekable();
-        let mut shards = Vec::new();
-        for (source, shard) in (0..).zip(checkpoint.shards()) {
-            let mut end = start;
-            while let Some(step) = steps.next_if(|step| step.source().source == source) {
-                end = step.outputs.end;
-            }
-            shards.push((&*shard.name, start..end, shard.metadata.clone()));
-            start = end;
+    /// Puts the items that come from `checkpoint` in files of `folder`.
+    pub(super) fn add_files(
+        &mut self,
+        checkpoint: &Checkpoint<'_>,
+        items: Range<usize>,
+        folder: &Path,
+    ) -> Result<()> {
+        self.warn_of_false_metadata(checkpoint, &items);
+        if self.format.is_sharded() {
+            return self.add_shards(checkpoint, items, folder);
         }
-        shards
-    }
-
-    /// The metadata of a file that holds all of a checkpoint.
-    fn merged_metadata(&mut self, checkpoint: &Checkpoint<'_>) -> Metadata {
-        let merged = checkpoint.metadata();
-        let mut pairs = checkpoint.shards().iter().flat_map(|shard| &shard.metadata);
-        if let Some((key, _)) = pairs.find(|&(key, value)| merged.get(key) != Some(value)) {
-            self.warn(format_args!(
-                "the shards disagree on the metadata key {key:?}; the first value is kept"
-            ));
+        if self.options.max_shard_size.is_some() {
+            return Err(Error::options("only an output of safetensors in a folder has shards"));
         }
-        // The totals only describe the shards.
-        let keys: Vec<_> =
-            checkpoint.index_metadata().keys().filter(|key| !key.starts_with("total_")).collect();
-        if !keys.is_empty() {
-            self.warn(format_args!(
-                "one file has no shard index, so that index's metadata is left out: {keys:?}"
-            ));
-        }
-        merged.clone()
+        let metadata = self.merged_metadata(checkpoint);
+        self.warn_of_lost_index(checkpoint);
+        self.add_tensor_file(PathBuf::new(), items, metadata)
     }
 
     /// Settles a file's metadata, and lets the writer refuse it or warn of it.
-    fn add_tensor_file(
+    pub(super) fn add_tensor_file(
         &mut self,
-        name: &str,
+        name: PathBuf,
         items: Range<usize>,
         mut metadata: Metadata,
     ) -> Result<()> {
         metadata.extend(self.options.metadata.clone());
+        if matches!(self.input, Input::Model(_)) {
+            // accelerate refuses a file whose metadata does not say this.
+            metadata.entry("format".to_owned()).or_insert_with(|| "pt".to_owned());
+        }
         if !self.writer.holds_metadata() && !metadata.is_empty() {
             let keys: Vec<_> = std::mem::take(&mut metadata).into_keys().collect();
             let format = self.format;
@@ -119,14 +153,7 @@ impl<'a> Planner<'a, '_> {
             options: &self.options.write,
         };
         self.writer.check(&contents, &mut self.warnings)?;
-        self.files.push(File { name: name.into(), content: Content::Tensors { items, metadata } });
+        self.add_file(name, Content::Tensors { items, metadata });
         Ok(())
     }
-}
-
-/// The name of the input file, if its name and its content are both of safetensors, `sharded` or not.
-fn input_name<'c>(checkpoint: &'c Checkpoint<'_>, sharded: bool) -> Option<&'c OsStr> {
-    let (path, format) = (checkpoint.path()?, checkpoint.format()?);
-    let suits = format.is_sharded() == sharded && format.name().starts_with("safetensors");
-    path.file_name().filter(|_| suits && Format::from_path(path) == Some(format))
 }

@@ -2,23 +2,30 @@
 
 mod dtypes;
 mod files;
+mod metadata;
+mod model;
 mod naming;
 mod planner;
 mod scales;
 mod select;
+mod shards;
 mod step;
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
+use std::path::Path;
 use std::sync::Mutex;
 
 use ndcast_dtype::DType;
+use ndcast_shape::Shape;
 
 pub(super) use self::files::{Content, File};
+pub use self::files::{FileKind, PlannedFile};
 use self::planner::Planner;
 pub(super) use self::step::{Operation, Step, step_of};
 use super::options::ConvertOptions;
 use super::progress::{Callback, Progress};
+use crate::checkpoint::{Checkpoint, Model};
 use crate::error::Result;
 use crate::formats::{Contents, Format, Item};
 use crate::index::{Entry, Metadata};
@@ -31,29 +38,48 @@ use crate::warning::Warning;
 #[must_use = "a plan does nothing until it is run"]
 pub struct Plan<'a> {
     pub(super) options: ConvertOptions,
+    pub(super) input: Input<'a>,
     pub(super) format: Format,
     pub(super) steps: Vec<Step<'a>>,
     /// The tensors of the output. Each step makes a range of them, and each file holds a range.
     items: Vec<Item>,
-    pub(super) files: Vec<File>,
+    pub(super) files: Vec<File<'a>>,
     dropped: Vec<&'a Entry>,
     pub(super) callback: Mutex<Box<Callback<'a>>>,
     warnings: Vec<Warning>,
-    output_len: Option<u64>,
+}
+
+/// What a plan converts.
+#[derive(Clone, Copy)]
+pub(super) enum Input<'a> {
+    Checkpoint(&'a Checkpoint<'a>),
+    Model(&'a Model),
+}
+
+impl<'a> Input<'a> {
+    pub(super) fn checkpoints(self) -> Vec<&'a Checkpoint<'a>> {
+        match self {
+            Self::Checkpoint(checkpoint) => vec![checkpoint],
+            Self::Model(model) => model.checkpoints().map(|(_, checkpoint)| checkpoint).collect(),
+        }
+    }
 }
 
 /// One tensor that a [`Plan`] writes.
 #[derive(Clone, Copy, Debug)]
 pub struct PlannedTensor<'p> {
-    item: &'p Item,
-    source: &'p Entry,
+    pub(super) item: &'p Item,
+    step: &'p Step<'p>,
+    file: &'p Path,
 }
 
 impl<'a> Plan<'a> {
     fn new(planner: Planner<'a, '_>) -> Result<Self> {
-        let Planner { options, format, steps, items, files, dropped, warnings, .. } = planner;
+        let Planner { options, input, format, steps, items, files, dropped, warnings, .. } =
+            planner;
         let mut plan = Self {
             options: options.clone(),
+            input,
             format,
             steps,
             items,
@@ -61,25 +87,23 @@ impl<'a> Plan<'a> {
             dropped,
             callback: Mutex::new(Box::new(|_| ControlFlow::Continue(()))),
             warnings,
-            output_len: None,
         };
-        plan.output_len = plan.measure()?;
+        for position in 0..plan.files.len() {
+            plan.files[position].len = plan.measure(&plan.files[position].content)?;
+        }
         Ok(plan)
     }
 
     /// Measuring builds every header, so whatever a writer would refuse is refused now.
-    fn measure(&self) -> Result<Option<u64>> {
-        let mut total = Some(0_u64);
-        for file in &self.files {
-            let len = match &file.content {
-                Content::Tensors { items, metadata } => {
-                    self.format.writer()?.len(&self.contents(items, metadata))?
-                }
-                Content::Text(text) => Some(text.len() as u64),
-            };
-            total = total.zip(len).map(|(total, len)| total.saturating_add(len));
-        }
-        Ok(total)
+    fn measure(&self, content: &Content<'_>) -> Result<Option<u64>> {
+        Ok(match content {
+            Content::Tensors { items, metadata } => {
+                self.format.writer()?.len(&self.contents(items, metadata))?
+            }
+            Content::Index(text) | Content::Config(text) => Some(text.len() as u64),
+            Content::Copy(source) => Some(source.len()),
+            Content::EmptyFolder => Some(0),
+        })
     }
 
     /// What a writer is given for one file.
@@ -127,8 +151,31 @@ impl<'a> Plan<'a> {
 
     /// The tensors that are written, in the input's order.
     pub fn tensors(&self) -> impl Iterator<Item = PlannedTensor<'_>> {
-        (self.items.iter())
-            .map(|item| PlannedTensor { item, source: step_of(&self.steps, item).source() })
+        self.files.iter().flat_map(|file| {
+            let items = match &file.content {
+                Content::Tensors { items, .. } => &self.items[items.clone()],
+                _ => &[],
+            };
+            (items.iter()).map(|item| PlannedTensor {
+                item,
+                step: step_of(&self.steps, item),
+                file: &file.name,
+            })
+        })
+    }
+
+    /// The files that are written.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = PlannedFile<'_>> {
+        self.files.iter().map(PlannedFile)
+    }
+
+    /// What a [model's](Model) folder holds that is not written, by its path within that folder.
+    pub fn left_out(&self) -> impl Iterator<Item = &Path> {
+        let paths = match self.input {
+            Input::Model(model) => &model.left_out[..],
+            Input::Checkpoint(_) => &[],
+        };
+        paths.iter().map(|path| &**path)
     }
 
     /// The entries that are left out, in the input's order.
@@ -143,7 +190,7 @@ impl<'a> Plan<'a> {
 
     /// The size in bytes of all that is written, unless compression makes it depend on the values.
     pub fn output_len(&self) -> Option<u64> {
-        self.output_len
+        self.files.iter().try_fold(0_u64, |total, file| Some(total.saturating_add(file.len?)))
     }
 }
 
@@ -152,7 +199,7 @@ impl fmt::Debug for Plan<'_> {
         f.debug_struct("Plan")
             .field("format", &self.format)
             .field("items", &self.items)
-            .field("files", &self.files)
+            .field("files", &Vec::from_iter(self.files()))
             .field("warnings", &self.warnings)
             .finish_non_exhaustive()
     }
@@ -161,7 +208,22 @@ impl fmt::Debug for Plan<'_> {
 impl<'p> PlannedTensor<'p> {
     /// The entry whose values these are.
     pub fn source(&self) -> &'p Entry {
-        self.source
+        self.step.source()
+    }
+
+    /// The [name](PlannedFile::name) of the file that holds it.
+    pub fn file(&self) -> &'p Path {
+        self.file
+    }
+
+    /// The extents in the output.
+    pub fn shape(&self) -> &'p Shape {
+        &self.item.shape
+    }
+
+    /// Whether its last two axes are swapped.
+    pub fn is_transposed(&self) -> bool {
+        matches!(self.step.operation, Operation::Transpose(..))
     }
 
     /// The name in the output, if it has one there.
@@ -176,7 +238,7 @@ impl<'p> PlannedTensor<'p> {
 
     /// Whether the values go through a cast, to [`dtype`](Self::dtype) or for a lossy compression.
     pub fn is_cast(&self) -> bool {
-        self.source.dtype() != Some(self.item.stored)
+        self.source().dtype() != Some(self.item.stored)
     }
 
     /// The size in bytes of the elements that are written, before any lossless compression.

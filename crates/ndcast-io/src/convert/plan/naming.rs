@@ -7,27 +7,31 @@ use super::step::step_of;
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Names;
-use crate::index;
+use crate::index::{self, Renames};
 
 impl Planner<'_, '_> {
-    /// Strips the prefixes from the items from `first` on, and fits their names to the format.
+    /// Gives the items from `first` on the names that the options ask for and the format allows.
     pub(super) fn name_items(&mut self, checkpoint: &Checkpoint<'_>, first: usize) -> Result<()> {
         let unique = match self.writer.names() {
-            Names::Lone => return self.drop_name(checkpoint),
+            Names::Lone => {
+                self.rename(first)?;
+                return self.drop_name(checkpoint);
+            }
             Names::Free => false,
             Names::NoneOrUnique => self.items[first..].iter().any(|item| item.name.is_some()),
             Names::Unique => true,
         };
         let mut made_up = Vec::new();
-        if unique {
+        if unique || !self.renames.is_empty() {
             for item in &mut self.items[first..] {
                 if let Some(key) = &step_of(&self.steps, item).source().key {
                     item.name = Some(key.clone());
-                    made_up.push(item.id);
+                    made_up.extend(Some(item.id).filter(|_| self.renames.is_empty()));
                 }
             }
         }
         self.strip_prefixes(first);
+        self.rename(first)?;
         if unique && !self.options.prefixes.is_empty() {
             let names = self.items[first..].iter().map(|item| item.name.as_deref());
             for (position, name) in index::unique_names(names) {
@@ -61,14 +65,30 @@ impl Planner<'_, '_> {
 
     fn strip_prefixes(&mut self, first: usize) {
         let prefixes = &self.options.prefixes;
-        let mut used = vec![false; prefixes.len()];
         for name in self.items[first..].iter_mut().filter_map(|item| item.name.as_mut()) {
             let fits = |prefix: &String| name.len() > prefix.len() && name.starts_with(prefix);
             if let Some(found) = prefixes.iter().position(fits) {
-                used[found] = true;
+                self.used_prefixes[found] = true;
                 *name = Arc::from(&name[prefixes[found].len()..]);
             }
         }
+    }
+
+    fn rename(&mut self, first: usize) -> Result<()> {
+        if self.renames.is_empty() {
+            return Ok(());
+        }
+        for item in &mut self.items[first..] {
+            item.name = Some(self.renames.apply(item.name())?.into());
+        }
+        let items = self.items[first..].iter();
+        Renames::check_distinct(
+            items.map(|item| (step_of(&self.steps, item).source().key(), item.name())),
+        )
+    }
+
+    pub(super) fn warn_of_unused_prefixes(&mut self) {
+        let (prefixes, used) = (&self.options.prefixes, std::mem::take(&mut self.used_prefixes));
         for (prefix, _) in prefixes.iter().zip(used).filter(|(_, used)| !used) {
             self.warn(format_args!("no name starts with {prefix:?}"));
         }

@@ -1,19 +1,21 @@
 //! From a checkpoint and options to a plan, or a refusal. Nothing here reads an element.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use ndcast_dtype::DType;
+use ndcast_shape::Layout;
 
 use super::files::File;
-use super::select::{self, Choice};
+use super::select::{Choice, Selection};
 use super::step::{Operation, Step};
-use super::{Plan, scales};
+use super::{Input, Plan, scales};
 use crate::blocks::Cast;
 use crate::checkpoint::Checkpoint;
 use crate::convert::options::ConvertOptions;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::formats::{Format, Item, Writer};
-use crate::index::Entry;
+use crate::index::{Entry, Renames};
 use crate::warning::Warning;
 
 impl ConvertOptions {
@@ -23,33 +25,48 @@ impl ConvertOptions {
     /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
     /// cannot hold a tensor; or a quantised weight would be parted from its scale.
     pub fn plan<'a>(&self, checkpoint: &'a Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
-        let mut planner = Planner::new(self, format)?;
-        planner.add_checkpoint(checkpoint)?;
-        planner.warn_of_casts();
-        Plan::new(planner)
+        let mut planner = Planner::new(self, Input::Checkpoint(checkpoint), format)?;
+        planner.warnings.extend_from_slice(checkpoint.warnings());
+        let items = planner.add_tensors(checkpoint)?;
+        planner.add_files(checkpoint, items, "".as_ref())?;
+        planner.warn_of_neighbours(checkpoint);
+        planner.finish()
     }
 }
 
 /// A plan in the making.
 pub(super) struct Planner<'a, 'o> {
     pub(super) options: &'o ConvertOptions,
+    pub(super) input: Input<'a>,
     pub(super) format: Format,
     pub(super) writer: &'static dyn Writer,
+    pub(super) selection: Selection<'o>,
+    pub(super) renames: Renames<'o>,
+    /// Whether each of the options' prefixes has been taken off a name.
+    pub(super) used_prefixes: Vec<bool>,
     pub(super) steps: Vec<Step<'a>>,
     pub(super) items: Vec<Item>,
-    pub(super) files: Vec<File>,
+    pub(super) files: Vec<File<'a>>,
     pub(super) dropped: Vec<&'a Entry>,
     pub(super) warnings: Vec<Warning>,
 }
 
 impl<'a, 'o> Planner<'a, 'o> {
-    fn new(options: &'o ConvertOptions, format: Format) -> Result<Self> {
+    pub(super) fn new(
+        options: &'o ConvertOptions,
+        input: Input<'a>,
+        format: Format,
+    ) -> Result<Self> {
         let writer = format.writer()?;
         writer.check_options(&options.write)?;
         Ok(Self {
             options,
+            input,
             format,
             writer,
+            selection: Selection::new(options, &input.checkpoints())?,
+            renames: Renames::new(&options.renames)?,
+            used_prefixes: vec![false; options.prefixes.len()],
             steps: Vec::new(),
             items: Vec::new(),
             files: Vec::new(),
@@ -62,9 +79,9 @@ impl<'a, 'o> Planner<'a, 'o> {
         self.warnings.push(Warning::new(message));
     }
 
-    fn add_checkpoint(&mut self, checkpoint: &'a Checkpoint<'a>) -> Result<()> {
-        self.warnings.extend_from_slice(checkpoint.warnings());
-        let mut choices = select::choose(self.options, checkpoint)?;
+    /// Adds the steps for a checkpoint's entries, and says which items they make.
+    pub(super) fn add_tensors(&mut self, checkpoint: &'a Checkpoint<'a>) -> Result<Range<usize>> {
+        let mut choices = self.selection.choose(checkpoint);
         self.warnings.extend(scales::protect(checkpoint, &mut choices)?);
 
         let first = self.items.len();
@@ -80,7 +97,7 @@ impl<'a, 'o> Planner<'a, 'o> {
             self.add_cast(checkpoint, entry, to).map_err(|error| error.in_tensor(entry.key()))?;
         }
         self.name_items(checkpoint, first)?;
-        self.add_files(checkpoint, first)
+        Ok(first..self.items.len())
     }
 
     /// Adds the step that writes an entry as `dtype`, under its own name.
@@ -93,11 +110,41 @@ impl<'a, 'o> Planner<'a, 'o> {
         let from = entry.as_dense()?.dtype;
         self.check_dtype(dtype)?;
         let stored = self.writer.stored_dtype(dtype, &self.options.write);
-        let operation = Operation::Cast(Cast::new(from, stored, self.options.rules)?);
+        let cast = Cast::new(from, stored, self.options.rules)?;
+        let (shape, operation) = if self.selection.transpose.matches_entry(entry) {
+            let layout = transposed(&entry.layout(), from)?;
+            (layout.shape().clone(), Operation::Transpose(Box::new(layout), cast))
+        } else {
+            (entry.shape().clone(), Operation::Cast(cast))
+        };
         let id = self.items.len();
-        let (name, shape) = (entry.name.clone(), entry.shape().clone());
-        self.items.push(Item { name, shape, dtype, stored, id });
+        self.items.push(Item { name: entry.name.clone(), shape, dtype, stored, id });
         self.steps.push(Step { checkpoint, inputs: vec![entry], operation, outputs: id..id + 1 });
         Ok(())
     }
+
+    pub(super) fn finish(mut self) -> Result<Plan<'a>> {
+        self.renames.check_used()?;
+        self.warn_of_unused_prefixes();
+        self.warn_of_casts();
+        Plan::new(self)
+    }
+}
+
+fn transposed(layout: &Layout, dtype: DType) -> Result<Layout> {
+    let rank = layout.shape().rank();
+    if rank < 2 {
+        let extents = layout.shape().extents();
+        return Err(Error::options(format_args!(
+            "transposing swaps the last two axes, but its shape is {extents:?}"
+        )));
+    }
+    if dtype.bits() < 8 {
+        return Err(Error::unsupported(format_args!(
+            "{dtype} elements share their bytes, and cannot be transposed; widen them first"
+        )));
+    }
+    let mut axes: Vec<isize> = (0..rank.cast_signed()).collect();
+    axes.swap(rank - 2, rank - 1);
+    layout.permute(&axes).map_err(Error::unsupported)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ndcast_shape::Layout;
+
 use crate::blocks::Cast;
 use crate::checkpoint::Checkpoint;
 use crate::formats::Item;
@@ -22,6 +24,8 @@ pub(crate) struct Step<'a> {
 pub(crate) enum Operation {
     /// One input becomes one output. A copy is a cast to the same dtype.
     Cast(Cast),
+    /// The same, with the input's elements taken from this layout, which has two axes swapped.
+    Transpose(Box<Layout>, Cast),
 }
 
 impl<'a> Step<'a> {

@@ -1,5 +1,6 @@
 //! Running a plan, into a file, into memory or into any sink.
 
+mod destination;
 mod report;
 mod save;
 mod staging;
@@ -14,7 +15,8 @@ pub use self::report::Report;
 pub use self::save::save;
 use super::plan::{Content, Operation, Plan, Step, step_of};
 use super::progress::{Callback, Progress};
-use crate::blocks::{Pipeline, Producer, lock};
+use crate::blocks::{BLOCK_LEN, Pipeline, Producer, lock};
+use crate::bytes::Source;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Feed, Item, Sink};
 
@@ -54,7 +56,12 @@ impl Plan<'_> {
 
     fn run(&self, body: impl FnOnce(&mut Run<'_, '_>) -> Result<()>) -> Result<Report> {
         let mut callback = lock(&self.callback);
-        let total = self.steps.iter().map(Step::input_len).fold(0, u64::saturating_add);
+        let copies = self.files.iter().filter_map(|file| match file.content {
+            Content::Copy(source) => Some(source.len()),
+            _ => None,
+        });
+        let total =
+            self.steps.iter().map(Step::input_len).chain(copies).fold(0, u64::saturating_add);
         let mut run = Run {
             plan: self,
             callback: &mut **callback,
@@ -66,7 +73,7 @@ impl Plan<'_> {
         body(&mut run)?;
         Ok(Report {
             output_len: run.output_len,
-            losses: run.losses.into_values().collect(),
+            losses: run.losses,
             warnings: self.warnings().to_vec(),
         })
     }
@@ -84,7 +91,7 @@ struct Run<'r, 'a> {
 }
 
 impl Run<'_, '_> {
-    fn write(&mut self, content: &Content, sink: &mut dyn Sink) -> Result<()> {
+    fn write(&mut self, content: &Content<'_>, sink: &mut dyn Sink) -> Result<()> {
         let plan = self.plan;
         let mut sink = BufWriter::with_capacity(SINK_BUFFER_LEN, sink);
         let start = sink.stream_position().map_err(Error::writing)?;
@@ -92,11 +99,25 @@ impl Run<'_, '_> {
             Content::Tensors { items, metadata } => {
                 plan.format.writer()?.write(&plan.contents(items, metadata), &mut sink, self)?;
             }
-            Content::Text(text) => sink.put(text)?,
+            Content::Index(text) | Content::Config(text) => sink.put(text)?,
+            Content::Copy(source) => self.copy_file(source, &mut sink)?,
+            Content::EmptyFolder => {}
         }
         sink.flush().map_err(Error::writing)?;
         self.output_len += sink.stream_position().map_err(Error::writing)? - start;
         Ok(())
+    }
+
+    fn copy_file(&mut self, source: &Source<'_>, sink: &mut dyn Sink) -> Result<()> {
+        let mut buffer = vec![0; source.len().min(BLOCK_LEN as u64) as usize];
+        for offset in (0..source.len()).step_by(BLOCK_LEN) {
+            let block = &mut buffer[..(source.len() - offset).min(BLOCK_LEN as u64) as usize];
+            source.read_at(offset, block).map_err(|error| error.in_file(source.path()))?;
+            sink.put(block)?;
+            self.progress.done += block.len() as u64;
+            self.poll()?;
+        }
+        source.check_unchanged()
     }
 
     /// Gives the callback a chance to cancel.
@@ -112,9 +133,11 @@ impl Feed for Run<'_, '_> {
         let start = Progress { tensor: Some(key), ..self.progress };
         let mut poll = || tell(self.callback, start);
         poll()?;
-        let producer = match step.operation {
-            Operation::Cast(cast) => step.checkpoint.elements(step.source(), cast, &mut poll)?,
+        let (view, cast) = match &step.operation {
+            Operation::Cast(cast) => (None, *cast),
+            Operation::Transpose(layout, cast) => (Some(&**layout), *cast),
         };
+        let producer = step.checkpoint.elements(step.source(), view, cast, &mut poll)?;
 
         let (input_len, total, mut written) = (step.input_len(), producer.element_count(), 0);
         let losses = self.pipeline.run(&producer, order, &mut |bytes, count| {

@@ -1,14 +1,18 @@
 //! What a finished conversion tells its caller.
 
+use std::collections::BTreeMap;
+
 use ndcast_kernels::{Backend, Losses};
 
+use crate::convert::plan::PlannedTensor;
 use crate::warning::Warning;
 
 /// What a conversion wrote, and what was lost on the way.
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) output_len: u64,
-    pub(super) losses: Vec<(String, Losses)>,
+    /// Each tensor's key and losses, by the id of its item.
+    pub(super) losses: BTreeMap<usize, (String, Losses)>,
     pub(super) warnings: Vec<Warning>,
 }
 
@@ -23,7 +27,7 @@ impl Report {
         Backend::best()
     }
 
-    /// The [plan's warnings](crate::Plan::warnings).
+    /// The [plan's warnings](crate::Plan::warnings), and then any about where the output was saved.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
@@ -31,7 +35,12 @@ impl Report {
     /// The key of each tensor in which values overflowed or vanished, and how many did, in the
     /// input's order.
     pub fn losses(&self) -> impl ExactSizeIterator<Item = (&str, Losses)> {
-        self.losses.iter().map(|(key, losses)| (&**key, *losses))
+        self.losses.values().map(|(key, losses)| (&**key, *losses))
+    }
+
+    /// What one tensor of the plan lost. In a model, a key may stand for several.
+    pub fn losses_of(&self, tensor: &PlannedTensor<'_>) -> Losses {
+        self.losses.get(&tensor.item.id).map(|&(_, losses)| losses).unwrap_or_default()
     }
 
     /// The sum of the [`losses`](Self::losses).

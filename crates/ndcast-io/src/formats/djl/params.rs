@@ -34,6 +34,7 @@ impl Reader for Params {
                  DJL 0.5, or a PyTorch module",
             ));
         }
+        index.has_unread_bytes = true;
         index.warn(
             "the tensors were found by a scan for DJL's parameter marker: the file does not list \
              them, so check that none is missing",

@@ -164,6 +164,13 @@ impl Place<'_> {
                 format_args!("{count} elements of {type_name} are not {original_len} bytes");
             return Err(Error::malformed(message));
         }
+        let shape = geometry.layout.shape();
+        if count > shape.element_count() as u64 && geometry.refusal(&type_name).is_none() {
+            let extents = shape.extents();
+            let message =
+                format_args!("the shape is {extents:?}, but {count} values are compressed");
+            return Err(Error::malformed(message));
+        }
 
         let name = descriptor.name().to_owned();
         let entry = if algorithm == Algorithm::Noop {

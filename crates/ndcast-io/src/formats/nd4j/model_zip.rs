@@ -8,7 +8,7 @@ use super::normalizer;
 use super::stream::Streams;
 use crate::bytes::Source;
 use crate::bytes::archive::{self, Member};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::formats::{ReadOptions, Reader};
 use crate::index::{Entry, Index};
 use crate::limits;
@@ -36,8 +36,12 @@ impl Reader for ModelZip {
                 NO_PARAMETERS => Ok(()),
                 COEFFICIENTS if member.len() == 0 && !has_parameters => Ok(()),
                 COEFFICIENTS => read_array(place, "coefficients", &mut index),
-                "updaterState.bin" => read_array(place, "updater_state", &mut index),
-                "normalizer.bin" => read_normalizer(place, &mut index),
+                "updaterState.bin" => read_extra("updater_state", &mut index, |index| {
+                    read_array(place, "updater_state", index)
+                }),
+                "normalizer.bin" => read_extra("normalizer", &mut index, |index| {
+                    normalizer::read(place, "normalizer.", index)
+                }),
                 name => index.push(unreadable(name, "it is a member that holds no array")),
             }
             .map_err(|error| error.in_member(member.name()))?;
@@ -66,14 +70,17 @@ fn read_array(place: Place<'_>, name: &str, index: &mut Index) -> Result<()> {
     Ok(())
 }
 
-/// A normalizer that cannot be read does not keep anyone from the model's parameters.
-fn read_normalizer(place: Place<'_>, index: &mut Index) -> Result<()> {
-    match normalizer::read(place, "normalizer.", index) {
-        Err(error) if error.kind() == ErrorKind::Unsupported => {
-            index.push(unreadable("normalizer", &error.to_string()))
-        }
-        result => result,
-    }
+/// Reads a member that, if it is damaged, must not keep anyone from the model's parameters.
+fn read_extra(
+    name: &str,
+    index: &mut Index,
+    read: impl FnOnce(&mut Index) -> Result<()>,
+) -> Result<()> {
+    let count = index.entries.len();
+    read(index).or_else(|error| {
+        index.entries.truncate(count);
+        index.push(Entry::damaged(&error).ok_or(error)?.named(name))
+    })
 }
 
 fn unreadable(name: &str, reason: &str) -> Entry {

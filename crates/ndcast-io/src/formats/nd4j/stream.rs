@@ -173,7 +173,16 @@ impl<'s> Streams<'s> {
         // ND4J counts the bytes of text, and then writes none of them.
         let len = array::dtype(type_name)?.map_or(Some(0), |dtype| dtype.storage_len_u64(count));
         let range = self.claim(len.unwrap_or(u64::MAX))?;
-        self.place.plain(geometry, type_name, ByteOrder::Big, range)
+        let entry = self.place.plain(geometry, type_name, ByteOrder::Big, range)?;
+        let (extents, used) = (entry.shape().extents(), entry.shape().element_count() as u64);
+        if entry.dtype().is_some() && count > used.max(1) && !self.index.has_unread_bytes {
+            self.index.has_unread_bytes = true;
+            self.index.warn(format_args!(
+                "an array of shape {extents:?} is stored with {count} values; \
+                 it is read as a view of {used} of them"
+            ));
+        }
+        Ok(entry)
     }
 
     fn read_compressed(&mut self, geometry: &Geometry, record: &RecordHeader) -> Result<Entry> {

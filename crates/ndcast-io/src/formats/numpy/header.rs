@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use ndcast_dtype::{ByteOrder, Code, DType, System};
+use ndcast_dtype::DType;
 use ndcast_shape::{Layout, Order, Shape};
 
+use super::descr::{descr_of, opaque_reason, opaque_width, other_reason, plain_dtype, split_order};
 use super::literal::{self, Literal, Value};
 use super::nibbles;
 use crate::bytes::{Cursor, Data};
@@ -131,59 +132,6 @@ impl Header {
         }
         Ok(entry)
     }
-}
-
-/// Splits `<f4` into its byte order and `f4`. A file that states no order is little-endian.
-fn split_order(descr: &str) -> (ByteOrder, &str) {
-    match descr.strip_prefix('>') {
-        Some(code) => (ByteOrder::Big, code),
-        None => (ByteOrder::Little, descr.strip_prefix(['<', '|', '=']).unwrap_or(descr)),
-    }
-}
-
-/// The type string of a dtype that NumPy itself has.
-pub(super) fn descr_of(dtype: DType) -> Option<&'static str> {
-    match System::NumPy.code_of(dtype) {
-        Ok(Code::Text(descr)) if opaque_width(split_order(descr).1).is_none() => Some(descr),
-        _ => None,
-    }
-}
-
-fn plain_dtype(code: &str) -> Option<DType> {
-    let has_code =
-        |&dtype: &DType| descr_of(dtype).is_some_and(|descr| split_order(descr).1 == code);
-    let by_name = || System::NumPy.dtype_of_name(code).filter(|&dtype| descr_of(dtype).is_some());
-    DType::ALL.iter().copied().find(has_code).or_else(by_name)
-}
-
-/// The bytes in an element, for the type strings under which ml_dtypes saves its types.
-fn opaque_width(code: &str) -> Option<u32> {
-    match code {
-        "V1" | "f1" => Some(1),
-        "V2" => Some(2),
-        _ => None,
-    }
-}
-
-fn opaque_reason(descr: &str, code: &str) -> String {
-    let usual = match code {
-        "V2" => "bf16",
-        "f1" => "f8e5m2",
-        _ => "its 8- and 4-bit types",
-    };
-    format!("the type {descr:?} does not say what its bytes hold (ml_dtypes writes it for {usual})")
-}
-
-fn other_reason(descr: &str, code: &str) -> String {
-    let held = match code.as_bytes() {
-        [b'O', ..] => "pickled Python objects",
-        [b'S' | b'U', ..] => "text",
-        [b'M' | b'm', ..] => "dates or times",
-        [b'[' | b'(', ..] => "records",
-        b"f12" | b"f16" | b"c24" | b"c32" => "long doubles",
-        _ => return format!("the type {descr:?} is not supported"),
-    };
-    format!("it holds {held}")
 }
 
 /// The header that NumPy writes for a little-endian array in C order.

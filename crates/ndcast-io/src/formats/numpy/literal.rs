@@ -65,6 +65,7 @@ impl<'t> Parser<'t> {
                 self.sequence(b']', |parser| parser.literal(depth + 1).map(drop))?;
                 Value::List
             }
+            _ if self.accept_integer_type() => self.literal(depth + 1)?.value,
             _ => self.atom()?,
         };
         let text = &self.text[begin..self.position];
@@ -85,6 +86,21 @@ impl<'t> Parser<'t> {
             }
         }
         Ok(true)
+    }
+
+    /// Passes the `np.int64` of `np.int64(2)`, which is how NumPy 2 prints its integers.
+    fn accept_integer_type(&mut self) -> bool {
+        let rest = &self.text[self.position..];
+        let prefixes: [&[u8]; 4] = [b"np.int", b"np.uint", b"numpy.int", b"numpy.uint"];
+        let Some(bits) = prefixes.iter().find_map(|prefix| rest.strip_prefix(*prefix)) else {
+            return false;
+        };
+        let digits = bits.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let is_call = bits.get(digits) == Some(&b'(');
+        if is_call {
+            self.position += rest.len() - bits.len() + digits;
+        }
+        is_call
     }
 
     fn atom(&mut self) -> Result<Value<'t>> {

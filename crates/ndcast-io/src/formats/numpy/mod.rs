@@ -1,5 +1,6 @@
 //! NumPy's npy, one array after a Python literal, and npz, a zip archive of them.
 
+mod descr;
 mod header;
 mod literal;
 mod nibbles;

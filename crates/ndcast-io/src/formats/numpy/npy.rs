@@ -34,6 +34,7 @@ impl Reader for Npy {
         })?)?;
         if end < source.len() {
             let extra = source.len() - end;
+            index.has_unread_bytes = true;
             index.warn(format_args!(
                 "{extra} bytes follow the array; like NumPy, ndcast does not read them"
             ));
@@ -48,7 +49,7 @@ impl Writer for Npy {
     }
 
     fn holds(&self, dtype: DType, _: &WriteOptions) -> bool {
-        header::descr_of(dtype).is_some()
+        super::descr::descr_of(dtype).is_some()
     }
 
     fn write(

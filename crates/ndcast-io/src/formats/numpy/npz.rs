@@ -30,15 +30,26 @@ impl Reader for Npz {
     }
 
     fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
-        let mut index = Index::default();
+        let (mut index, mut damage) = (Index::default(), None);
         for member in archive::members(source)? {
             let name = member.name().strip_suffix(SUFFIX).unwrap_or(member.name());
-            let entry = read_member(&member, source, options);
-            index.push(
-                entry.map_err(|error| error.in_member(member.name()).in_tensor(name))?.named(name),
-            )?;
+            let placed = |error: Error| error.in_member(member.name()).in_tensor(name);
+            let entry = match read_member(&member, source, options) {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let entry = Entry::damaged(&error);
+                    let Some(entry) = entry else { return Err(placed(error)) };
+                    damage.get_or_insert(placed(error));
+                    entry
+                }
+            };
+            index.push(entry.named(name))?;
         }
-        Ok(index)
+        // A damaged member does not keep anyone from the others, if there are any.
+        match damage {
+            Some(error) if index.entries.iter().all(|entry| entry.dtype().is_none()) => Err(error),
+            _ => Ok(index),
+        }
     }
 }
 

@@ -8,13 +8,15 @@ use std::ops::Range;
 use ndcast_dtype::System;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::{METADATA_KEY, Safetensors};
 use crate::bytes::{Cursor, Data, Source};
 use crate::error::{Error, Result};
+use crate::formats::json::{self, Members};
 use crate::formats::reader::checked_shape;
-use crate::formats::{ReadOptions, Reader, json};
-use crate::index::{Entry, Index, Metadata};
+use crate::formats::{ReadOptions, Reader};
+use crate::index::{Entry, Index};
 use crate::limits;
 
 impl Reader for Safetensors {
@@ -39,7 +41,12 @@ impl Reader for Safetensors {
             ranges: Vec::new(),
             refusal: None,
         };
-        let parsed = json::parse(&mut header, &text, 8, "the JSON header");
+        let padding = text.iter().rev().take_while(|byte| b"\0 \t\r\n".contains(byte)).count();
+        let (text, padding) = text.split_at(text.len() - padding);
+        if padding.contains(&0) {
+            header.index.warn("the header is padded with NUL bytes, which other readers refuse");
+        }
+        let parsed = json::parse(&mut header, text, 8, "the JSON header");
         header.refusal.take().map_or(parsed, Err)?;
         header.check_names()?;
         header.check_tiling()?;
@@ -111,7 +118,23 @@ impl Header {
         }
     }
 
-    /// The tensors must cover the data, with no gap and no overlap.
+    /// The format allows only strings. Any other value is kept as its JSON.
+    fn add_metadata(&mut self, pairs: Vec<(String, &RawValue)>) -> serde_json::Result<()> {
+        if let Some((key, _)) = pairs.iter().find(|(_, value)| !value.get().starts_with('"')) {
+            self.index.warn(format_args!(
+                "the value of the metadata key {key:?} is not a string, and is read as one"
+            ));
+        }
+        for (key, value) in pairs {
+            let json = value.get();
+            let text =
+                if json.starts_with('"') { serde_json::from_str(json)? } else { json.to_owned() };
+            self.index.metadata.insert(key, text);
+        }
+        Ok(())
+    }
+
+    /// The tensors must follow one another, with no gap and no overlap.
     fn check_tiling(&mut self) -> Result<()> {
         self.ranges.sort_unstable();
         let mut covered = self.data.start;
@@ -123,12 +146,8 @@ impl Header {
             }
             covered = end;
         }
-        match self.data.end - covered {
-            0 => Ok(()),
-            extra => {
-                Err(Error::malformed(format_args!("{extra} bytes belong to no tensor")).at(covered))
-            }
-        }
+        self.index.warn_of_rest(self.data.end - covered);
+        Ok(())
     }
 }
 
@@ -150,8 +169,9 @@ impl<'de> Visitor<'de> for &mut Header {
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(name) = map.next_key::<String>()? {
             if name == METADATA_KEY {
-                let metadata: Option<Metadata> = map.next_value()?;
-                self.index.metadata.extend(metadata.unwrap_or_default());
+                if let Some(Members(pairs)) = map.next_value()? {
+                    self.add_metadata(pairs).map_err(de::Error::custom)?;
+                }
             } else if let Err(error) = self.add(&name, map.next_value()?) {
                 self.refusal = Some(error.in_tensor(&name));
                 return Err(de::Error::custom("refused"));

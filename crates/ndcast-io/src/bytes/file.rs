@@ -1,0 +1,86 @@
+//! An input file, which must not change while it is read.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::error::{Error, ErrorKind, Result};
+
+pub(crate) struct InputFile {
+    pub(super) path: PathBuf,
+    pub(super) len: u64,
+    modified: Option<SystemTime>,
+    handle: Handle,
+}
+
+enum Handle {
+    Open(File),
+    /// Opened for each read, by this absolute path.
+    Closed(PathBuf),
+}
+
+impl InputFile {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let failed = |error| Error::io("open", error).in_file(path);
+        // Opening a pipe would wait for its writer, so look first.
+        if !fs::metadata(path).map_err(failed)?.is_file() {
+            let message = "not a regular file; tensors are read by offset, so save it to one first";
+            return Err(Error::unsupported(message).in_file(path));
+        }
+        let file = File::open(path).map_err(failed)?;
+        let metadata = file.metadata().map_err(failed)?;
+        let (len, modified) = (metadata.len(), metadata.modified().ok());
+        Ok(Self { path: path.to_owned(), len, modified, handle: Handle::Open(file) })
+    }
+
+    pub(super) fn close(&mut self) {
+        if let Ok(path) = path::absolute(&self.path) {
+            self.handle = Handle::Closed(path);
+        }
+    }
+
+    pub(super) fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match &self.handle {
+            Handle::Open(file) => read_exact_at(file, buffer, offset),
+            Handle::Closed(path) => {
+                let file = File::open(path)?;
+                self.compare(file.metadata())?;
+                read_exact_at(&file, buffer, offset)
+            }
+        }
+    }
+
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        self.compare(match &self.handle {
+            Handle::Open(file) => file.metadata(),
+            Handle::Closed(path) => fs::metadata(path),
+        })
+    }
+
+    fn compare(&self, now: io::Result<Metadata>) -> Result<()> {
+        let now = now.map_err(|error| Error::io("read", error).in_file(&*self.path))?;
+        if (now.len(), now.modified().ok()) != (self.len, self.modified) {
+            let message = "the file changed while it was being read";
+            return Err(Error::new(ErrorKind::Changed, message).in_file(&*self.path));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+/// Without a positioned read, threads take turns with the file's one position.
+#[cfg(not(unix))]
+fn read_exact_at(mut file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::io::{Read, Seek, SeekFrom};
+    use std::sync::{Mutex, PoisonError};
+
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(buffer)
+}

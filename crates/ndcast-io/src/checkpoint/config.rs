@@ -1,0 +1,104 @@
+//! A model's `config.json`, which is edited as text so that all else in it stays as it was.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::bytes::{Cursor, Source};
+use crate::error::Result;
+use crate::formats::json::{self, Members};
+use crate::limits;
+
+pub(crate) struct Config {
+    text: Vec<u8>,
+    /// The text as strict JSON, with everything at the same offset.
+    strict: Vec<u8>,
+}
+
+/// One member of an object, at any depth.
+pub(crate) struct Member<'c> {
+    /// The keys of the objects that lead to it, and then its own.
+    pub(crate) keys: &'c [String],
+    pub(crate) json: &'c str,
+    /// Where its value is in the text.
+    pub(crate) span: Range<usize>,
+}
+
+impl Config {
+    pub(crate) fn read(source: &Source<'_>) -> Result<Self> {
+        let text = Cursor::new(source).bytes(source.len(), limits::CONFIG);
+        text.and_then(Self::new).map_err(|error| error.in_file(source.path()))
+    }
+
+    fn new(text: Vec<u8>) -> Result<Self> {
+        // Python writes numbers that JSON lacks, and some editors a byte-order mark.
+        static LAX: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|Infinity|NaN|\A\xef\xbb\xbf"#)
+                .expect("it is valid")
+        });
+        let strict = LAX.replace_all(&text, |found: &Captures<'_>| match &found[0] {
+            string @ [b'"', ..] => string.to_vec(),
+            [0xef, ..] => b"   ".to_vec(),
+            number => vec![b'9'; number.len()],
+        });
+        let config = Self { strict: strict.into_owned(), text };
+        config.visit(&mut |_| {})?;
+        Ok(config)
+    }
+
+    /// Shows each member to `visitor`, in the order of the text.
+    pub(crate) fn visit(&self, visitor: &mut dyn FnMut(Member<'_>)) -> Result<()> {
+        self.visit_within(&self.strict, &mut Vec::new(), visitor)
+    }
+
+    fn visit_within(
+        &self,
+        json: &[u8],
+        keys: &mut Vec<String>,
+        visitor: &mut dyn FnMut(Member<'_>),
+    ) -> Result<()> {
+        limits::NESTING.check(keys.len() as u64)?;
+        let members = if keys.is_empty() || json.starts_with(b"{") {
+            self.parse::<Members<String, &RawValue>>(json)?.0
+        } else if json.starts_with(b"[") && json.contains(&b'{') {
+            let items = self.parse::<Vec<&RawValue>>(json)?;
+            items.into_iter().map(|item| (String::new(), item)).collect()
+        } else {
+            return Ok(());
+        };
+        for (key, value) in members {
+            keys.push(key);
+            let json = value.get();
+            visitor(Member { keys, json, span: self.span_of(json.as_bytes()) });
+            self.visit_within(json.as_bytes(), keys, visitor)?;
+            keys.pop();
+        }
+        Ok(())
+    }
+
+    fn parse<'c, T: Deserialize<'c>>(&self, json: &'c [u8]) -> Result<T> {
+        json::parse(PhantomData, json, self.span_of(json).start as u64, "the config")
+    }
+
+    fn span_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.strict.as_ptr().addr();
+        start..start + part.len()
+    }
+
+    /// The text, with each span replaced. The spans do not overlap.
+    pub(crate) fn edited(&self, mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
+        edits.sort_by_key(|(span, _)| span.start);
+        let (mut text, mut done) = (Vec::new(), 0);
+        for (span, new) in edits {
+            text.extend(&self.text[done..span.start]);
+            text.extend(new.as_bytes());
+            done = span.end;
+        }
+        text.extend(&self.text[done..]);
+        text
+    }
+}
