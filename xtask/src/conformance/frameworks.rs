@@ -9,6 +9,7 @@ use super::java::Java;
 use super::python::Python;
 use crate::shell;
 
+pub(super) const MXNET: &[&str] = &["mxnet==1.9.1", "numpy<1.24"];
 const ND4J_VERSIONS: [&str; 3] = ["1.0.0-M2.1", "1.0.0-beta3", "0.9.1"];
 
 pub(super) fn nd4j() -> Result<()> {
@@ -27,7 +28,7 @@ pub(super) fn djl() -> Result<()> {
 }
 
 pub(super) fn mxnet() -> Result<()> {
-    in_python("mxnet", &["mxnet==1.9.1", "numpy<1.24"])
+    in_python("mxnet", MXNET)
 }
 
 pub(super) fn mindspore() -> Result<()> {

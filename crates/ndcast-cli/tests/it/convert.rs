@@ -130,3 +130,26 @@ fn shards_and_the_file_itself_can_be_the_output() {
     assert_eq!(folder.dtypes("in.safetensors"), "w:f64 b:f64 n:i8");
     folder.run("compare shards in.safetensors").exits(0);
 }
+
+#[test]
+fn a_dry_run_shows_a_models_files_and_new_names() {
+    let folder = Folder::new();
+    std::fs::create_dir_all(folder.path("m/.git")).unwrap();
+    std::fs::rename(folder.path("in.safetensors"), folder.path("m/model.safetensors")).unwrap();
+    std::fs::write(folder.path("m/config.json"), r#"{"dtype":"float32"}"#).unwrap();
+    let command =
+        "convert m out --whole-model --to bf16 --rename ^w$ fc.weight --max-shard-size 6B";
+    let run = folder.run(&format!("{command} --dry-run")).exits(0).prints("fc.weight");
+    run.prints("model-00002-of-00002.safetensors").prints("left out").tells("\".git\"");
+    assert_eq!(folder.names(), ["m"]);
+
+    let summary = folder.json(command);
+    assert_eq!(
+        summary["files"][3],
+        serde_json::json!({ "name": "config.json", "kind": "config", "bytes": 20 })
+    );
+    assert_eq!(summary["tensors"][0]["file"], "model-00001-of-00002.safetensors");
+    assert_eq!(folder.dtypes("out"), "fc.weight:bf16 b:bf16 n:i8");
+    folder.run("convert m out.safetensors --whole-model").exits(1).tells("to a folder");
+    folder.run("convert m out --max-shard-size 0").exits(2);
+}

@@ -90,3 +90,50 @@ fn a_terminal_gets_a_progress_bar() {
     stop(child, Signal::HUP).exits(130);
     assert_untouched(&folder);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hang_up_with_no_terminal_leaves_no_temporary_file() {
+    let folder = with_big_input(16 << 30);
+    let mut command = Command::new("env");
+    command.args(["--default-signal=HUP", NDCAST, "convert", "big.npy", "out.npz", "--force"]);
+    let mut child = command.current_dir(folder.path("")).stderr(Stdio::piped()).spawn().unwrap();
+    while folder.names().len() == 3 {
+        assert!(child.try_wait().unwrap().is_none(), "it ended before it made a temporary file");
+        thread::sleep(Duration::from_millis(1));
+    }
+    stop(child, Signal::HUP).exits(130);
+    assert_untouched(&folder);
+}
+
+#[test]
+fn there_may_be_more_shards_than_open_files() {
+    let folder = Folder::new();
+    let names: Vec<_> = (0..300).map(|number| format!("t{number}")).collect();
+    let tensors: Vec<_> = names.iter().map(|name| (&**name, "U8", 1, &[1_u8][..])).collect();
+    folder.safetensors("in.safetensors", &tensors);
+    let script = r#"ulimit -n 256 && "$0" convert in.safetensors m --max-shard-size 1 &&
+        "$0" convert m m --whole-model --force && "$0" compare m m"#;
+    let output =
+        Command::new("sh").args(["-c", script, NDCAST]).current_dir(folder.path("")).output();
+    Run::from(output.unwrap()).exits(0).prints("301 files").prints("Equal: 300 tensors");
+}
+
+/// Runs a conversion in which some system calls fail, as they do on plainer file systems.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs strace"]
+fn the_output_is_put_in_place_without_links_or_syncs() {
+    let folder = Folder::new();
+    let faults = ["renameat2:error=EINVAL", "link,linkat:error=EPERM", "fsync:error=EOPNOTSUPP"];
+    for flags in ["--to=bf16", "--force"] {
+        let mut command = Command::new("strace");
+        command.args(faults.map(|fault| format!("--inject={fault}")));
+        command.args([NDCAST, "convert", "in.safetensors", "out.safetensors", flags]);
+        Run::from(command.current_dir(folder.path("")).output().unwrap())
+            .exits(0)
+            .tells("INJECTED");
+        assert_eq!(folder.names(), ["in.safetensors", "out.safetensors"]);
+    }
+    assert_eq!(folder.dtypes("out.safetensors"), "w:f32 b:f32 n:i8");
+}

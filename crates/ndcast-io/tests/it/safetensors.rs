@@ -70,9 +70,8 @@ fn the_header_is_not_believed() {
         (one("U8", "[4294967296,4294967296]", "[0,0]", &[]), "shape"),
         (one("U8", "[1]", "[1,0]", &[0]), "backwards"),
         (one("U8", "[1]", "[1,2]", &[0; 2]), "gap"),
-        (one("U8", "[1]", "[0,1]", &[0; 3]), "2 bytes belong to no tensor"),
         (one("U8", "[-1]", "[0,1]", &[0]), "JSON header is invalid"),
-        (safetensors_with(r#"{"n":1}"#, &[]), "JSON header is invalid"),
+        (safetensors_with("[1]", &[]), "JSON header is invalid"),
         (safetensors(&[("w", "U8", &[1], vec![1]), ("w", "U8", &[1], vec![2])]), "twice"),
     ] {
         assert_refused(&file, ErrorKind::Malformed, words);

@@ -178,7 +178,7 @@ fn an_index_is_held_to_its_shards() {
         Checkpoint::open(folder.path())
     };
     assert_fails(
-        open(json!({ "b": "1-of-2.safetensors" })),
+        open(json!({ "a": "2-of-2.safetensors", "l.weight": "1-of-2.safetensors" })),
         ErrorKind::Malformed,
         "does not hold it",
     );

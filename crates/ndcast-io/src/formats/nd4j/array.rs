@@ -164,12 +164,17 @@ impl Place<'_> {
                 format_args!("{count} elements of {type_name} are not {original_len} bytes");
             return Err(Error::malformed(message));
         }
+        // The index holds every tensor to the limit on expansion, but not the gaps in one.
+        let limit = Limit::expansion(self.source.len());
         let shape = geometry.layout.shape();
-        if count > shape.element_count() as u64 && geometry.refusal(&type_name).is_none() {
-            let extents = shape.extents();
-            let message =
-                format_args!("the shape is {extents:?}, but {count} values are compressed");
-            return Err(Error::malformed(message));
+        if geometry.refusal(&type_name).is_none() {
+            limit.check(original_len)?;
+            if count > shape.element_count() as u64 {
+                let extents = shape.extents();
+                let message =
+                    format!("the shape is {extents:?}, but {count} values are compressed");
+                return Err(Error::malformed(message));
+            }
         }
 
         let name = descriptor.name().to_owned();
@@ -178,9 +183,6 @@ impl Place<'_> {
         } else if let Some(entry) = geometry.refusal(&type_name) {
             entry
         } else {
-            // The index holds every tensor to the limit on expansion, but not the gaps in one.
-            let limit = Limit::expansion(self.source.len());
-            limit.check(original_len)?;
             let decompressor = Decompressor::new(limit.max).registry(registry.clone());
             let payload = Payload { data: self.data(range), descriptor, decompressor };
             let data = Data::Decoded(Box::new(payload));

@@ -107,3 +107,12 @@ fn a_members_crc_is_checked_under_a_codec_too() {
         assert_refused(&file, ErrorKind::Malformed, "CRC");
     }
 }
+
+#[test]
+fn a_damaged_member_leaves_the_coefficients_readable() {
+    for member in ["updaterState.bin", "normalizer.bin"] {
+        let lines = listing(&zip(&[("coefficients.bin", &vector(&[7])), (member, &[])]));
+        assert_eq!(lines[0], "coefficients u8 [1] [7]");
+        assert!(lines[1].contains("cut short"), "{lines:?}");
+    }
+}

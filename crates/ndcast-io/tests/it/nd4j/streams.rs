@@ -149,3 +149,12 @@ fn a_payload_must_agree_with_its_record() {
     file[checksum] ^= 1;
     assert_refused(&file, ErrorKind::Malformed, "damaged GZIP");
 }
+
+#[test]
+fn more_values_than_the_shape_has_are_a_view_unless_compressed() {
+    let shape = shape_record(TYPED, &[2, 2, 4, 4, 1, F32_BITS, 1, 99]);
+    let plain = bytes![shape, record(TYPED, 12, "FLOAT", &[0; 48])];
+    assert!(crate::layouts::warnings(&plain).contains("[2, 4] is stored with 12 values"));
+    let packed = bytes![shape, compressed("INT8", [12, 48, 12], Some(1), &[0; 12])];
+    assert_refused(&packed, ErrorKind::Malformed, "12 values are compressed");
+}

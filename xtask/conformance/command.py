@@ -1,0 +1,15 @@
+"""Runs the `ndcast` command, whose path is a script's first argument."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def ndcast(*words: str | Path) -> Any:
+    """The command's JSON. It must succeed."""
+    command = [sys.argv[1], *map(str, words), "--json"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)

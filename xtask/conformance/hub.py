@@ -1,0 +1,13 @@
+"""Fetches the files of a model from the Hugging Face hub."""
+
+from pathlib import Path
+
+import huggingface_hub
+
+
+def download(model: str, *files: str) -> Path:
+    """The folder of the model in the hub's cache, which holds links to its files."""
+    paths = [
+        huggingface_hub.hf_hub_download(model, file) for file in ("config.json", *files)
+    ]
+    return Path(paths[0]).parent

@@ -1,0 +1,32 @@
+//! Converted models, loaded in PyTorch and the Hugging Face libraries.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::frameworks::MXNET;
+use super::python::Python;
+use crate::shell;
+
+const REQUIREMENTS: &[&str] = &[
+    "torch==2.13.0",
+    "torchvision==0.28.0",
+    "transformers==5.27.1",
+    "accelerate==1.16.0",
+    "compressed-tensors==0.21.0",
+    "diffusers==0.43.0",
+    "peft==0.22.0",
+    "sentence-transformers==6.3.0",
+];
+
+pub(super) fn folders() -> Result<()> {
+    let folder = super::folder()?;
+    shell::run(Python::environment("mxnet", MXNET)?.script("mxnet_network.py").arg(&folder))?;
+    shell::run(script("model_folders.py")?.arg(folder))
+}
+
+pub(super) fn script(file: &str) -> Result<Command> {
+    let mut command = Python::environment("torch", REQUIREMENTS)?.script(file);
+    command.arg(super::binary("ndcast-cli", "ndcast")?);
+    Ok(command)
+}
