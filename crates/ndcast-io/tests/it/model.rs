@@ -72,7 +72,7 @@ fn only_the_dtypes_of_a_config_change() {
         (bf16(), "bfloat16"),
         (bf16().to(DType::F16).keep("a"), "float16"),
         (bf16().cast("a"), "float32"),
-        (bf16().to(DType::F8E4M3FN), "float32"),
+        (bf16().to(DType::F8E4M3Fn), "float32"),
     ] {
         tree.convert_model("m", "out", options.overwrite(true)).unwrap();
         assert_eq!(tree.text("out/config.json"), config.replace('@', dtype));
