@@ -40,7 +40,9 @@ struct Tensor<'p> {
     bytes: u64,
     overflowed: Option<u64>,
     vanished: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     transposed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<Cow<'p, str>>,
 }
 
