@@ -62,3 +62,9 @@ elements! {
     [f32; 2] => C64,
     [f64; 2] => C128,
 }
+
+#[cfg(feature = "float8_0_7")]
+elements! {
+    ::float8::F8E4M3 => F8E4M3Fn,
+    ::float8::F8E5M2 => F8E5M2,
+}

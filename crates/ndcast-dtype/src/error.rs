@@ -37,6 +37,9 @@ pub(crate) enum Cause {
     Lacks(System, DType),
     #[error("{0} has a name for {1}, but no code")]
     NoCode(System, DType),
+    #[cfg(feature = "safetensors_0_8")]
+    #[error("ndcast does not have safetensors' dtype {0}")]
+    Safetensors(Quote),
 }
 
 impl Error {
@@ -46,6 +49,8 @@ impl Error {
             Cause::Unknown(_) | Cause::Typo(..) | Cause::UnknownSystem(_) => ErrorKind::UnknownName,
             Cause::Ambiguous(..) => ErrorKind::AmbiguousName,
             Cause::Foreign(..) | Cause::Lacks(..) | Cause::NoCode(..) => ErrorKind::Unsupported,
+            #[cfg(feature = "safetensors_0_8")]
+            Cause::Safetensors(_) => ErrorKind::Unsupported,
         }
     }
 

@@ -3,12 +3,19 @@
 #![forbid(unsafe_code)]
 
 mod byte_order;
+mod common;
 mod dtype;
 mod element;
 mod error;
 mod float8;
+#[cfg(feature = "float8_0_7")]
+mod float8_0_7;
 mod float_format;
 mod parse;
+#[cfg(feature = "safetensors_0_8")]
+mod safetensors_0_8;
+#[cfg(feature = "serde")]
+mod serde;
 mod system;
 
 pub use byte_order::ByteOrder;

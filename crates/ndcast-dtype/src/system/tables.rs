@@ -266,6 +266,7 @@ pub(super) const TENSORFLOW: &[Row] = &[
     number(F8E5M2Fnuz, "DT_FLOAT8_E5M2FNUZ", 28),
     number(I4, "DT_INT4", 29),
     number(U4, "DT_UINT4", 30),
+    number(F4E2M1, "DT_FLOAT4_E2M1FN", 33),
 ];
 
 pub(super) const GGML: &[Row] = &[

@@ -74,3 +74,9 @@ fn complex_casts_only_to_complex() {
         C64.casts_exactly_to(C128) && !C128.casts_exactly_to(C64) && !F32.casts_exactly_to(C64)
     );
 }
+
+/// If `DType` were `Ord`, these calls would find `Ord::min` and `Ord::max`, and fail to compile.
+#[test]
+fn the_limits_can_be_read_through_a_reference() {
+    assert!(DType::ALL.iter().all(|dtype| dtype.min() < dtype.max()));
+}

@@ -75,3 +75,9 @@ fn the_tables_match_the_surveyed_names_and_codes() {
         .flat_map(|system| DType::ALL.iter().filter_map(|&dtype| system.name_of(dtype).ok()));
     assert_eq!(ours.count(), mapped);
 }
+
+#[test]
+fn tensorflow_has_the_four_bit_float() {
+    assert_eq!(System::TensorFlow.dtype_of_code(Code::Number(33)), Some(F4E2M1));
+    assert_eq!("DT_FLOAT4_E2M1FN".parse(), Ok(F4E2M1));
+}
