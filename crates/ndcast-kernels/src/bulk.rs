@@ -26,7 +26,8 @@ pub(crate) fn suits(segment: &Segment<'_>) -> bool {
     segment.src.len() + segment.dst.len() >= THRESHOLD
 }
 
-pub(crate) fn run(mut segment: Segment<'_>) -> Losses {
+/// With `stops`, it returns after the first group of strands that has an overflow.
+pub(crate) fn run(mut segment: Segment<'_>, stops: bool) -> Losses {
     let head = segment.elements_to_line(segment.conversion.to, segment.dst.as_ptr().addr());
     let streams = head.is_some() && streaming_pays();
     let mut losses = segment.take(head.unwrap_or(0)).run_in_cache();
@@ -35,6 +36,9 @@ pub(crate) fn run(mut segment: Segment<'_>) -> Losses {
     let chunk = if is_narrow(&segment) { 256 } else { 128 };
     while segment.count >= STRANDS * CHUNKS_PER_STRAND * chunk {
         losses += run_strands(segment.take(STRANDS * CHUNKS_PER_STRAND * chunk), chunk, streams);
+        if stops && losses.overflowed > 0 {
+            return losses;
+        }
     }
     losses + segment.run_in_cache()
 }

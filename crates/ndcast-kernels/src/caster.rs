@@ -1,8 +1,5 @@
 //! The public casts.
 
-#[cfg(feature = "alloc")]
-use alloc::vec::Vec;
-
 use ndcast_dtype::{DType, Element, Kind};
 
 use crate::conversion::{Conversion, Segment};
@@ -44,10 +41,10 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
 ///
 /// Its calls take bytes at any alignment, in the machine's byte order, and a count of elements.
 /// Each buffer must be exactly the [storage length](DType::storage_len) of that count, which is
-/// checked before anything is written. No call allocates, except to grow a `Vec` that it is given.
+/// checked before anything is written. No call allocates, except to make or grow a `Vec`.
 ///
 /// When a value is refused, every element before it has been written, and the rest of the target
-/// is unspecified.
+/// is unspecified. The cast stops soon after that value, however long the buffer is.
 ///
 /// ```
 /// use ndcast_dtype::DType;
@@ -67,6 +64,17 @@ pub struct Caster {
     overflow: Overflow,
     nearest: bool,
     backend: Backend,
+}
+
+/// What a cast does besides following its overflow policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Nothing, as in [`Caster::run`].
+    Plain,
+    /// It counts its losses, as in [`Caster::run_counting`].
+    Counting,
+    /// It refuses a value that changes, as in [`Caster::run_exact`].
+    Exact,
 }
 
 impl Caster {
@@ -139,7 +147,7 @@ impl Caster {
     ///
     /// If a length is wrong, or a value is out of range under [`Overflow::Error`].
     pub fn run(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
-        self.write(src, Output::new(dst), count, false).map(drop)
+        self.write(src, Output::new(dst), count, Mode::Plain).map(drop)
     }
 
     /// Casts `count` elements, and counts those that overflow or become zero.
@@ -159,7 +167,7 @@ impl Caster {
     ///
     /// As for [`run`](Self::run).
     pub fn run_counting(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<Losses, Error> {
-        self.write(src, Output::new(dst), count, true)
+        self.write(src, Output::new(dst), count, Mode::Counting)
     }
 
     /// Casts `count` elements, none of which may change, whatever the overflow policy.
@@ -180,17 +188,7 @@ impl Caster {
     ///
     /// If a length is wrong, or at the first value that is out of range or would be rounded.
     pub fn run_exact(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
-        if self.from.casts_exactly_to(self.to) {
-            return self.overflow(Overflow::Native).run(src, dst, count);
-        }
-        let count = self.check_lengths(src.len(), dst.len(), count)?;
-        let conversion = &self.overflow(Overflow::Error).conversion(false);
-        let segment =
-            Segment { conversion, backend: self.backend, src, dst: Output::new(dst), count };
-        match exact::run_until_change(segment) {
-            Some(part) => Err(self.refusal(conversion, src, part + 1)),
-            None => Ok(()),
-        }
+        self.write_exact(src, Output::new(dst), count)
     }
 
     /// Casts one slice into another of the same length.
@@ -223,79 +221,7 @@ impl Caster {
         let count = dst.len();
         // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only
         // valid values of it, even for a value that is then refused.
-        self.write(src, unsafe { Output::from_elements(dst) }, count, false).map(drop)
-    }
-
-    /// Casts `count` elements onto the end of `dst`, without zeroing that memory first. Four-bit
-    /// elements start in a new byte.
-    ///
-    /// ```
-    /// use ndcast_dtype::DType;
-    /// use ndcast_kernels::Caster;
-    ///
-    /// let mut bytes = vec![7];
-    /// Caster::new(DType::Bool, DType::F8E5M2)?.append(&[0, 1], &mut bytes, 2)?;
-    /// assert_eq!(bytes, [7, 0x00, 0x3c]);
-    /// # Ok::<(), ndcast_kernels::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As for [`run`](Self::run). The contents of `dst` are then as they were.
-    #[cfg(feature = "alloc")]
-    pub fn append(&self, src: &[u8], dst: &mut Vec<u8>, count: usize) -> Result<(), Error> {
-        check_length(Side::Source, self.from, count, src.len())?;
-        let len = self.to.storage_len(count).unwrap_or(usize::MAX);
-        // SAFETY: any byte is a `u8`.
-        unsafe { self.extend(src, dst, count, len) }
-    }
-
-    /// Casts a slice onto the end of `dst`, without zeroing that memory first.
-    ///
-    /// ```
-    /// use ndcast_dtype::{DType, bf16};
-    /// use ndcast_kernels::Caster;
-    ///
-    /// let mut weights = Vec::<f32>::new();
-    /// Caster::new(DType::BF16, DType::F32)?.append_slice(&[bf16::ONE], &mut weights)?;
-    /// assert_eq!(weights, [1.0]);
-    /// # Ok::<(), ndcast_kernels::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As for [`run_slice`](Self::run_slice). The contents of `dst` are then as they were.
-    #[cfg(feature = "alloc")]
-    pub fn append_slice<S: Element, D: Element>(
-        &self,
-        src: &[S],
-        dst: &mut Vec<D>,
-    ) -> Result<(), Error> {
-        self.check_types(S::DTYPE, D::DTYPE)?;
-        // SAFETY: the target dtype is `D`'s, as just checked, and `Conversion::run` writes only
-        // valid values of it.
-        unsafe { self.extend(bytemuck::cast_slice(src), dst, src.len(), src.len()) }
-    }
-
-    /// Casts into `len` new items of `dst`.
-    ///
-    /// # Safety
-    ///
-    /// What this cast writes must be valid values of `T`.
-    #[cfg(feature = "alloc")]
-    unsafe fn extend<T>(
-        &self,
-        src: &[u8],
-        dst: &mut Vec<T>,
-        count: usize,
-        len: usize,
-    ) -> Result<(), Error> {
-        dst.reserve(len);
-        self.write(src, Output::from_uninit(&mut dst.spare_capacity_mut()[..len]), count, false)?;
-        // SAFETY: `write` succeeded, so `Conversion::run` wrote every byte of the `len` items. The
-        // caller promises that they are valid values of `T`.
-        unsafe { dst.set_len(dst.len() + len) };
-        Ok(())
+        self.write(src, unsafe { Output::from_elements(dst) }, count, Mode::Plain).map(drop)
     }
 
     #[inline]
@@ -303,22 +229,40 @@ impl Caster {
         Conversion::new(self.from, self.to, self.overflow, self.nearest, counting)
     }
 
-    /// Writes all of `dst`, unless a length is wrong.
+    /// Writes only valid values of the target dtype, and on success has written all of `dst`.
+    /// Unsafe code relies on both.
     #[inline]
-    fn write(
+    pub(crate) fn write(
         &self,
         src: &[u8],
         dst: &mut Output,
         count: usize,
-        counting: bool,
+        mode: Mode,
     ) -> Result<Losses, Error> {
+        if mode == Mode::Exact {
+            return self.write_exact(src, dst, count).map(|()| Losses::default());
+        }
         let count = self.check_lengths(src.len(), dst.len(), count)?;
-        let conversion = self.conversion(counting);
-        let losses = conversion.run(self.backend, src, dst, count);
-        if self.overflow == Overflow::Error && losses.overflowed > 0 {
+        let conversion = self.conversion(mode == Mode::Counting);
+        let strict = self.overflow == Overflow::Error;
+        let losses = conversion.run_or_stop(self.backend, src, dst, count, strict);
+        if strict && losses.overflowed > 0 {
             return Err(self.refusal(&conversion, src, count));
         }
         Ok(losses)
+    }
+
+    fn write_exact(&self, src: &[u8], dst: &mut Output, count: usize) -> Result<(), Error> {
+        if self.from.casts_exactly_to(self.to) {
+            return self.overflow(Overflow::Native).write(src, dst, count, Mode::Plain).map(drop);
+        }
+        let count = self.check_lengths(src.len(), dst.len(), count)?;
+        let conversion = &self.overflow(Overflow::Error).conversion(false);
+        let segment = Segment { conversion, backend: self.backend, src, dst, count };
+        match exact::run_until_change(segment) {
+            Some(part) => Err(self.refusal(conversion, src, part + 1)),
+            None => Ok(()),
+        }
     }
 
     /// The error for the first of `count` real parts that is out of range, or else for the last.
@@ -342,7 +286,7 @@ impl Caster {
     }
 
     #[inline]
-    fn check_types(&self, src: DType, dst: DType) -> Result<(), Error> {
+    pub(crate) fn check_types(&self, src: DType, dst: DType) -> Result<(), Error> {
         for (side, expected, actual) in
             [(Side::Source, self.from, src), (Side::Target, self.to, dst)]
         {

@@ -19,6 +19,10 @@ pub(crate) type BlockBuffer = Scratch<{ 8 * BLOCK }>;
 /// a cache line.
 const WORTH_ALIGNING: usize = 1024;
 
+/// How many elements a cast that stops at an overflow runs between two looks at its count: enough
+/// to hide the cost of a kernel call, and a whole number of cache lines in every dtype.
+const STOP_INTERVAL: usize = 32 << 10;
+
 /// A cast between two real dtypes, ready to run.
 #[derive(Clone, Copy)]
 pub(crate) struct Conversion {
@@ -72,8 +76,22 @@ impl Conversion {
         dst: &mut Output,
         count: usize,
     ) -> Losses {
+        self.run_or_stop(backend, src, dst, count, false)
+    }
+
+    /// Like [`run`](Self::run), but with `stops` it may return soon after it counts an overflow.
+    /// Only the elements up to the first overflow are then sure to be written.
+    #[inline(always)]
+    pub(crate) fn run_or_stop(
+        &self,
+        backend: Backend,
+        src: &[u8],
+        dst: &mut Output,
+        count: usize,
+        stops: bool,
+    ) -> Losses {
         let segment = Segment { conversion: self, backend, src, dst, count };
-        if count < WORTH_ALIGNING { segment.run_in_cache() } else { segment.run_long() }
+        if count < WORTH_ALIGNING { segment.run_in_cache() } else { segment.run_long(stops) }
     }
 
     /// Like [`run`](Self::run) for data that fits in a cache, and also returns the bytes written.
@@ -133,13 +151,13 @@ impl<'a> Segment<'a> {
         (bits % width == 0 && (bits / width * narrowest).is_multiple_of(8)).then_some(bits / width)
     }
 
-    fn run_long(mut self) -> Losses {
+    fn run_long(mut self, stops: bool) -> Losses {
         if self.conversion.route.kernels().len() == 0 {
             return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         if crate::bulk::suits(&self) {
-            return crate::bulk::run(self);
+            return crate::bulk::run(self, stops);
         }
         // An access that straddles two cache lines costs double, so align the wider side, which
         // makes more accesses.
@@ -148,10 +166,17 @@ impl<'a> Segment<'a> {
         } else {
             self.elements_to_line(self.conversion.to, self.dst.as_ptr().addr())
         };
-        match head {
-            None | Some(0) => self.run_in_cache(),
-            Some(head) => self.take(head).run_in_cache() + self.run_in_cache(),
+        let mut losses = match head {
+            None | Some(0) => Losses::default(),
+            Some(head) => self.take(head).run_in_cache(),
+        };
+        while stops && self.count > STOP_INTERVAL {
+            losses += self.take(STOP_INTERVAL).run_in_cache();
+            if losses.overflowed > 0 {
+                return losses;
+            }
         }
+        losses + self.run_in_cache()
     }
 
     /// Runs the segment from start to end with ordinary loads and stores.

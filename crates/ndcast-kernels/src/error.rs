@@ -36,6 +36,8 @@ pub enum ErrorKind {
     Inexact,
     /// The text is not the name of a choice.
     UnknownName,
+    /// The result is too large to allocate.
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,6 +64,9 @@ pub(crate) enum Cause {
     OutOfRange { index: u64, value: Value, to: DType },
     #[error("{value} ({}) at index {index} is not exact in {to}", value.dtype())]
     Inexact { index: u64, value: Value, to: DType },
+    #[cfg(feature = "alloc")]
+    #[error("{count} elements of {dtype} do not fit in memory")]
+    TooLarge { dtype: DType, count: usize },
     #[error("unknown {what}; expected {expected}")]
     UnknownName { what: &'static str, expected: &'static str },
 }
@@ -72,6 +77,8 @@ pub(crate) enum Side {
     Source,
     #[error("target")]
     Target,
+    #[error("buffer")]
+    Shared,
 }
 
 impl Error {
@@ -90,6 +97,8 @@ impl Error {
             Cause::OutOfRange { .. } => ErrorKind::OutOfRange,
             Cause::Inexact { .. } => ErrorKind::Inexact,
             Cause::UnknownName { .. } => ErrorKind::UnknownName,
+            #[cfg(feature = "alloc")]
+            Cause::TooLarge { .. } => ErrorKind::TooLarge,
         }
     }
 

@@ -30,7 +30,7 @@ pub(crate) fn first_overflow(
 }
 
 /// Casts a segment block by block, and returns the index of the first value that changes. The
-/// conversion must count overflows.
+/// conversion must count overflows. If no value changes, all of the output has been written.
 ///
 /// A value is unchanged if it is in range, and casting the result back gives it again.
 pub(crate) fn run_until_change(mut segment: Segment<'_>) -> Option<usize> {
@@ -57,9 +57,8 @@ pub(crate) fn run_until_change(mut segment: Segment<'_>) -> Option<usize> {
         let start = total - segment.count;
         let Segment { src, dst, count, .. } = segment.take(BLOCK);
         if changes(src, dst, count) {
-            return Some(
-                start + first_failure(count, |count| changes(src, trial.output(), count))?,
-            );
+            let within = first_failure(count, |count| changes(src, trial.output(), count));
+            return Some(start + within.expect("a block that changed once changes again"));
         }
     }
     None

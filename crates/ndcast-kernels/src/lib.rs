@@ -3,6 +3,8 @@
 
 // A cast is built in layers, each knowing only those below it:
 //
+//   append, in_place,  the same casts into other kinds of memory
+//   uninit, unfilled
 //   caster, exact      the public calls: lengths, policies and errors
 //   conversion, bulk   run a route over a buffer, in blocks that suit the caches
 //   route              which kernels take one dtype to another
@@ -19,6 +21,8 @@ extern crate alloc;
 #[macro_use]
 mod simd;
 
+#[cfg(feature = "alloc")]
+mod append;
 mod backend;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod bulk;
@@ -26,6 +30,7 @@ mod caster;
 mod conversion;
 mod error;
 mod exact;
+mod in_place;
 mod kernel;
 mod limits;
 mod losses;
@@ -38,15 +43,26 @@ mod route;
 mod steps;
 mod swap;
 mod transpose;
+#[cfg(feature = "alloc")]
+mod unfilled;
+mod uninit;
 mod value;
 
 pub use backend::Backend;
 pub use caster::{Caster, cast};
 pub use error::{Error, ErrorKind};
 pub use losses::Losses;
-pub use ndcast_dtype::{DType, Element};
+pub use ndcast_dtype::{DType, Element, F8E3M4, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, bf16, f16};
 pub use policy::{Overflow, Rounding};
 pub use prefetch::prefetch;
 pub use swap::{swap_bytes, swap_bytes_into};
 pub use transpose::transpose;
 pub use value::Value;
+
+/// For ndcast's own crates, which depend on this one's exact version. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::caster::Mode;
+    #[cfg(feature = "alloc")]
+    pub use crate::unfilled::Unfilled;
+}

@@ -36,8 +36,7 @@ impl Output {
         Self::wrap(unsafe { slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), len) })
     }
 
-    /// Wraps the bytes of a `Vec`'s spare capacity.
-    #[cfg(feature = "alloc")]
+    /// Wraps memory that may be uninitialised, such as a `Vec`'s spare capacity.
     #[inline]
     pub(crate) fn from_uninit<T>(spare: &mut [MaybeUninit<T>]) -> &mut Self {
         let len = size_of_val(spare);
@@ -107,6 +106,15 @@ impl Output {
         }
     }
 
+    /// Copies `src` to the start, and returns the copy. Panics if it does not fit.
+    #[inline]
+    pub(crate) fn hold(&mut self, src: &[u8]) -> &[u8] {
+        let copy = &mut self[..src.len()];
+        copy.copy_from_slice(src);
+        // SAFETY: every byte has just been written.
+        unsafe { copy.assume_init() }
+    }
+
     /// Reads back what was written.
     ///
     /// # Safety
@@ -158,6 +166,25 @@ pub(crate) fn read<T: Pod>(src: &[u8]) -> T {
     let src = &src[..size_of::<T>()];
     // SAFETY: the slice is as long as a `T`, and any bytes are a valid `Pod`.
     unsafe { src.as_ptr().cast::<T>().read_unaligned() }
+}
+
+/// The items of a slice that has been filled.
+///
+/// # Safety
+///
+/// Every item must be a valid `T`.
+#[inline]
+pub(crate) unsafe fn assume_init_mut<T>(items: &mut [MaybeUninit<T>]) -> &mut [T] {
+    // SAFETY: `MaybeUninit<T>` has the layout of `T`, and the caller promises valid values.
+    unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), items.len()) }
+}
+
+/// Whether the bytes of valid values of `dtype` are valid values of `T`: it is that dtype's own
+/// type, or `u8`.
+#[cfg(feature = "alloc")]
+#[inline]
+pub(crate) fn can_store<T: Element>(dtype: ndcast_dtype::DType) -> bool {
+    T::DTYPE == dtype || T::DTYPE == u8::DTYPE
 }
 
 /// An uninitialised buffer of `N` bytes on the stack, aligned to a cache line.

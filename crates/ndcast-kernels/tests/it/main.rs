@@ -3,8 +3,11 @@
 mod api;
 mod buffers;
 mod check;
+mod in_place;
 mod known_values;
 mod movement;
+mod stopping;
+mod uninit;
 mod values;
 
 use std::io::Write;
