@@ -265,6 +265,16 @@ impl Caster {
         }
     }
 
+    /// The error that casting the first `count` elements of `src` would give for a value, if any.
+    pub(crate) fn find_refusal(&self, src: &[u8], count: usize) -> Option<Error> {
+        if self.overflow != Overflow::Error || self.from.casts_exactly_to(self.to) {
+            return None;
+        }
+        let conversion = &self.conversion(false);
+        let part = exact::first_overflow(conversion, self.backend, src, count * parts(self.from))?;
+        Some(self.refusal(conversion, src, part + 1))
+    }
+
     /// The error for the first of `count` real parts that is out of range, or else for the last.
     #[cold]
     fn refusal(&self, conversion: &Conversion, src: &[u8], count: usize) -> Error {

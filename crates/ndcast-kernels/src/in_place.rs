@@ -12,7 +12,7 @@ use crate::caster::Mode;
 use crate::conversion::bytes_of;
 use crate::error::{Side, check_length};
 use crate::raw::{Output, Scratch};
-use crate::{Caster, Error};
+use crate::{Caster, Error, Overflow};
 
 /// The most bytes of source that are copied at a time: few enough to stay in the L1 cache.
 const COPY_LEN: usize = 8 << 10;
@@ -40,14 +40,18 @@ impl Caster {
     /// # Errors
     ///
     /// As for [`run`](Self::run). When a value is refused, the elements before it have been cast,
-    /// and the rest of the source is lost. A cast that widens runs from the back, so it does not
-    /// stop early.
+    /// and the rest of the buffer is unspecified.
     pub fn run_in_place(&self, buffer: &mut [u8], count: usize) -> Result<(), Error> {
         let (from, to) = (self.source(), self.target());
         let widens = to.bits() > from.bits();
         check_length(Side::Shared, if widens { to } else { from }, count, buffer.len())?;
         if widens {
-            self.cast_from_back(buffer, count)
+            // Running from the back would meet the first bad value last, so look for it beforehand.
+            let refusal = self.find_refusal(buffer, count);
+            let good =
+                refusal.as_ref().and_then(Error::index).map_or(count, |index| index as usize);
+            self.overflow(Overflow::Native).cast_from_back(buffer, good)?;
+            refusal.map_or(Ok(()), Err)
         } else if from == to && from != DType::Bool && from.bits() > 4 {
             Ok(())
         } else {
@@ -70,16 +74,15 @@ impl Caster {
 
     fn cast_from_back(&self, buffer: &mut [u8], count: usize) -> Result<(), Error> {
         let ratio = (self.target().bits() / self.source().bits()) as usize;
-        let (mut end, mut result) = (count, Ok(()));
+        let mut end = count;
         while end > 0 {
             // The results from this one on lie past all of the source that is left.
             let past_source = end.div_ceil(ratio).next_multiple_of(BOUNDARY);
             let start = past_source.min((end - 1) / self.copy_count() * self.copy_count());
-            // An earlier part's error has the lower index, so it replaces a later part's.
-            result = self.cast_part(buffer, start..end).and(result);
+            self.cast_part(buffer, start..end)?;
             end = start;
         }
-        result
+        Ok(())
     }
 
     /// How many source elements fill [`COPY_LEN`].

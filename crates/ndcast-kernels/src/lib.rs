@@ -52,7 +52,9 @@ pub use backend::Backend;
 pub use caster::{Caster, cast};
 pub use error::{Error, ErrorKind};
 pub use losses::Losses;
-pub use ndcast_dtype::{DType, Element, F8E3M4, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, bf16, f16};
+pub use ndcast_dtype::{
+    DType, Element, F8E3M4, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, bf16, f16,
+};
 pub use policy::{Overflow, Rounding};
 pub use prefetch::prefetch;
 pub use swap::{swap_bytes, swap_bytes_into};

@@ -31,3 +31,15 @@ fn a_strict_cast_of_good_values_writes_and_counts_them_all() {
     assert_eq!(losses.vanished(), count as u64);
     assert!(dst == [0x00, 0x38].repeat(count));
 }
+
+#[test]
+fn a_strict_cast_in_place_stops_too() {
+    let count = 300_000;
+    for (from, to) in [(DType::I32, DType::U8), (DType::I8, DType::U32)] {
+        let caster = Caster::new(from, to).unwrap().overflow(Overflow::Error);
+        let mut buffer = vec![1; 4 * count];
+        buffer[..4].fill(0xff);
+        assert_eq!(caster.run_in_place(&mut buffer, count).unwrap_err().index(), Some(0));
+        assert!(buffer[40_000..].iter().all(|&byte| byte == 1), "{caster:?}");
+    }
+}
