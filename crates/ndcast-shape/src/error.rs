@@ -54,6 +54,8 @@ pub(crate) enum Reason {
     RepeatedAxis(usize),
     #[error("index {0} is out of range for length {1}")]
     Index(i128, usize),
+    #[error("the range {start}..{end} does not fit axis {axis}, whose extent is {extent}")]
+    Range { axis: usize, start: usize, end: usize, extent: usize },
     #[error("expected {expected} axes, but got {actual}")]
     Rank { expected: usize, actual: usize },
     #[error("cannot broadcast extent {left} with {right} on axis {axis}")]
@@ -72,6 +74,8 @@ pub(crate) enum Reason {
     Scalar(&'static str),
     #[error("extent {extent} on axis {axis} is negative, and not -1")]
     Negative { axis: usize, extent: i64 },
+    #[error("extent {extent} on axis {axis} is negative")]
+    BelowZero { axis: usize, extent: i64 },
     #[error("only one extent can be inferred, but axis {0} has a second -1")]
     SecondInferred(usize),
     #[error("a slice's step cannot be 0")]
@@ -104,10 +108,11 @@ impl Error {
         use Reason::*;
         match self.0 {
             CountOverflow(_) | PositionOverflow => ErrorKind::Overflow,
-            Axis { .. } | RepeatedAxis(_) | Index(..) => ErrorKind::Index,
+            Axis { .. } | RepeatedAxis(_) | Index(..) | Range { .. } => ErrorKind::Index,
             Rank { .. } | Broadcast { .. } | Differ { .. } | Inner { .. } => ErrorKind::Mismatch,
             Squeeze { .. } | Count { .. } | Infer { .. } | Scalar(_) => ErrorKind::Mismatch,
             Negative { .. } | SecondInferred(_) | ZeroStep | EmptyList => ErrorKind::Invalid,
+            BelowZero { .. } => ErrorKind::Invalid,
             UnknownExtent(_) | UnknownRank => ErrorKind::Unknown,
             BeforeStart(_) | PastEnd { .. } => ErrorKind::OutOfBounds,
             NeedsCopy => ErrorKind::NeedsCopy,
@@ -125,9 +130,11 @@ impl Error {
             | RepeatedAxis(axis)
             | SecondInferred(axis)
             | UnknownExtent(axis)
+            | Range { axis, .. }
             | Broadcast { axis, .. }
             | Differ { axis, .. }
             | Squeeze { axis, .. }
+            | BelowZero { axis, .. }
             | Negative { axis, .. } => Some(axis),
             _ => None,
         }

@@ -1,6 +1,6 @@
 //! Where each element of a tensor lies in its buffer.
 
-use core::ops::Range;
+use core::ops::{Bound, Range, RangeBounds};
 
 use smallvec::smallvec;
 
@@ -35,8 +35,8 @@ pub struct Layout {
 impl Layout {
     /// A layout with these strides, whose element `[0, 0, …]` is at `offset`.
     ///
-    /// # Errors Unless there is one stride per axis, and every position is between 0 and
-    /// `isize::MAX`.
+    /// # Errors
+    /// Unless there is one stride per axis, and every position is between 0 and `isize::MAX`.
     pub fn new(shape: Shape, strides: &[isize], offset: usize) -> Result<Self, Error> {
         check_rank(shape.rank(), strides.len())?;
         let layout = Self { shape, strides: PerAxis::from_slice(strides), offset };
@@ -121,7 +121,8 @@ impl Layout {
 
     /// The position of one element.
     ///
-    /// # Errors Unless `index` has one entry per axis, each below its extent.
+    /// # Errors
+    /// Unless `index` has one entry per axis, each below its extent.
     pub fn position(&self, index: &[usize]) -> Result<usize, Error> {
         check_rank(self.shape.rank(), index.len())?;
         if let Some((&i, &extent)) = index.iter().zip(&self.shape.0).find(|(i, extent)| i >= extent)
@@ -156,6 +157,49 @@ impl Layout {
         view.shape.0.reverse();
         view.strides.reverse();
         view
+    }
+
+    /// The view with two axes exchanged.
+    ///
+    /// # Errors
+    /// If either axis is missing.
+    pub fn swap_axes(&self, first: isize, second: isize) -> Result<Self, Error> {
+        let mut view = Self { shape: self.shape.swap_axes(first, second)?, ..self.clone() };
+        view.strides.swap(self.shape.axis(first)?, self.shape.axis(second)?);
+        Ok(view)
+    }
+
+    /// The view of a range of one axis, by Rust's rules: it fails where [`slice`](Self::slice)
+    /// clamps.
+    ///
+    /// ```
+    /// # use ndcast_shape::{Layout, Order, Shape};
+    /// let weight = Layout::contiguous(Shape::new([4, 6])?, Order::C);
+    /// let (rank, width) = (1_usize, 3);
+    /// assert_eq!(weight.narrow(-1, rank * width..(rank + 1) * width)?.offset(), 3);
+    /// assert!(weight.narrow(-1, 6..9).is_err());
+    /// # Ok::<(), ndcast_shape::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such axis, or the range ends past the extent or before its own start.
+    pub fn narrow(&self, axis: isize, range: impl RangeBounds<usize>) -> Result<Self, Error> {
+        let extent = self.shape.extent(axis)?;
+        // No extent is above `isize::MAX`, so a bound that saturates is refused below.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => extent,
+        };
+        if start > end || end > extent {
+            return Err(Reason::Range { axis: self.shape.axis(axis)?, start, end, extent }.into());
+        }
+        self.slice(axis, start.cast_signed()..end.cast_signed())
     }
 
     /// The view of part of one axis, by Python's rules: see [`Slice`].

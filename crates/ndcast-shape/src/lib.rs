@@ -5,18 +5,23 @@
 extern crate alloc;
 
 mod axis;
+mod dlpack;
 mod error;
+mod extents;
 mod layout;
 mod order;
 mod parse;
 mod partial;
 mod positions;
 mod print;
+#[cfg(feature = "serde")]
+mod serde;
 mod shape;
 mod slice;
 mod tree;
 
 pub use error::{Error, ErrorKind};
+pub use extents::IntoExtents;
 pub use layout::Layout;
 pub use order::Order;
 pub use partial::PartialShape;

@@ -19,10 +19,11 @@ use crate::error::{Error, Reason};
 /// # Ok::<(), ndcast_shape::Error>(())
 /// ```
 ///
-/// It prints as a Python tuple, and parses from the forms that [`PartialShape`] lists.
+/// It prints as a Python tuple, and parses from the forms that [`PartialShape`] lists. It
+/// indexes, iterates and sorts as the slice of its extents does.
 ///
 /// [`PartialShape`]: crate::PartialShape
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Shape(pub(crate) PerAxis<usize>);
 
 impl Shape {
@@ -112,8 +113,9 @@ impl Shape {
     /// # Ok::<(), ndcast_shape::Error>(())
     /// ```
     ///
-    /// # Errors If the element counts differ, an extent is below −1, or −1 appears twice or
-    /// together with a 0.
+    /// # Errors
+    /// If the element counts differ, an extent is below −1, or −1 appears twice or together with
+    /// a 0.
     pub fn reshape(&self, extents: &[isize]) -> Result<Self, Error> {
         let mut inferred = None;
         let known = |(axis, &extent): (usize, &isize)| match extent {
@@ -142,7 +144,8 @@ impl Shape {
     /// # Ok::<(), ndcast_shape::Error>(())
     /// ```
     ///
-    /// # Errors As `reshape`, and if a 0 is given for an axis that this shape lacks.
+    /// # Errors
+    /// As `reshape`, and if a 0 is given for an axis that this shape lacks.
     pub fn reshape_copying_zeros(&self, extents: &[isize]) -> Result<Self, Error> {
         let literal = (0..).zip(extents).map(|(axis, &extent)| match extent {
             0 => self.extent(axis).map(usize::cast_signed),
@@ -164,6 +167,32 @@ impl Shape {
     /// Unless `axes` names every axis once.
     pub fn permute(&self, axes: &[isize]) -> Result<Self, Error> {
         axis::permute(&self.0, axes).map(Self)
+    }
+
+    /// The shape with two axes exchanged.
+    ///
+    /// # Errors
+    /// If either axis is missing.
+    pub fn swap_axes(&self, first: isize, second: isize) -> Result<Self, Error> {
+        let mut shape = self.clone();
+        shape.0.swap(self.axis(first)?, self.axis(second)?);
+        Ok(shape)
+    }
+
+    /// The shape with one extent replaced.
+    ///
+    /// ```
+    /// # use ndcast_shape::Shape;
+    /// assert_eq!(Shape::new([2, 3, 4])?.with_extent(-2, 9)?, [2, 9, 4]);
+    /// # Ok::<(), ndcast_shape::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such axis, or the result overflows.
+    pub fn with_extent(&self, axis: isize, extent: usize) -> Result<Self, Error> {
+        let mut extents = self.0.clone();
+        extents[self.axis(axis)?] = extent;
+        Self::checked(extents)
     }
 
     /// The shape without one axis, whose extent must be 1.
@@ -257,17 +286,5 @@ impl Shape {
         let mut extents = axis::join_from_end(left_batch, right_batch, 1, axis::broadcast_extent)?;
         extents.extend(height.into_iter().chain(width));
         Self::checked(extents)
-    }
-}
-
-impl AsRef<[usize]> for Shape {
-    fn as_ref(&self) -> &[usize] {
-        self.extents()
-    }
-}
-
-impl<const N: usize> PartialEq<[usize; N]> for Shape {
-    fn eq(&self, extents: &[usize; N]) -> bool {
-        self.extents() == extents
     }
 }

@@ -64,7 +64,7 @@ fn slices_follow_python() {
     assert_eq!(taken(Slice::new().start(-3)), [7, 8, 9]);
     assert_eq!(taken(Slice::new().start(-99).stop(99).step(4)), [0, 4, 8]);
     assert_eq!(taken(Slice::new().start(99).stop(-99).step(-4)), [9, 5, 1]);
-    assert_eq!(taken(Slice::new().start(5).stop(2)), []);
+    assert_eq!(taken(Slice::new().start(5).stop(2)), [0_usize; 0]);
     assert_eq!(taken(Slice::new().start(isize::MAX).stop(isize::MIN).step(isize::MIN)), [9]);
     assert_eq!(kind(ten.slice(0, Slice::new().step(0))), Invalid);
     assert_eq!(kind(ten.select(0, 10)), Index);
@@ -155,4 +155,29 @@ fn nothing_allocates_up_to_rank_six() {
     };
     assert_eq!(allocations("(2, 3, 1, 1, 2, 2)"), 0);
     assert_ne!(allocations("(2, 3, 1, 1, 1, 2, 2)"), 0);
+}
+
+#[test]
+fn narrow_fails_where_slice_clamps() {
+    let matrix = Layout::contiguous(shape([2, 4]), Order::C);
+    let positions = |view: Result<Layout, _>| Vec::from_iter(view.unwrap().positions());
+    assert_eq!(positions(matrix.narrow(-1, 1..3)), [1, 2, 5, 6]);
+    assert_eq!(positions(matrix.narrow(1, ..=0)), [0, 4]);
+    assert_eq!(positions(matrix.narrow(0, 1..)), [4, 5, 6, 7]);
+    assert_eq!(matrix.narrow(1, 4..).unwrap().shape(), &[2, 0]);
+
+    let error = matrix.narrow(-1, 2..5).unwrap_err();
+    assert_eq!(error.to_string(), "the range 2..5 does not fit axis 1, whose extent is 4");
+    assert_eq!((error.kind(), error.axis()), (Index, Some(1)));
+    assert_eq!(kind(matrix.narrow(1, 5..)), Index);
+    assert_eq!(kind(matrix.narrow(1, ..=usize::MAX)), Index);
+    assert_eq!(kind(matrix.narrow(2, ..)), Index);
+}
+
+#[test]
+fn two_axes_swap_with_their_strides() {
+    let cube = Layout::contiguous(shape([2, 3, 4]), Order::C);
+    assert_eq!(cube.swap_axes(-1, 1), Layout::new(shape([2, 4, 3]), &[12, 1, 4], 0));
+    assert_eq!(cube.swap_axes(0, -3).unwrap(), cube);
+    assert_eq!(kind(cube.swap_axes(0, 3)), Index);
 }

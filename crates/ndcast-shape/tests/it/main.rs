@@ -1,7 +1,10 @@
 //! The tests of `ndcast-shape`.
 
+mod dlpack;
 mod layout;
 mod partial;
+#[cfg(feature = "serde")]
+mod serde;
 mod shape;
 mod text;
 mod tree;

@@ -109,3 +109,20 @@ fn matmul_promotes_vectors_and_broadcasts_batches() {
     assert_eq!(kind(shape([2, 3]).matmul(&shape([1, 5]))), Mismatch);
     assert_eq!(kind(Shape::scalar().matmul(&shape([1]))), Mismatch);
 }
+
+#[test]
+fn a_replaced_extent_is_checked() {
+    assert_eq!(shape([2, 3]).with_extent(0, 0).unwrap(), [0, 3]);
+    assert_eq!(kind(shape([2, 3]).with_extent(0, usize::MAX / 2)), Overflow);
+    assert_eq!(kind(shape([2, 3]).with_extent(2, 1)), Index);
+}
+
+#[test]
+fn a_shape_is_a_list_of_its_extents() {
+    let cube = Shape::try_from(vec![2, 3, 4]).unwrap();
+    assert_eq!((cube[0], &cube[1..]), (2, &[3, 4][..]));
+    assert_eq!(Vec::from_iter(&cube), [&2, &3, &4]);
+    assert_eq!(Vec::from_iter(cube.into_iter().rev()), [4, 3, 2]);
+    assert!([shape([]), shape([2]), shape([2, 9]), shape([3])].is_sorted());
+    assert_eq!(kind(Shape::try_from(vec![usize::MAX])), Overflow);
+}
