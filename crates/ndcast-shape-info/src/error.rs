@@ -75,6 +75,8 @@ pub(crate) enum Reason {
     SecondBuffer(usize),
     #[error("expected {0}")]
     Name(&'static str),
+    #[error(transparent)]
+    Shape(ndcast_shape::Error),
 }
 
 impl Error {
@@ -89,6 +91,11 @@ impl Error {
             CountOverflow(_) | Narrow { .. } => ErrorKind::Overflow,
             NoPlace { .. } | NoDType(_) | ForeignDType { .. } => ErrorKind::Unsupported,
             FalseEmpty(_) | Layout { .. } => ErrorKind::Layout,
+            Shape(ref error) => match error.kind() {
+                ndcast_shape::ErrorKind::Overflow => ErrorKind::Overflow,
+                ndcast_shape::ErrorKind::Syntax => ErrorKind::Syntax,
+                _ => ErrorKind::Layout,
+            },
             NotAWord { .. } | SecondBuffer(_) | Name(_) => ErrorKind::Syntax,
         }
     }
@@ -111,7 +118,7 @@ impl Error {
             | ForeignDType { index, .. }
             | Layout { index, .. }
             | NotAWord { index, .. } => Some(index),
-            SecondBuffer(_) | Name(_) => None,
+            SecondBuffer(_) | Name(_) | Shape(_) => None,
         }
     }
 
@@ -119,6 +126,7 @@ impl Error {
     pub fn offset(&self) -> Option<usize> {
         match self.0 {
             Reason::NotAWord { offset, .. } | Reason::SecondBuffer(offset) => Some(offset),
+            Reason::Shape(ref error) => error.offset(),
             _ => None,
         }
     }
@@ -128,5 +136,11 @@ impl From<Reason> for Error {
     #[inline]
     fn from(reason: Reason) -> Self {
         Self(reason)
+    }
+}
+
+impl From<ndcast_shape::Error> for Error {
+    fn from(error: ndcast_shape::Error) -> Self {
+        Self(Reason::Shape(error))
     }
 }

@@ -91,6 +91,11 @@ impl Explanation<'_> {
                 "the third-last word holds a dtype bit; in int32 it would be an offset"
             }
             Generation::Long => "the third-last word holds no dtype bit; int32 looks the same",
+            Generation::Int32
+                if self.0.offset().cast_unsigned() & crate::extras::TYPE_BITS != 0 =>
+            {
+                "the third-last word is not a dtype with its flags, and is read as an offset"
+            }
             Generation::Int32 => "the third-last word holds no dtype bit, and is read as an offset",
         };
         format!("{generation} (inferred: {why})")

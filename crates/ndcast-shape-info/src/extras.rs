@@ -25,6 +25,31 @@ const STRINGS: [(u64, &str); 3] = [(1 << 20, "UTF8"), (1 << 22, "UTF16"), (1 << 
 /// The bits of `NUMERIC` and `STRINGS`.
 pub(crate) const TYPE_BITS: u64 = 0x1ff << 11 | 1 << 20 | 1 << 22 | 1 << 24;
 
+/// The bits of `NUMERIC` that `UNSIGNED` can join.
+const INTEGER_BITS: u64 = 0xf << 15;
+
+/// The flags that say how a sparse array is stored.
+const SPARSE_FORMATS: u64 = 0xf << 4;
+
+/// Padded buffer, needs a copy, and the offsets of an operation's inputs.
+const LATE_FLAGS: u64 = 0x1fff << 25;
+
+/// Whether a word that might be an offset is one that ND4J writes as extras: exactly one type, and
+/// only flags that fit it and the array. No such type is complex or quantized.
+pub(crate) fn is_plausible(word: i64, may_be_empty: bool) -> bool {
+    let (bits, flags) = split(word);
+    let mut allowed = (Flags::SPARSE | Flags::COMPRESSED | Flags::EXTRA_PROPERTIES).0 | LATE_FLAGS;
+    if flags.contains(Flags::SPARSE) {
+        allowed |= SPARSE_FORMATS;
+    }
+    if may_be_empty {
+        allowed |= Flags::EMPTY.0;
+    }
+    (bits & TYPE_BITS).is_power_of_two()
+        && (bits & UNSIGNED == 0 || bits & INTEGER_BITS != 0)
+        && flags.0 & !allowed == 0
+}
+
 /// Splits the word into its type bits and the rest.
 pub(crate) fn split(extras: i64) -> (u64, Flags) {
     let (bits, mask) = (extras.cast_unsigned(), TYPE_BITS | UNSIGNED);

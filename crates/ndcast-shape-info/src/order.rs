@@ -7,6 +7,8 @@ use ndcast_shape::Order;
 
 use crate::error::{Error, Reason};
 
+const EXPECTED: &str = "the order `c`, `f` or `a`";
+
 /// The order with which a buffer is labelled. It does not imply the strides: ND4J labels permuted
 /// arrays `c` too.
 ///
@@ -84,6 +86,16 @@ impl FromStr for OrderCode {
             return Ok(Self::Any);
         }
         let order = text.parse::<Order>();
-        Ok(order.map_err(|_| Reason::Name("the order `c`, `f` or `a`"))?.into())
+        Ok(order.map_err(|_| Reason::Name(EXPECTED))?.into())
+    }
+}
+
+/// Takes `c`, `f` or `a`, in either letter case.
+impl TryFrom<char> for OrderCode {
+    type Error = Error;
+
+    fn try_from(letter: char) -> Result<Self, Error> {
+        let word = u32::from(letter.to_ascii_lowercase()).into();
+        Ok(Self::from_word(word).ok_or(Reason::Name(EXPECTED))?)
     }
 }

@@ -5,7 +5,8 @@ use core::str::FromStr;
 
 use crate::buffer::OwnedWords;
 use crate::error::{Error, Reason};
-use crate::{Flags, Generation, OrderCode, ShapeInfoBuf};
+use crate::view::PADDED_SCALAR_LEN;
+use crate::{Flags, Generation, OrderCode, ShapeInfoBuf, extras};
 
 const OPENING: [char; 4] = ['[', '{', '(', '<'];
 const CLOSING: [char; 4] = [']', '}', ')', '>'];
@@ -18,8 +19,9 @@ impl ShapeInfoBuf {
     /// integer, which may be hexadecimal or end in `L`, `LL` or `.0`; the last may be a letter, as
     /// in `'c'`. If there is other text too, the buffer is the one bracketed list in it.
     ///
-    /// Unless `generation` names one, a dtype bit in the third-last word means `Typed`. Failing
-    /// that, a word that can only be an offset means `Int32`, and anything else `Long`.
+    /// Unless `generation` names one, a third-last word that holds one dtype, with flags that fit
+    /// the array, means `Typed`. Failing that, a word that can be an offset means `Int32`, and
+    /// anything else is read as `i64` words are by [`ShapeInfo::new`](crate::ShapeInfo::new).
     ///
     /// ```
     /// use ndcast_shape_info::{DType, ShapeInfoBuf};
@@ -43,14 +45,17 @@ impl ShapeInfoBuf {
         Ok(buffer)
     }
 
-    /// Text has no word width to tell `Int32` from `Long`, but `Long` keeps 0 in the third-last
-    /// word of every buffer but that of a shapeless empty array.
+    /// Text has no word width to tell `Int32` from the others. But `Long` keeps 0 in the third-last
+    /// word of every buffer but that of a shapeless empty array, and few words are `Typed` extras.
     fn holds_an_offset(&self) -> bool {
         let info = self.view();
-        info.generation() == Generation::Long
-            && info.words().at(info.extras_index()) > 0
-            && !(info.rank() == 0 && info.flags().contains(Flags::EMPTY))
-            && info.words().check_i32().is_ok()
+        let (word, is_shapeless) = (info.words().at(info.extras_index()), info.rank() == 0);
+        let is_extras = match info.generation() {
+            Generation::Typed if is_shapeless && info.words().len() == PADDED_SCALAR_LEN => true,
+            Generation::Typed => extras::is_plausible(word, is_shapeless || info.length() == 0),
+            _ => is_shapeless && info.flags().contains(Flags::EMPTY),
+        };
+        word > 0 && !is_extras && info.words().check_i32().is_ok()
     }
 }
 

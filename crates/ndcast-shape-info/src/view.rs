@@ -49,11 +49,12 @@ impl<'a> ShapeInfo<'a> {
     /// The highest rank that ND4J supports.
     pub const MAX_RANK: usize = 32;
 
-    /// Validates a buffer, and infers its generation: `Typed` if the third-last word holds a dtype
-    /// bit, and otherwise `Int32` for `i32` words and `Long` for `i64` words.
+    /// Validates a buffer, and infers its generation from the third-last word. `i64` words are
+    /// `Typed` if it holds a dtype bit, and otherwise `Long`. `i32` words are `Typed` only if it
+    /// holds exactly one dtype, with flags that fit the array, and otherwise `Int32`.
     ///
-    /// An `Int32` offset of 8192 looks just like the dtype `f32`, so use
-    /// [`with_generation`](Self::with_generation) when you know.
+    /// An `Int32` offset of 8192 still looks just like the dtype `f32`, as do most powers of two
+    /// from 2048 on, so use [`with_generation`](Self::with_generation) when you know.
     ///
     /// # Errors
     /// If the rank, the length, an extent or the order is bad, or the product of the non-zero
@@ -91,14 +92,19 @@ impl<'a> ShapeInfo<'a> {
         let product = product(words.slice(1..1 + rank))?;
         let (index, code) = (actual - 1, words.at(actual - 1));
         let order = OrderCode::from_word(code).ok_or(Reason::Order { index, code })?;
-        let has_dtype = words.at(actual - 3).cast_unsigned() & extras::TYPE_BITS != 0;
+        let third_last = words.at(actual - 3);
         let generation = match named {
             Some(Generation::Int32) if !words.are_i32() => {
                 words.check_i32().map(|()| Generation::Int32)?
             }
             Some(generation) => generation,
-            None if has_dtype || padded => Generation::Typed,
-            None if words.are_i32() => Generation::Int32,
+            None if padded => Generation::Typed,
+            None if words.are_i32()
+                && !extras::is_plausible(third_last, rank == 0 || product == 0) =>
+            {
+                Generation::Int32
+            }
+            None if third_last.cast_unsigned() & extras::TYPE_BITS != 0 => Generation::Typed,
             None => Generation::Long,
         };
         let facts = Facts { product, generation, inferred: named.is_none(), order };

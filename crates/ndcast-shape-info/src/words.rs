@@ -1,8 +1,10 @@
 //! Borrowed words of either width, in any representation.
 
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 use core::fmt;
 use core::hash::{Hash, Hasher};
+use core::iter::FusedIterator;
 use core::ops::Range;
 
 use ndcast_dtype::ByteOrder;
@@ -85,7 +87,7 @@ impl<'a> Words<'a> {
     pub fn iter(
         self,
     ) -> impl DoubleEndedIterator<Item = i64> + ExactSizeIterator + Clone + use<'a> {
-        (0..self.len()).map(move |index| self.at(index))
+        self.into_iter()
     }
 
     /// A copy of the words.
@@ -170,6 +172,37 @@ impl<const N: usize> PartialEq<[i64; N]> for Words<'_> {
     }
 }
 
+impl PartialEq<[i64]> for Words<'_> {
+    fn eq(&self, other: &[i64]) -> bool {
+        *self == Words::from(other)
+    }
+}
+
+impl PartialEq<&[i64]> for Words<'_> {
+    fn eq(&self, other: &&[i64]) -> bool {
+        *self == Words::from(*other)
+    }
+}
+
+impl PartialEq<Vec<i64>> for Words<'_> {
+    fn eq(&self, other: &Vec<i64>) -> bool {
+        *self == Words::from(other)
+    }
+}
+
+impl PartialOrd for Words<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Sorts as slices of the values do.
+impl Ord for Words<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.iter().cmp(other.iter())
+    }
+}
+
 impl Hash for Words<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_usize(self.len());
@@ -193,3 +226,55 @@ impl fmt::Debug for Words<'_> {
         fmt::Display::fmt(self, f)
     }
 }
+
+impl<'a> IntoIterator for Words<'a> {
+    type Item = i64;
+    type IntoIter = WordsIter<'a>;
+
+    #[inline]
+    fn into_iter(self) -> WordsIter<'a> {
+        WordsIter { words: self, indexes: 0..self.len() }
+    }
+}
+
+impl<'a> IntoIterator for &Words<'a> {
+    type Item = i64;
+    type IntoIter = WordsIter<'a>;
+
+    #[inline]
+    fn into_iter(self) -> WordsIter<'a> {
+        (*self).into_iter()
+    }
+}
+
+/// The values of some [`Words`].
+#[derive(Clone, Debug)]
+pub struct WordsIter<'a> {
+    words: Words<'a>,
+    indexes: Range<usize>,
+}
+
+impl Iterator for WordsIter<'_> {
+    type Item = i64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<i64> {
+        Some(self.words.at(self.indexes.next()?))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indexes.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for WordsIter<'_> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<i64> {
+        Some(self.words.at(self.indexes.next_back()?))
+    }
+}
+
+impl ExactSizeIterator for WordsIter<'_> {}
+
+impl FusedIterator for WordsIter<'_> {}

@@ -1,5 +1,7 @@
-use ndcast_shape_info::ErrorKind::{Extent, Layout, Length, Order, Overflow, Rank};
-use ndcast_shape_info::{ByteOrder, DType, Flags, Generation, OrderCode, ShapeInfo, Words};
+use ndcast_shape_info::ErrorKind::{Extent, Layout, Length, Order, Overflow, Rank, Syntax};
+use ndcast_shape_info::{
+    ByteOrder, DType, Flags, Generation, OrderCode, Shape, ShapeInfo, ShapeInfoBuf, Words,
+};
 
 use crate::fault;
 
@@ -163,4 +165,50 @@ fn decoding_allocates_nothing() {
         assert!(ShapeInfo::new(&words[1..]).is_err());
     };
     assert_eq!(allocation_counter::measure(decode).count_total, 0);
+}
+
+#[test]
+fn an_offset_with_a_dtype_bit_is_still_an_offset() {
+    let read = |third_last: i32| {
+        let words = [2, 1, 784, 784, 1, third_last, 1, 99];
+        let text: ShapeInfoBuf = format!("{words:?}").parse().unwrap();
+        let info = ShapeInfo::new(&words).unwrap();
+        assert_eq!(text.view(), info);
+        (info.generation(), info.dtype(), info.offset())
+    };
+    // Rows of an MNIST batch; two dtypes; an unsigned float; empty, but with elements; quantized.
+    let rows = (1..2000).map(|row| row * 784);
+    for offset in rows.chain([4096 | 2048, 1 << 23 | 8192, 8192 | 8, 3072]) {
+        assert_eq!(read(offset), (Generation::Int32, None, offset.into()));
+    }
+    assert_eq!(read(2048), (Generation::Typed, Some(DType::BF16), 0));
+    assert_eq!(read(8_421_376), (Generation::Typed, Some(DType::U8), 0));
+    assert_eq!(read(1 << 25 | 8192), (Generation::Typed, Some(DType::F32), 0));
+    let empty = ShapeInfo::new(&[2, 0, 3, 0, 0, 8200, 0, 99]).unwrap();
+    assert_eq!(empty.dtype(), Some(DType::F32));
+}
+
+#[test]
+fn words_iterate_and_compare_by_value() {
+    let words = Words::from(&[3_i32, -1, 4]);
+    assert_eq!(Vec::from_iter(&words), [3, -1, 4]);
+    assert_eq!((words.into_iter().len(), words.into_iter().next_back()), (3, Some(4)));
+    let values = vec![3_i64, -1, 4];
+    assert!(words == values && words == values[..] && words == values.as_slice());
+    assert!(words != values[..2] && words > Words::from(&values[..2]));
+    assert!(words < Words::from(&[3_i64, 0]));
+}
+
+#[test]
+fn an_order_is_made_from_its_letter() {
+    let orders = ['c', 'F', 'a'].map(|letter| OrderCode::try_from(letter).unwrap());
+    assert_eq!(orders, [OrderCode::C, OrderCode::Fortran, OrderCode::Any]);
+    assert_eq!(OrderCode::try_from('ţ').unwrap_err().kind(), Syntax);
+}
+
+#[test]
+fn a_shapes_error_converts_with_its_message() {
+    let cause = Shape::new([usize::MAX]).unwrap_err();
+    let error = ndcast_shape_info::Error::from(cause.clone());
+    assert_eq!((error.kind(), error.to_string()), (Overflow, cause.to_string()));
 }
