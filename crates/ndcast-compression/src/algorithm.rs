@@ -7,7 +7,7 @@ use ndcast_dtype::DType;
 
 use crate::error::{Cause, Error, Quote};
 
-/// One of ND4J's compression algorithms.
+/// One of ND4J's compression algorithms. They sort by [`ordinal`](Self::ordinal).
 ///
 /// # Parsing
 ///
@@ -24,7 +24,7 @@ use crate::error::{Cause, Error, Quote};
 /// assert!(Algorithm::parse_strict("FP16").is_err());
 /// # Ok::<(), ndcast_compression::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Algorithm {
     /// A cast to `f8e3m4`, whose largest finite value is 15.5.

@@ -29,7 +29,8 @@ pub trait Codec: Send + Sync {
     ///
     /// # Errors
     ///
-    /// If the codec does not take such an array.
+    /// If the codec does not take such an array. Use [`io::ErrorKind::Unsupported`] for that, which
+    /// the caller sees as [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported).
     fn encoder(&self, dtype: DType, count: u64) -> io::Result<Box<dyn Encode>>;
 
     /// Starts restoring an array. The descriptor may come from a file: do not trust its sizes when
@@ -37,8 +38,17 @@ pub trait Codec: Send + Sync {
     ///
     /// # Errors
     ///
-    /// If the codec cannot have made such a payload.
+    /// If the codec cannot have made such a payload. It refuses a dtype as
+    /// [`encoder`](Self::encoder) does.
     fn decoder(&self, descriptor: &Descriptor) -> io::Result<Box<dyn Decode>>;
+}
+
+/// Names the codec and the dtype in an error by which the codec refuses an array.
+pub(crate) fn name_refusal(codec: &dyn Codec, dtype: DType, source: io::Error) -> io::Error {
+    if source.kind() != io::ErrorKind::Unsupported {
+        return source;
+    }
+    Error::from(Fault::Refused { name: Quote::new(codec.name()), dtype, source }).into()
 }
 
 /// The state of a [`Codec`] while it compresses one array.
@@ -64,7 +74,8 @@ pub trait Encode: Send {
 
 /// The state of a [`Codec`] while it restores one array.
 pub trait Decode: Send {
-    /// Fills all of `elements` with the next whole elements, in native byte order.
+    /// Fills all of `elements` with the next block, in native byte order. The blocks are those that
+    /// [`Encode::encode`] was given, however the caller reads.
     ///
     /// # Errors
     ///

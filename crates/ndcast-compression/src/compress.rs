@@ -8,7 +8,7 @@ use ndcast_dtype::DType;
 use ndcast_kernels::Overflow;
 
 use crate::builtin;
-use crate::codec::BLOCK;
+use crate::codec::{BLOCK, name_refusal};
 use crate::descriptor::{check_len, storage_len};
 use crate::error::{Error, Fault};
 use crate::{Algorithm, Codec, Descriptor, Encode, RecordMode};
@@ -156,7 +156,9 @@ impl Compressor {
     ) -> Result<Encoder<W>, Error> {
         let expected = storage_len(dtype, count)?;
         let state = match &self.custom {
-            Some(codec) => codec.encoder(dtype, count)?,
+            Some(codec) => {
+                codec.encoder(dtype, count).map_err(|error| name_refusal(&**codec, dtype, error))?
+            }
             None => builtin::encoder(self.algorithm, dtype, count, self.overflow, self.mode)?,
         };
         Ok(Encoder {

@@ -1,10 +1,10 @@
 //! Decompressing a payload into elements.
 
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read, Take};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 
 use crate::builtin;
-use crate::codec::BLOCK;
+use crate::codec::{BLOCK, name_refusal};
 use crate::descriptor::check_len;
 use crate::error::{Error, Fault};
 use crate::{Algorithm, Decode, Descriptor, Registry};
@@ -100,19 +100,21 @@ impl Decompressor {
         payload: R,
     ) -> Result<Decoder<R>, Error> {
         self.check_limit(descriptor)?;
-        let state = match descriptor.algorithm() {
+        let (state, unit) = match descriptor.algorithm() {
             Algorithm::Custom => {
                 let registry = self.registry.clone().unwrap_or_default();
-                registry.get(descriptor.name())?.decoder(descriptor).map_err(classify)?
+                let codec = &**registry.get(descriptor.name())?;
+                let refused = |error| classify(name_refusal(codec, descriptor.dtype(), error));
+                (codec.decoder(descriptor).map_err(refused)?, BLOCK)
             }
-            _ => builtin::decoder(descriptor)?,
+            _ => (builtin::decoder(descriptor)?, WHOLE_ELEMENTS),
         };
         let mut decoder = Decoder {
             state,
             payload: BufReader::with_capacity(32 << 10, payload.take(descriptor.compressed_len())),
             remaining: descriptor.original_len(),
-            spill: [0; UNIT],
-            spilled: 0..0,
+            unit,
+            spill: Cursor::default(),
             failed: false,
         };
         // A caller may never read an empty array, so its payload is checked now.
@@ -153,7 +155,7 @@ fn classify(error: io::Error) -> Error {
 }
 
 /// A multiple of every dtype's element size, in bytes.
-const UNIT: usize = 16;
+const WHOLE_ELEMENTS: usize = 16;
 
 /// A reader of restored elements. The read that gives the last of them has also checked the end of
 /// the payload, GZIP's checksum included.
@@ -175,9 +177,11 @@ pub struct Decoder<R> {
     payload: BufReader<Take<R>>,
     /// The bytes of elements that are still to be decoded.
     remaining: u64,
+    /// The codec is asked for multiples of this many bytes, but for the last. A custom codec gets
+    /// whole blocks, since it may keep state for each block that it encoded.
+    unit: usize,
     /// Decoded bytes kept for later, when the caller's buffer was too short for them.
-    spill: [u8; UNIT],
-    spilled: std::ops::Range<usize>,
+    spill: Cursor<Vec<u8>>,
     failed: bool,
 }
 
@@ -187,17 +191,25 @@ impl<R: Read> Decoder<R> {
         self.payload.get_mut().get_mut()
     }
 
-    /// Decodes as many whole elements as fit `dst`, up to a block.
-    fn decode(&mut self, dst: &mut [u8]) -> Result<usize, Error> {
-        let len = self.remaining.min((dst.len().min(BLOCK) / UNIT * UNIT) as u64) as usize;
+    /// How many bytes can be decoded straight into a buffer of `room` bytes. It is 0 if the buffer
+    /// is too short.
+    fn next_len(&self, room: usize) -> usize {
+        let room = room.min(BLOCK);
+        match usize::try_from(self.remaining) {
+            Ok(rest) if rest <= room => rest,
+            _ => room / self.unit * self.unit,
+        }
+    }
+
+    fn decode(&mut self, dst: &mut [u8]) -> Result<(), Error> {
         self.failed = true;
-        self.state.decode(&mut self.payload, &mut dst[..len]).map_err(classify)?;
-        self.remaining -= len as u64;
+        self.state.decode(&mut self.payload, dst).map_err(classify)?;
+        self.remaining -= dst.len() as u64;
         if self.remaining == 0 {
             self.finish().map_err(classify)?;
         }
         self.failed = false;
-        Ok(len)
+        Ok(())
     }
 
     fn finish(&mut self) -> io::Result<()> {
@@ -217,17 +229,18 @@ impl<R: Read> Read for Decoder<R> {
         if self.failed {
             return Err(Error::from(Fault::Failed).into());
         }
-        if self.spilled.is_empty() && self.remaining > 0 {
-            if dst.len() >= UNIT {
-                return Ok(self.decode(dst)?);
+        if self.spill.fill_buf()?.is_empty() && self.remaining > 0 {
+            let len = self.next_len(dst.len());
+            if len > 0 {
+                self.decode(&mut dst[..len])?;
+                return Ok(len);
             }
-            let mut spill = [0; UNIT];
-            self.spilled = 0..self.decode(&mut spill)?;
-            self.spill = spill;
+            let mut spill = std::mem::take(&mut self.spill).into_inner();
+            spill.resize(self.next_len(self.unit), 0);
+            self.decode(&mut spill)?;
+            self.spill = Cursor::new(spill);
         }
-        let len = (&self.spill[self.spilled.clone()]).read(dst)?;
-        self.spilled.start += len;
-        Ok(len)
+        self.spill.read(dst)
     }
 }
 

@@ -26,7 +26,7 @@ pub enum ErrorKind {
     AmbiguousName,
     /// A custom codec's name is not registered, or cannot be.
     Codec,
-    /// The algorithm does not take this dtype.
+    /// The algorithm or the custom codec does not take this dtype.
     Unsupported,
     /// A buffer's length does not fit the element count.
     Length,
@@ -69,6 +69,8 @@ pub(crate) enum Fault {
     BadName(Quote, &'static str),
     #[error("{algorithm} cannot compress {dtype}: it takes {takes}")]
     Dtype { algorithm: Algorithm, dtype: DType, takes: &'static str },
+    #[error("the codec {name} does not take this array of {dtype}")]
+    Refused { name: Quote, dtype: DType, source: io::Error },
     #[error("the size of {count} elements of {dtype} overflows")]
     TooMany { dtype: DType, count: u64 },
     #[error("a {mode} record holds at most {limit} elements, not {count}")]
@@ -99,12 +101,11 @@ impl Error {
             Cause::Codec(fault) => match fault {
                 Fault::UnknownMode(_) => ErrorKind::UnknownName,
                 Fault::Unnamed | Fault::Unregistered(_) | Fault::BadName(..) => ErrorKind::Codec,
-                Fault::Dtype { .. } => ErrorKind::Unsupported,
+                Fault::Dtype { .. } | Fault::Refused { .. } => ErrorKind::Unsupported,
                 Fault::TooMany { .. } | Fault::Length { .. } | Fault::NoRoom(_) => {
                     ErrorKind::Length
                 }
-                // Lengths and dtypes are checked before any cast, so only a value can fail one.
-                Fault::Cast(_) => ErrorKind::OutOfRange,
+                Fault::Cast(error) => cast_kind(error),
                 Fault::Limit { .. } | Fault::RecordCount { .. } => ErrorKind::Limit,
                 Fault::Malformed(_) => ErrorKind::Malformed,
                 Fault::Failed | Fault::Io(_) => ErrorKind::Io,
@@ -124,6 +125,25 @@ impl Error {
     #[cfg(feature = "codecs")]
     pub(crate) fn malformed(message: impl fmt::Display) -> Self {
         Fault::Malformed(message.to_string()).into()
+    }
+}
+
+#[cfg(feature = "codecs")]
+fn cast_kind(error: &ndcast_kernels::Error) -> ErrorKind {
+    use ndcast_kernels::ErrorKind as Cast;
+    match error.kind() {
+        Cast::OutOfRange | Cast::Inexact => ErrorKind::OutOfRange,
+        Cast::Length => ErrorKind::Length,
+        Cast::TooLarge => ErrorKind::Limit,
+        Cast::UnknownName => ErrorKind::UnknownName,
+        _ => ErrorKind::Unsupported,
+    }
+}
+
+#[cfg(feature = "codecs")]
+impl From<ndcast_kernels::Error> for Error {
+    fn from(error: ndcast_kernels::Error) -> Self {
+        Fault::Cast(error).into()
     }
 }
 

@@ -16,6 +16,8 @@ mod descriptor;
 mod error;
 #[cfg(feature = "codecs")]
 mod record;
+#[cfg(feature = "serde")]
+mod serde;
 
 pub use ndcast_dtype::DType;
 
@@ -27,6 +29,6 @@ pub use {
     compress::{Compressor, Encoder},
     decompress::{Decoder, Decompressor},
     descriptor::Descriptor,
-    ndcast_kernels::Overflow,
+    ndcast_kernels::{Error as CastError, Overflow},
     record::{RecordHeader, RecordMode},
 };

@@ -59,3 +59,10 @@ fn an_unknown_name_is_quoted_and_the_names_listed() {
     let long = "重".repeat(100).parse::<Algorithm>().unwrap_err();
     assert!(long.to_string().contains("重重\"...;"));
 }
+
+#[test]
+fn algorithms_sort_by_ordinal() {
+    for (a, b) in Algorithm::ALL.iter().zip(Algorithm::ALL.iter().rev()) {
+        assert_eq!(a.cmp(b), a.ordinal().cmp(&b.ordinal()));
+    }
+}

@@ -5,5 +5,7 @@ mod algorithm;
 mod codecs;
 #[cfg(feature = "codecs")]
 mod custom;
+#[cfg(feature = "serde")]
+mod serde;
 #[cfg(feature = "codecs")]
 mod vectors;
