@@ -1,15 +1,19 @@
 //! The options of a tensor's cast, and its checks.
 
+use ndcast_dtype::Element;
+use ndcast_kernels::internal::{Mode, Unfilled};
 use ndcast_kernels::{Caster, Losses};
 use ndcast_shape::{Layout, Order};
 
-use crate::error::Error;
-use crate::pass::{Mode, Pass};
-use crate::view::{check_len, check_packing, is_packed};
-use crate::{Tensor, TensorView, tensor};
+use crate::error::{Error, Reason};
+use crate::pass::Pass;
+use crate::scatter::Scatter;
+use crate::source::byte_range;
+use crate::view::{check_dtype, check_len, check_packing, is_packed, storage_len};
+use crate::{Tensor, TensorView, TensorViewMut};
 
-/// A [`Caster`] for tensors: it reads any layout and byte order, and writes a dense buffer in
-/// native byte order. The result is the same for every layout and number of threads.
+/// A [`Caster`] for tensors: it reads any layout and byte order, and writes a dense buffer or a
+/// [`TensorViewMut`] in native byte order. The result is the same for every layout and number of threads.
 ///
 /// ```
 /// use ndcast_tensor::{Caster, DType, Order, Overflow, Shape, TensorCaster, TensorView};
@@ -86,26 +90,92 @@ impl TensorCaster {
         self.cast(Mode::Exact, src, dst).map(drop)
     }
 
+    /// As [`run`](Self::run), into the elements of a strided target. Its layout says where each
+    /// goes, so [`order`](Self::order) plays no part, and the bytes between them are not touched.
+    ///
+    /// # Errors
+    /// Before any write: if the dtypes are not the caster's, or the shapes differ. For a value out
+    /// of range, as `run`; the target's elements are then unspecified.
+    pub fn run_strided(
+        &self,
+        src: &TensorView<'_>,
+        dst: &mut TensorViewMut<'_>,
+    ) -> Result<(), Error> {
+        let (to, count) = (self.caster.target(), src.shape().element_count());
+        src.check_dtype(self.caster.source())?;
+        check_dtype(to, dst.dtype)?;
+        if src.shape() != dst.shape() {
+            return Err(Reason::Shapes(Box::new([src.shape().clone(), dst.shape().clone()])).into());
+        }
+        let in_c_order = self.order(Order::C);
+        if dst.layout.is_contiguous(Order::C) {
+            let bytes = &mut dst.bytes[byte_range(to, dst.layout.span().start, count)];
+            // The upper half of the last byte may be a four-bit element outside the view.
+            let neighbour = (is_packed(to) && count % 2 == 1).then(|| bytes[count / 2] & 0xf0);
+            let result = in_c_order.run(src, bytes);
+            if let Some(neighbour) = neighbour {
+                bytes[count / 2] = bytes[count / 2] & 0x0f | neighbour;
+            }
+            return result;
+        }
+        if is_packed(src.dtype()) {
+            return self.copier()?.run_strided(&in_c_order.to_tensor(src)?.view(), dst);
+        }
+        let pass = Pass::new(self.caster, Mode::Plain, src);
+        let scatter = Scatter::new(&pass, src.layout(), &dst.layout);
+        let result = scatter.run(dst.bytes, |walk, dst| self.run_dense(&pass, walk, dst));
+        Ok(result.map_err(|some| pass.first_refusal(src.layout()).unwrap_or(some))?)
+    }
+
     /// As [`run`](Self::run), into a new tensor.
     ///
     /// # Errors
     /// As `run`, and if the result cannot be allocated.
     pub fn to_tensor(&self, src: &TensorView<'_>) -> Result<Tensor, Error> {
-        let (to, shape) = (self.caster.target(), src.shape());
-        let mut bytes = tensor::zeroed(to, shape.element_count())?;
-        self.run(src, &mut bytes)?;
-        Tensor::from_bytes(to, shape.clone(), self.order, bytes)
+        Tensor::from_bytes(
+            self.caster.target(),
+            src.shape().clone(),
+            self.order,
+            self.collect(src)?,
+        )
+    }
+
+    /// As [`run`](Self::run), into a new `Vec`: one allocation, which is never zeroed.
+    ///
+    /// # Errors
+    /// As `run`, and if `T` is not the caster's target or the result cannot be allocated.
+    pub fn to_vec<T: Element>(&self, src: &TensorView<'_>) -> Result<Vec<T>, Error> {
+        check_dtype(T::DTYPE, self.caster.target())?;
+        self.collect(src)
+    }
+
+    /// Casts to a `Vec` of the target's type, or of bytes.
+    fn collect<T: Element>(&self, src: &TensorView<'_>) -> Result<Vec<T>, Error> {
+        src.check_dtype(self.caster.source())?;
+        let (dtype, count) = (self.caster.target(), src.shape().element_count());
+        let len = storage_len(dtype, count)? / size_of::<T>();
+        // A broadcast view can ask for any amount, so running out of memory is an error here.
+        let mut items = Vec::new();
+        items.try_reserve_exact(len).map_err(|_| Reason::TooLarge { dtype, count })?;
+        Unfilled::extend(&mut items, dtype, len, |dst| self.fill(Mode::Plain, src, dst))?;
+        Ok(items)
     }
 
     fn cast(&self, mode: Mode, src: &TensorView<'_>, dst: &mut [u8]) -> Result<Losses, Error> {
-        let (to, shape) = (self.caster.target(), src.shape());
+        let to = self.caster.target();
         src.check_dtype(self.caster.source())?;
-        check_len(to, shape.element_count(), dst)?;
+        check_len(to, src.shape().element_count(), dst)?;
+        self.fill(mode, src, Unfilled::new(to, dst))
+    }
+
+    /// Casts a source of the caster's dtype to a dense target of the right length.
+    fn fill(&self, mode: Mode, src: &TensorView<'_>, dst: Unfilled<'_>) -> Result<Losses, Error> {
         // Writing in Fortran order is writing the transpose in C order.
         let walk = match self.order {
             Order::C => src.layout().merge_axes(),
             Order::Fortran => {
-                check_packing(to, &Layout::contiguous(shape.clone(), Order::Fortran))?;
+                let target = Layout::contiguous(src.shape().clone(), Order::Fortran);
+                check_packing(self.caster.target(), &target)?;
                 src.layout().transpose().merge_axes()
             }
         };
@@ -113,12 +183,22 @@ impl TensorCaster {
             return self.cast_then_reorder(mode, src, dst);
         }
         let pass = Pass::new(self.caster, mode, src);
-        #[cfg(feature = "rayon")]
-        let result = crate::threads::run(&pass, &walk, dst, self.threads);
-        #[cfg(not(feature = "rayon"))]
-        let result = pass.run(&walk, dst);
+        let result = self.run_dense(&pass, &walk, dst);
         // Tiles and threads visit elements out of order, so a second pass finds the first bad one.
         Ok(result.map_err(|some| pass.first_refusal(src.layout()).unwrap_or(some))?)
+    }
+
+    /// Runs a pass on as many threads as this caster may use.
+    fn run_dense(
+        &self,
+        pass: &Pass<'_>,
+        walk: &Layout,
+        dst: Unfilled<'_>,
+    ) -> Result<Losses, ndcast_kernels::Error> {
+        #[cfg(feature = "rayon")]
+        return crate::threads::run(pass, walk, dst, self.threads);
+        #[cfg(not(feature = "rayon"))]
+        pass.run(walk, dst)
     }
 
     /// Four-bit elements have no address to gather them by, so they take two passes.
@@ -126,13 +206,17 @@ impl TensorCaster {
         &self,
         mode: Mode,
         src: &TensorView<'_>,
-        dst: &mut [u8],
+        dst: Unfilled<'_>,
     ) -> Result<Losses, Error> {
-        let to = self.caster.target();
-        let mut in_c_order = Tensor::zeros(to, src.shape().clone())?;
+        let mut in_c_order = Tensor::zeros(self.caster.target(), src.shape().clone())?;
         let losses = self.order(Order::C).cast(mode, src, in_c_order.bytes_mut())?;
-        let copy = Self { caster: Caster::new(to, to)?, ..*self };
-        copy.run(&in_c_order.view(), dst)?;
+        self.copier()?.fill(Mode::Plain, &in_c_order.view(), dst)?;
         Ok(losses)
+    }
+
+    /// The same options, for moving elements that are already of the target dtype.
+    fn copier(&self) -> Result<Self, Error> {
+        let to = self.caster.target();
+        Ok(Self { caster: Caster::new(to, to)?, ..*self })
     }
 }

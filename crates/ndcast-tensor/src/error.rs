@@ -1,6 +1,7 @@
 //! The crate's one error type.
 
 use ndcast_dtype::DType;
+use ndcast_shape::Shape;
 
 /// Why a tensor could not be made or cast.
 ///
@@ -25,7 +26,7 @@ pub enum ErrorKind {
     Length,
     /// The tensor's dtype is not the one that was asked for.
     DTypeMismatch,
-    /// The cast does not exist, or the dtype cannot have the layout.
+    /// The dtype or the cast does not exist, or the dtype cannot have the layout.
     Unsupported,
     /// A value is out of the target's range, under [`Overflow::Error`](crate::Overflow::Error).
     OutOfRange,
@@ -35,6 +36,10 @@ pub enum ErrorKind {
     TooLarge,
     /// The elements cannot be borrowed in the form that was asked for, but can be copied.
     NeedsCopy,
+    /// A shape or a layout is not valid, or a source and its target differ in shape.
+    Shape,
+    /// Two elements of a target lie at one position.
+    Overlap,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -49,11 +54,21 @@ pub(crate) enum Reason {
     Packed(DType),
     #[error("{count} elements of {dtype} do not fit in memory")]
     TooLarge { dtype: DType, count: usize },
-    #[cfg(feature = "ndarray_0_17")]
     #[error("the elements cannot be borrowed, because {0}")]
     NeedsCopy(&'static str),
     #[error(transparent)]
     Cast(ndcast_kernels::Error),
+    #[error("the source has shape {}, but the target has shape {}", .0[0], .0[1])]
+    Shapes(Box<[Shape; 2]>),
+    #[error("the target's strides put two elements at position {0}")]
+    Overlap(usize),
+    #[cfg(feature = "safetensors_0_8")]
+    #[error("safetensors cannot hold {count} elements of {dtype}, which end inside a byte")]
+    PartialByte { dtype: DType, count: usize },
+    #[error(transparent)]
+    ShapeLayer(ndcast_shape::Error),
+    #[error(transparent)]
+    DTypeLayer(ndcast_dtype::Error),
 }
 
 impl Error {
@@ -63,12 +78,21 @@ impl Error {
         match &self.0 {
             Reason::Length { .. } | Reason::Bounds { .. } => ErrorKind::Length,
             Reason::DType { .. } => ErrorKind::DTypeMismatch,
-            Reason::Packed(_) => ErrorKind::Unsupported,
+            Reason::Packed(_) | Reason::DTypeLayer(_) => ErrorKind::Unsupported,
+            #[cfg(feature = "safetensors_0_8")]
+            Reason::PartialByte { .. } => ErrorKind::Unsupported,
+            Reason::Overlap(_) => ErrorKind::Overlap,
+            Reason::Shapes(_) => ErrorKind::Shape,
+            Reason::ShapeLayer(error) => match error.kind() {
+                ndcast_shape::ErrorKind::NeedsCopy => ErrorKind::NeedsCopy,
+                _ => ErrorKind::Shape,
+            },
             Reason::TooLarge { .. } => ErrorKind::TooLarge,
-            #[cfg(feature = "ndarray_0_17")]
             Reason::NeedsCopy(_) => ErrorKind::NeedsCopy,
             Reason::Cast(error) => match error.kind() {
                 Cast::Length => ErrorKind::Length,
+                Cast::DTypeMismatch => ErrorKind::DTypeMismatch,
+                Cast::TooLarge => ErrorKind::TooLarge,
                 Cast::OutOfRange => ErrorKind::OutOfRange,
                 Cast::Inexact => ErrorKind::Inexact,
                 _ => ErrorKind::Unsupported,
@@ -101,5 +125,17 @@ impl From<Reason> for Error {
 impl From<ndcast_kernels::Error> for Error {
     fn from(error: ndcast_kernels::Error) -> Self {
         Reason::Cast(error).into()
+    }
+}
+
+impl From<ndcast_shape::Error> for Error {
+    fn from(error: ndcast_shape::Error) -> Self {
+        Reason::ShapeLayer(error).into()
+    }
+}
+
+impl From<ndcast_dtype::Error> for Error {
+    fn from(error: ndcast_dtype::Error) -> Self {
+        Reason::DTypeLayer(error).into()
     }
 }

@@ -1,6 +1,7 @@
 //! One pass over a source, on one thread, by tiles or by runs.
 
 use ndcast_dtype::DType;
+use ndcast_kernels::internal::{Mode, Unfilled};
 use ndcast_kernels::{Caster, Error, Losses};
 use ndcast_shape::Layout;
 
@@ -9,14 +10,6 @@ use crate::runs::{BLOCK, Runs};
 use crate::source::{ViewBytes, byte_range};
 use crate::tiles::Tiles;
 use crate::view::is_packed;
-
-/// Which of the caster's calls to make.
-#[derive(Clone, Copy)]
-pub(crate) enum Mode {
-    Plain,
-    Counting,
-    Exact,
-}
 
 /// A source and a cast, whose lengths and dtypes have been checked.
 ///
@@ -39,7 +32,7 @@ impl<'a> Pass<'a> {
 
     /// Casts the elements of a walk. An error may name any bad element, and its index is not
     /// meaningful: use [`first_refusal`](Self::first_refusal) for that.
-    pub(crate) fn run(&self, walk: &Layout, dst: &mut [u8]) -> Result<Losses, Error> {
+    pub(crate) fn run(&self, walk: &Layout, mut dst: Unfilled<'_>) -> Result<Losses, Error> {
         let mut losses = Losses::default();
         if let Some(tiles) = Tiles::of(walk, self) {
             return tiles.run(dst);
@@ -47,8 +40,8 @@ impl<'a> Pass<'a> {
         Runs::new(self.source, walk).for_each(
             usize::MAX,
             is_packed(self.target()),
-            |src, first, count| {
-                losses += self.cast(src, dst, first, count)?;
+            |src, _, count| {
+                losses += self.cast(src, &mut dst, count)?;
                 Ok(())
             },
         )?;
@@ -63,7 +56,7 @@ impl<'a> Pass<'a> {
             BLOCK,
             false,
             |src, first, count| {
-                self.cast(src, &mut sink, 0, count)
+                self.cast(src, &mut Unfilled::new(self.target(), &mut sink), count)
                     .map(drop)
                     .map_err(|error| error.offset_by(first))
             },
@@ -71,20 +64,13 @@ impl<'a> Pass<'a> {
         found.err()
     }
 
-    /// Casts `count` adjacent elements in native byte order to their place in `dst`.
+    /// Casts `count` adjacent elements in native byte order to the front of `dst`.
     pub(crate) fn cast(
         &self,
         src: &[u8],
-        dst: &mut [u8],
-        first: usize,
+        dst: &mut Unfilled<'_>,
         count: usize,
     ) -> Result<Losses, Error> {
-        let dst = &mut dst[byte_range(self.target(), first, count)];
-        match self.mode {
-            Mode::Plain => self.caster.run(src, dst, count)?,
-            Mode::Exact => self.caster.run_exact(src, dst, count)?,
-            Mode::Counting => return self.caster.run_counting(src, dst, count),
-        }
-        Ok(Losses::default())
+        dst.cast(&self.caster, self.mode, src, count)
     }
 }

@@ -5,9 +5,9 @@ use std::fmt;
 use ndcast_dtype::{ByteOrder, DType, Element};
 use ndcast_shape::{Layout, Order, Shape};
 
-use crate::TensorView;
 use crate::error::{Error, Reason};
 use crate::view::{check_len, check_packing, storage_len};
+use crate::{TensorView, TensorViewMut};
 
 /// A dense tensor in C or Fortran order and native byte order, which owns its bytes.
 ///
@@ -101,6 +101,11 @@ impl Tensor {
         }
     }
 
+    /// A view through which to write the tensor, or a part of it.
+    pub fn view_mut(&mut self) -> TensorViewMut<'_> {
+        TensorViewMut { dtype: self.dtype, layout: self.layout.clone(), bytes: &mut self.bytes }
+    }
+
     /// A new tensor of this dtype in C order, by the default rules.
     ///
     /// # Errors
@@ -118,8 +123,8 @@ impl Tensor {
     }
 }
 
-/// A broadcast view can ask for any amount, so running out of memory is an error here.
-pub(crate) fn zeroed(dtype: DType, count: usize) -> Result<Vec<u8>, Error> {
+/// A shape can ask for any amount, so running out of memory is an error here.
+fn zeroed(dtype: DType, count: usize) -> Result<Vec<u8>, Error> {
     let bytes = bytemuck::try_zeroed_vec(storage_len(dtype, count)?);
     Ok(bytes.map_err(|()| Reason::TooLarge { dtype, count })?)
 }

@@ -1,10 +1,10 @@
 //! Sharing a pass among threads, by cutting its walk along the first axis.
 
+use ndcast_kernels::internal::Unfilled;
 use ndcast_kernels::{Error, Losses};
 use ndcast_shape::Layout;
 
 use crate::pass::Pass;
-use crate::source::byte_range;
 use crate::tiles::column_axis;
 use crate::view::is_packed;
 
@@ -17,7 +17,7 @@ const FEWEST_TILE_ROWS: usize = 16;
 pub(crate) fn run(
     pass: &Pass<'_>,
     walk: &Layout,
-    dst: &mut [u8],
+    mut dst: Unfilled<'_>,
     threads: usize,
 ) -> Result<Losses, Error> {
     let count = walk.shape().element_count();
@@ -43,10 +43,10 @@ pub(crate) fn run(
         let part = walk.slice(0, from.cast_signed()..to.cast_signed());
         part.expect("a walk of many elements has an axis").merge_axes()
     };
-    let (dst_head, dst_tail) = dst.split_at_mut(byte_range(pass.target(), 0, cut * inner).end);
+    let dst_head = dst.take(cut * inner);
     let (head, tail) = rayon::join(
         || run(pass, &part(0, cut), dst_head, head_threads),
-        || run(pass, &part(cut, extent), dst_tail, threads - head_threads),
+        || run(pass, &part(cut, extent), dst, threads - head_threads),
     );
     let mut losses = head?;
     losses += tail?;

@@ -3,12 +3,18 @@
 //! A tile's *rows* run along the target's last axis, and its *columns* along the axis on which the
 //! source has the smallest stride. Each tile is transposed into a staging buffer that stays in
 //! cache, and cast from there, so that both sides are read or written in runs.
+//!
+//! The target may be uninitialised, so it is only ever split into pieces that are filled from the
+//! front. A *band* is as many rows as a tile has, and each of its rows is one such piece.
 
-use ndcast_kernels::{Error, Losses, prefetch, transpose};
-use ndcast_shape::{Layout, Order};
+use std::iter;
+
+use ndcast_kernels::internal::Unfilled;
+use ndcast_kernels::{Error, Losses, transpose};
+use ndcast_shape::Layout;
 
 use crate::pass::Pass;
-use crate::source::{CACHE_LINE, StagingBuffer, byte_range};
+use crate::source::{CACHE_LINE, StagingBuffer};
 use crate::view::is_packed;
 
 /// The size in bytes of a tile of full height.
@@ -22,16 +28,15 @@ const THIN_TILE_BYTES: usize = 8 << 10;
 /// A walk as a stack of matrices, each cut into tiles.
 pub(crate) struct Tiles<'a> {
     pass: &'a Pass<'a>,
-    /// Where each matrix starts in the source, and in the target.
-    src_starts: Layout,
-    dst_starts: Layout,
+    /// Where each matrix starts in the source.
+    starts: Layout,
+    /// How many consecutive matrices lie side by side in the target, their rows interleaved.
+    abreast: usize,
     rows: usize,
     columns: usize,
-    /// Strides in elements: to the next row and the next column in the source, and to the next row
-    /// in the target.
+    /// The source's strides in elements, to the next row and to the next column.
     down: isize,
     across: isize,
-    dst_down: usize,
 }
 
 /// The axis with the smallest non-zero stride in the source, unless that is the last axis.
@@ -51,18 +56,14 @@ impl<'a> Tiles<'a> {
         if is_packed(pass.target()) && !extents[last].is_multiple_of(2) {
             return None;
         }
-        let target = Layout::contiguous(walk.shape().clone(), Order::C);
-        let starts =
-            |layout: &Layout| layout.select(-1, 0).ok()?.select(axis.cast_signed(), 0).ok();
         Some(Self {
             pass,
-            src_starts: starts(walk)?,
-            dst_starts: starts(&target)?,
+            starts: walk.select(-1, 0).ok()?.select(axis.cast_signed(), 0).ok()?,
+            abreast: extents[axis + 1..last].iter().product(),
             rows: extents[axis],
             columns: extents[last],
             down: walk.strides()[axis],
             across: walk.strides()[last],
-            dst_down: target.strides()[axis].unsigned_abs(),
         })
     }
 
@@ -76,42 +77,61 @@ impl<'a> Tiles<'a> {
         (height, width)
     }
 
-    pub(crate) fn run(&self, dst: &mut [u8]) -> Result<Losses, Error> {
+    pub(crate) fn run(&self, mut dst: Unfilled<'_>) -> Result<Losses, Error> {
         let (height, width) = self.tile_extents();
         let (mut losses, mut stage) = (Losses::default(), StagingBuffer::EMPTY);
-        for (src_start, dst_start) in self.src_starts.positions().zip(self.dst_starts.positions()) {
+        let dst_row_len = self.abreast * self.columns;
+        let (mut starts, mut band) = (self.starts.positions(), Vec::new());
+        while let Some(first) = starts.next() {
             for row in (0..self.rows).step_by(height) {
-                for column in (0..self.columns).step_by(width) {
+                let height = height.min(self.rows - row);
+                let tile_at = |start: usize, column: usize| {
                     let into_matrix =
                         row.cast_signed() * self.down + column.cast_signed() * self.across;
-                    let tile = Tile {
-                        position: src_start.wrapping_add_signed(into_matrix),
-                        first: dst_start + row * self.dst_down + column,
-                        height: height.min(self.rows - row),
-                        width: width.min(self.columns - column),
-                    };
-                    losses += self.cast(&tile, &mut stage, dst)?;
+                    let position = start.wrapping_add_signed(into_matrix);
+                    Tile { position, height, width: width.min(self.columns - column) }
+                };
+                if width == dst_row_len {
+                    losses += self.cast_as_one_run(&tile_at(first, 0), &mut stage, &mut dst)?;
+                    continue;
                 }
+                band.clear();
+                band.extend((0..height).map(|_| dst.take(dst_row_len)));
+                for start in iter::once(first).chain(starts.clone()).take(self.abreast) {
+                    for column in (0..self.columns).step_by(width) {
+                        losses +=
+                            self.cast_by_row(&tile_at(start, column), &mut stage, &mut band)?;
+                    }
+                }
+            }
+            if self.abreast > 1 {
+                starts.nth(self.abreast - 2);
             }
         }
         Ok(losses)
     }
 
-    fn cast(
+    /// Casts a tile whose rows follow one another in the target too.
+    fn cast_as_one_run(
         &self,
         tile: &Tile,
         stage: &mut StagingBuffer,
-        dst: &mut [u8],
+        dst: &mut Unfilled<'_>,
+    ) -> Result<Losses, Error> {
+        let (source, count) = (self.pass.source, tile.height * tile.width);
+        let staged = stage.take(count * source.size());
+        self.load(tile, staged, tile.width)?;
+        source.make_native(staged)?;
+        self.pass.cast(staged, dst, count)
+    }
+
+    fn cast_by_row(
+        &self,
+        tile: &Tile,
+        stage: &mut StagingBuffer,
+        band: &mut [Unfilled<'_>],
     ) -> Result<Losses, Error> {
         let (source, size) = (self.pass.source, self.pass.source.size());
-        if tile.width == self.dst_down {
-            // The rows follow one another in the target too, so they are one run.
-            let count = tile.height * tile.width;
-            let staged = stage.take(count * size);
-            self.load(tile, staged, tile.width)?;
-            source.make_native(staged)?;
-            return self.pass.cast(staged, dst, tile.first, count);
-        }
         // A pitch of an odd number of cache lines maps the rows to different cache sets.
         let pitch = ((tile.width * size).div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
         let staged = stage.take(tile.height * pitch);
@@ -120,11 +140,10 @@ impl<'a> Tiles<'a> {
         for (row, run) in staged.chunks_exact_mut(pitch).enumerate() {
             let run = &mut run[..tile.width * size];
             source.make_native(run)?;
-            let first = tile.first + row * self.dst_down;
-            if row + 1 < tile.height {
-                prefetch(&dst[byte_range(self.pass.target(), first + self.dst_down, tile.width)]);
+            if let Some(next) = band.get(row + 1) {
+                next.prefetch(tile.width);
             }
-            losses += self.pass.cast(run, dst, first, tile.width)?;
+            losses += self.pass.cast(run, &mut band[row], tile.width)?;
         }
         Ok(losses)
     }
@@ -145,9 +164,8 @@ impl<'a> Tiles<'a> {
 }
 
 struct Tile {
-    /// Where its first element is in the source, and in the target.
+    /// Where its first element is in the source.
     position: usize,
-    first: usize,
     height: usize,
     width: usize,
 }

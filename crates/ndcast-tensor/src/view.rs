@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bytemuck::checked::CheckedCastError;
 use ndcast_dtype::{ByteOrder, DType, Element};
 use ndcast_kernels::Caster;
 use ndcast_shape::{Layout, Order, Shape};
@@ -35,11 +36,7 @@ impl<'a> TensorView<'a> {
     /// If the layout reaches past the end, or a four-bit dtype is not contiguous in C order from an
     /// even offset.
     pub fn new(dtype: DType, layout: Layout, bytes: &'a [u8]) -> Result<Self, Error> {
-        check_packing(dtype, &layout)?;
-        let (needed, actual) = (layout.span().end, bytes.len());
-        if dtype.storage_len(needed).is_none_or(|len| len > actual) {
-            return Err(Reason::Bounds { dtype, needed, actual }.into());
-        }
+        check_bounds(dtype, &layout, bytes)?;
         Ok(Self { dtype, layout, bytes, byte_order: ByteOrder::NATIVE })
     }
 
@@ -101,21 +98,62 @@ impl<'a> TensorView<'a> {
         TensorCaster::new(Caster::new(self.dtype, to)?).to_tensor(self)
     }
 
+    /// The elements cast to `T` by the default rules, in C order, in one allocation that is never
+    /// zeroed. [`TensorCaster::to_vec`] has the other rules.
+    ///
+    /// ```
+    /// use ndcast_tensor::{Shape, TensorView, bf16};
+    ///
+    /// let weights = [bf16::ONE, bf16::NEG_ONE];
+    /// let view = TensorView::from_slice(Shape::new([2])?, &weights)?;
+    /// assert_eq!(view.as_slice::<bf16>()?, weights);
+    /// assert_eq!(view.cast_to_vec::<f32>()?, [1.0, -1.0]);
+    /// # Ok::<(), ndcast_tensor::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`cast`](Self::cast).
+    pub fn cast_to_vec<T: Element>(&self) -> Result<Vec<T>, Error> {
+        TensorCaster::new(Caster::new(self.dtype, T::DTYPE)?).to_vec(self)
+    }
+
     /// A copy of the elements, in C order.
     ///
     /// # Errors
     /// If `T` is not this tensor's dtype, or the copy cannot be allocated.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>, Error> {
         self.check_dtype(T::DTYPE)?;
-        let read = |bytes: &[u8]| {
-            let elements = bytes.chunks_exact(size_of::<T>());
-            elements.map(bytemuck::checked::pod_read_unaligned::<T>).collect()
-        };
-        // A `bool` tensor may hold bytes other than 0 and 1, so it needs a cast, not a copy.
-        if self.layout.is_contiguous(Order::C) && !self.is_swapped() && self.dtype != DType::Bool {
-            return Ok(read(self.reached_bytes()));
+        self.cast_to_vec()
+    }
+
+    /// The elements in C order, without a copy.
+    ///
+    /// # Errors
+    /// If `T` is not this tensor's dtype. With [`NeedsCopy`](crate::ErrorKind::NeedsCopy), unless
+    /// the elements are contiguous in C order, in native byte order and aligned for `T`, and each
+    /// `bool` is 0 or 1.
+    pub fn as_slice<T: Element>(&self) -> Result<&'a [T], Error> {
+        self.check_dtype(T::DTYPE)?;
+        if self.shape().is_empty() {
+            return Ok(&[]);
         }
-        Ok(read(self.cast(self.dtype)?.bytes()))
+        Ok(bytemuck::checked::try_cast_slice(self.dense_bytes()?).map_err(|error| {
+            Reason::NeedsCopy(match error {
+                CheckedCastError::InvalidBitPattern => "a bool is neither 0 nor 1",
+                CheckedCastError::PodCastError(_) => "they are not aligned for their type",
+            })
+        })?)
+    }
+
+    /// The elements' bytes, if they are contiguous in C order and in native byte order.
+    pub(crate) fn dense_bytes(&self) -> Result<&'a [u8], Error> {
+        if !self.layout.is_contiguous(Order::C) {
+            return Err(Reason::NeedsCopy("they are not contiguous in C order").into());
+        }
+        if self.is_swapped() {
+            return Err(Reason::NeedsCopy("they are not in native byte order").into());
+        }
+        Ok(self.reached_bytes())
     }
 
     /// The bytes from the lowest element to the highest.
@@ -129,10 +167,7 @@ impl<'a> TensorView<'a> {
     }
 
     pub(crate) fn check_dtype(&self, expected: DType) -> Result<(), Error> {
-        match self.dtype {
-            actual if actual == expected => Ok(()),
-            actual => Err(Reason::DType { expected, actual }.into()),
-        }
+        check_dtype(expected, self.dtype)
     }
 }
 
@@ -150,6 +185,20 @@ impl fmt::Debug for TensorView<'_> {
 /// Whether two elements share a byte.
 pub(crate) fn is_packed(dtype: DType) -> bool {
     dtype.bits() < 8
+}
+
+pub(crate) fn check_dtype(expected: DType, actual: DType) -> Result<(), Error> {
+    if expected == actual { Ok(()) } else { Err(Reason::DType { expected, actual }.into()) }
+}
+
+/// Checks that elements of `dtype` can have this layout within `bytes`.
+pub(crate) fn check_bounds(dtype: DType, layout: &Layout, bytes: &[u8]) -> Result<(), Error> {
+    check_packing(dtype, layout)?;
+    let (needed, actual) = (layout.span().end, bytes.len());
+    if dtype.storage_len(needed).is_none_or(|len| len > actual) {
+        return Err(Reason::Bounds { dtype, needed, actual }.into());
+    }
+    Ok(())
 }
 
 pub(crate) fn check_packing(dtype: DType, layout: &Layout) -> Result<(), Error> {

@@ -13,7 +13,7 @@ use crate::{dense, shape};
 
 const GUARD: u8 = 0xa5;
 
-fn noise(len: usize) -> Vec<u8> {
+pub(crate) fn noise(len: usize) -> Vec<u8> {
     let mut state = 0x2545_f491_4f6c_dd1d_u64;
     let mut next = move || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -23,7 +23,7 @@ fn noise(len: usize) -> Vec<u8> {
 }
 
 /// A caster for each number of threads that this build has.
-fn on_each_thread_count(caster: TensorCaster) -> Vec<TensorCaster> {
+pub(crate) fn on_each_thread_count(caster: TensorCaster) -> Vec<TensorCaster> {
     #[cfg(feature = "rayon")]
     return [1, 3, 0].map(|threads| caster.threads(threads)).into();
     #[cfg(not(feature = "rayon"))]
@@ -80,7 +80,7 @@ fn check(layout: &Layout, from: DType, to: DType, byte_order: ByteOrder, order: 
     }
 }
 
-fn small_layouts() -> Vec<Layout> {
+pub(crate) fn small_layouts() -> Vec<Layout> {
     let every = |step| Slice::new().step(step);
     let layouts = [
         Ok(dense(&[])),
@@ -96,6 +96,7 @@ fn small_layouts() -> Vec<Layout> {
         dense(&[2, 9, 11, 3]).permute(&[0, 3, 1, 2]),
         dense(&[2, 3, 9, 11]).permute(&[0, 2, 3, 1]),
         dense(&[4, 5, 6, 7]).permute(&[3, 1, 2, 0]),
+        dense(&[2, 6, 3, 2, 300]).permute(&[0, 4, 3, 2, 1]),
         dense(&[20, 30]).transpose().flip(0),
         dense(&[20, 30]).transpose().flip(1),
         dense(&[20, 30]).transpose().slice(0, every(2)),

@@ -3,7 +3,11 @@
 #[cfg(feature = "ndarray_0_17")]
 mod arrays;
 mod casts;
+#[cfg(feature = "safetensors_0_8")]
+mod safetensors_views;
+mod targets;
 mod tensors;
+mod typed;
 
 use ndcast_tensor::{Layout, Order, Shape};
 

@@ -19,7 +19,7 @@ fn a_scalar_keeps_its_element_and_an_empty_its_shape() {
     let empty = Layout::new(shape(&[3, 0]), &[0, 0], 99).unwrap();
     let empty = TensorView::new(DType::F32, empty, &[]).unwrap();
     assert_eq!(empty.cast(DType::U4).unwrap().shape(), &[3, 0]);
-    assert_eq!(empty.to_vec::<f32>().unwrap(), []);
+    assert_eq!(empty.to_vec::<f32>().unwrap(), [0_f32; 0]);
 }
 
 #[test]
