@@ -3,9 +3,12 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod error;
+
 #[cfg(feature = "dtype")]
 #[doc(no_inline)]
 pub use dtype::{DType, Element, bf16, f16};
+pub use error::Error;
 #[cfg(feature = "kernels")]
 #[doc(no_inline)]
 pub use kernels::{Backend, Caster, Overflow, Rounding, cast};
@@ -23,7 +26,8 @@ pub mod dtype {
 #[cfg(feature = "shape")]
 pub mod shape {
     pub use ndcast_shape::{
-        Error, ErrorKind, Layout, Order, PartialShape, Positions, Shape, ShapeTree, Slice,
+        Error, ErrorKind, IntoExtents, Layout, Order, PartialShape, Positions, Shape, ShapeTree,
+        Slice,
     };
 }
 
@@ -32,7 +36,7 @@ pub mod shape {
 pub mod shape_info {
     pub use ndcast_shape_info::{
         Builder, Error, ErrorKind, Explanation, Flags, Generation, OrderCode, ShapeInfo,
-        ShapeInfoBuf, Words,
+        ShapeInfoBuf, Words, WordsIter,
     };
 }
 
@@ -59,7 +63,7 @@ pub mod compression {
 /// A dtype, a layout and bytes; strided and threaded casts.
 #[cfg(feature = "tensor")]
 pub mod tensor {
-    pub use ndcast_tensor::{Error, ErrorKind, Tensor, TensorCaster, TensorView};
+    pub use ndcast_tensor::{Error, ErrorKind, Tensor, TensorCaster, TensorView, TensorViewMut};
 }
 
 /// Tensor files, and conversion between them.
