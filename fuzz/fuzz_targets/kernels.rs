@@ -1,4 +1,5 @@
-//! Every back end gives the reference's bits, counts and first refusal, under every policy.
+//! Every back end gives the reference's bits, counts and first refusal, under every policy, and
+//! in place too.
 //!
 //! Five bytes pick the cast; the rest are the elements.
 
@@ -51,6 +52,7 @@ fn check(data: &[u8]) {
         assert!(
             bits.iter().zip(&outcomes).all(|(&got, want)| reference::agree(to, got, want.bits))
         );
+        check_in_place(caster, src, &bits, count, refused);
         results.push(bits);
 
         let counted =
@@ -61,6 +63,25 @@ fn check(data: &[u8]) {
         assert_eq!(inexact, changed);
     }
     assert!(results.windows(2).all(|pair| pair[0] == pair[1]), "the back ends differ");
+}
+
+/// `bits` are the results up to any refusal. A cast in place works in parts of several KiB, so the
+/// source is repeated to span a few of them.
+fn check_in_place(caster: Caster, src: &[u8], bits: &[u64], count: usize, refused: Option<u64>) {
+    let (from, to) = (caster.source(), caster.target());
+    let ends_on_a_byte = from.bits() > 4 || count.is_multiple_of(2);
+    let repeats = if ends_on_a_byte && src.first().is_some_and(|byte| byte % 8 == 0) {
+        1 + 40_000 / src.len()
+    } else {
+        1
+    };
+    let mut buffer = src.repeat(repeats);
+    buffer.resize(buffer.len().max(to.storage_len(count * repeats).unwrap()), 0xa5);
+    let result = caster.run_in_place(&mut buffer, count * repeats);
+    assert_eq!(result.err().map(|error| error.index().unwrap()), refused);
+    let (written, repeats) =
+        refused.map_or((count * repeats, repeats), |index| (index as usize, 1));
+    assert!(reference::unpack(to, &buffer, written) == bits.repeat(repeats));
 }
 
 fn seeds() -> Vec<Vec<u8>> {
