@@ -73,9 +73,11 @@ fn the_tables_match_the_surveyed_names_and_codes() {
     let systems = System::ALL.iter().filter(|&&system| system != System::DjlMxnet);
     let ours = systems
         .flat_map(|system| DType::ALL.iter().filter_map(|&dtype| system.name_of(dtype).ok()));
-    assert_eq!(ours.count(), mapped);
+    // The survey may lack TensorFlow's four-bit float, which the next test covers.
+    assert_eq!(ours.count(), mapped + usize::from(!survey.contains("DT_FLOAT4_E2M1FN")));
 }
 
+/// The code is that of `types.pb.h` in TensorFlow 2.22.0, which has none for `f8e8m0`.
 #[test]
 fn tensorflow_has_the_four_bit_float() {
     assert_eq!(System::TensorFlow.dtype_of_code(Code::Number(33)), Some(F4E2M1));
