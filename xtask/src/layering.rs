@@ -13,10 +13,11 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("ndcast-shape", &[]),
     ("ndcast-shape-info", &["ndcast-dtype", "ndcast-shape"]),
     ("ndcast-kernels", &["ndcast-dtype"]),
+    ("ndcast-quant", &["ndcast-dtype", "ndcast-kernels"]),
     ("ndcast-compression", &["ndcast-dtype", "ndcast-kernels"]),
     ("ndcast-tensor", &["ndcast-dtype", "ndcast-shape", "ndcast-kernels"]),
-    ("ndcast-io", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-compression", "ndcast-tensor"]),
-    ("ndcast", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-compression", "ndcast-tensor", "ndcast-io"]),
+    ("ndcast-io", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor"]),
+    ("ndcast", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor", "ndcast-io"]),
     ("ndcast-cli", &["ndcast"]),
 ];
 

@@ -217,7 +217,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
 
 /// Loads a partial batch, padded with zeros.
 #[inline(always)]
-fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N] {
+pub(crate) fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N] {
     let (whole, part) = src.split_at(src.len() - src.len() % S::BYTES);
     let zeros = simd.splat(0_u8);
     let mut next = if part.is_empty() { zeros } else { simd.load_partial(part) };
@@ -229,7 +229,11 @@ fn load_short<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N
 
 /// Writes all of `dst` from the start of a batch. Panics if `dst` is longer than the batch.
 #[inline(always)]
-fn store_short<S: Simd, const N: usize>(simd: S, batch: [Vector<S, u8>; N], dst: &mut Output) {
+pub(crate) fn store_short<S: Simd, const N: usize>(
+    simd: S,
+    batch: [Vector<S, u8>; N],
+    dst: &mut Output,
+) {
     assert!(dst.len() <= N * S::BYTES, "the output is too long for the input");
     let (whole, part) = dst.split_at_mut(dst.len() - dst.len() % S::BYTES);
     let mut next = batch[0];

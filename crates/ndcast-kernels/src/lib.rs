@@ -35,6 +35,8 @@ mod policy;
 mod prefetch;
 mod raw;
 mod route;
+#[doc(hidden)]
+pub mod scaled;
 mod steps;
 mod swap;
 mod transpose;

@@ -15,12 +15,14 @@
 
 mod float;
 mod number;
+mod scaled;
 mod slices;
 
 use ndcast_dtype::{DType, Kind};
 
 use float::Float;
 use number::{Magnitude, Number, Remainder, round};
+pub use scaled::{Scaling, nearest, scale_index, value_of};
 pub use slices::{cast_slice, pack, unpack};
 
 /// What an out-of-range value becomes. A cast that refuses such values fails at the first

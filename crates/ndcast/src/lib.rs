@@ -45,6 +45,21 @@ pub mod kernels {
     };
 }
 
+/// Scaled casts: into and out of fp8, fp4 and integer tensors.
+#[cfg(feature = "quant")]
+pub mod quant {
+    pub use ndcast_quant::{
+        Decoder, Distortion, Encoder, Error, ErrorKind, Grid, MxRule, Recipe, Scales, Values,
+        decode_mxfp4, decode_mxfp8, decode_nvfp4, dequantize_linear, encode_mxfp4, encode_mxfp8,
+        encode_nvfp4, largest_magnitude, normalize_image, nvfp4_global_scale, quantize_linear,
+    };
+
+    /// The ways in which checkpoints pack their codes.
+    pub mod packing {
+        pub use ndcast_quant::packing::{Packing, flip_offset, swap_nibbles};
+    }
+}
+
 /// ND4J's compression algorithms and, with the `codecs` feature, their codecs.
 #[cfg(feature = "compression")]
 pub mod compression {

@@ -148,6 +148,20 @@ unsafe impl Simd for Avx2 {
             }
         }
 
+        fn mul<T>(self, a: __m256i, b: __m256i) -> __m256i {
+            match T::DTYPE {
+                F32 => ps!(_mm256_mul_ps, a, b),
+                _ => pd!(_mm256_mul_pd, a, b),
+            }
+        }
+
+        fn div<T>(self, a: __m256i, b: __m256i) -> __m256i {
+            match T::DTYPE {
+                F32 => ps!(_mm256_div_ps, a, b),
+                _ => pd!(_mm256_div_pd, a, b),
+            }
+        }
+
         fn min<T>(self, a: __m256i, b: __m256i) -> __m256i {
             match T::DTYPE {
                 U8 => _mm256_min_epu8(a, b),
@@ -259,6 +273,11 @@ unsafe impl Simd for Avx2 {
 
         fn shuffle(self, table: __m256i, indices: __m256i) -> __m256i {
             _mm256_shuffle_epi8(table, indices)
+        }
+
+        fn look_up_f32(self, table: &[f32; 16], indices: __m256i) -> __m256i {
+            let [lower, upper] = map!(cast::<_, [__m256i; 2]>(*table), |half| _mm256_permutevar8x32_epi32(half, indices));
+            self.select::<f32>(_mm256_slli_epi32::<28>(indices), upper, lower)
         }
 
         fn zip_lanes128<T>(self, a: __m256i, b: __m256i) -> [__m256i; 2] {

@@ -164,6 +164,20 @@ unsafe impl Simd for Avx512 {
             }
         }
 
+        fn mul<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                F32 => _mm512_castps_si512(ps!(_mm512_mul_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_mul_pd, a, b)),
+            }
+        }
+
+        fn div<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                F32 => _mm512_castps_si512(ps!(_mm512_div_ps, a, b)),
+                _ => _mm512_castpd_si512(pd!(_mm512_div_pd, a, b)),
+            }
+        }
+
         fn min<T>(self, a: __m512i, b: __m512i) -> __m512i {
             match T::DTYPE {
                 U8 => _mm512_min_epu8(a, b),
@@ -265,6 +279,10 @@ unsafe impl Simd for Avx512 {
 
         fn shuffle(self, table: __m512i, indices: __m512i) -> __m512i {
             _mm512_shuffle_epi8(table, indices)
+        }
+
+        fn look_up_f32(self, table: &[f32; 16], indices: __m512i) -> __m512i {
+            _mm512_permutexvar_epi32(indices, cast(*table))
         }
 
         fn zip_lanes128<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {

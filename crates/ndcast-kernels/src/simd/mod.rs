@@ -195,6 +195,10 @@ pub(crate) unsafe trait Simd: Copy {
     fn add<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// Integers wrap.
     fn sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// For floats.
+    fn mul<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// For floats.
+    fn div<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// A lane with a NaN gives any value.
     fn min<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// A lane with a NaN gives any value.
@@ -227,6 +231,14 @@ pub(crate) unsafe trait Simd: Copy {
     /// Byte shuffle within each 128-bit lane, like `pshufb`. An index below 16 selects a byte from
     /// the same 128-bit lane of `table`, and one from 128 up gives zero.
     fn shuffle(self, table: Self::Register, indices: Self::Register) -> Self::Register;
+    /// `table[index % 16]` for each 32-bit index.
+    #[inline(always)]
+    fn look_up_f32(self, table: &[f32; 16], mut indices: Self::Register) -> Self::Register {
+        for lane in bytemuck::cast_slice_mut::<_, u32>(core::slice::from_mut(&mut indices)) {
+            *lane = table[*lane as usize % 16].to_bits();
+        }
+        indices
+    }
     /// Interleaves elements within each 128-bit lane, like `punpckl` and `punpckh`: the first
     /// result from the lower halves, the second from the upper halves.
     fn zip_lanes128<T: Lane>(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2];

@@ -98,6 +98,22 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn mul<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
+        match T::DTYPE {
+            F32 => view!(f32x4, |a, b| a * b),
+            _ => view!(f64x2, |a, b| a * b),
+        }
+    }
+
+    #[inline(always)]
+    fn div<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
+        match T::DTYPE {
+            F32 => view!(f32x4, |a, b| a / b),
+            _ => view!(f64x2, |a, b| a / b),
+        }
+    }
+
+    #[inline(always)]
     fn min<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
         typed!(T, |a, b| a.min(b), floats a.fast_min(b))
     }

@@ -1,7 +1,7 @@
 //! Registers that know their lane type, so that the steps read as arithmetic.
 
 use core::marker::PhantomData;
-use core::ops::{Add, BitAnd, BitOr, BitXor, Not, Shl, Shr, Sub};
+use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
 use super::{Lane, Simd};
 
@@ -56,6 +56,8 @@ macro_rules! operators {
 operators! {
     Add add add<T>;
     Sub sub sub<T>;
+    Mul mul mul<T>;
+    Div div div<T>;
     BitAnd bitand and;
     BitOr bitor or;
     BitXor bitxor xor;

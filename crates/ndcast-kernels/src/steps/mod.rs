@@ -37,7 +37,7 @@ pub(crate) struct Context {
 /// Marks the branch that calls it as rare.
 #[cold]
 #[inline(always)]
-fn rarely() {}
+pub(crate) fn rarely() {}
 
 macro_rules! steps {
     ($($name:ident: $from:ty => $to:ty = $body:expr;)*) => {

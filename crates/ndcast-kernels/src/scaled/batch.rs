@@ -1,0 +1,122 @@
+//! Loading, storing and converting the wide side of a scaled cast.
+
+use ndcast_dtype::DType;
+
+use crate::Losses;
+use crate::kernel::{load_short, store_short};
+use crate::limits::Limits;
+use crate::prefetch::{LINE, prefetch_line};
+use crate::raw::{self, Output};
+use crate::simd::{Lane, Simd, Vector};
+use crate::steps::{Context, Params, apply};
+
+/// As many `f32` elements as a register has bytes.
+pub(super) type Floats<S> = [Vector<S, f32>; 4];
+
+/// The wide dtypes, as values of a const parameter.
+pub(super) const F32: u8 = DType::F32 as u8;
+pub(super) const F16: u8 = DType::F16 as u8;
+pub(super) const BF16: u8 = DType::BF16 as u8;
+
+/// The bytes in an element of a wide dtype.
+pub(super) const fn size(wide: u8) -> usize {
+    if wide == F32 { 4 } else { 2 }
+}
+
+/// The context for steps that saturate to `to`, and are given no NaN.
+#[inline(always)]
+pub(super) fn context(to: DType) -> Context {
+    let (from, to) = (Limits::of(DType::F32), Limits::of(to));
+    let params = Params { from, to, saturate: true, nearest: true, count_vanished: false };
+    Context { params, losses: Losses::default(), padding: 0, in_range: true }
+}
+
+#[inline(always)]
+pub(super) fn bitcast<S: Simd, T: Lane, U: Lane, const N: usize>(
+    batch: [Vector<S, T>; N],
+) -> [Vector<S, U>; N] {
+    map!(batch, |x| x.bitcast())
+}
+
+/// Loads `N` registers from the start of `src`, with zeros for what it lacks.
+#[inline(always)]
+pub(super) fn load<S: Simd, const N: usize>(simd: S, src: &[u8]) -> [Vector<S, u8>; N] {
+    match src.get(..N * S::BYTES) {
+        Some(src) => build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..]))),
+        None => load_short(simd, src),
+    }
+}
+
+/// Stores as much of `batch` as `dst` has room for.
+#[inline(always)]
+pub(super) fn store<S: Simd, const N: usize>(batch: [Vector<S, u8>; N], dst: &mut Output) {
+    let Some(dst) = dst.get_mut(..N * S::BYTES) else {
+        return store_short(batch[0].simd, batch, dst);
+    };
+    let _: [(); N] = build!(|i| {
+        if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
+            prefetch_line(dst.as_ptr().wrapping_add(i * S::BYTES + 8 * LINE));
+        }
+        dst[i * S::BYTES..].write(batch[i].register);
+    });
+}
+
+/// The lanes of a vector, folded into one.
+#[inline(always)]
+pub(super) fn fold<S: Simd, T: Lane>(x: Vector<S, T>, join: impl Fn(T, T) -> T) -> T {
+    let lanes: &[T] = bytemuck::cast_slice(core::slice::from_ref(&x.register));
+    let mut result = lanes[0];
+    for &lane in lanes {
+        result = join(result, lane);
+    }
+    result
+}
+
+/// Widens a batch of `f16` or `bf16`.
+#[inline(always)]
+pub(super) fn widen_halves<S: Simd, const WIDE: u8>(batch: [Vector<S, u8>; 2]) -> Floats<S> {
+    let cx = &mut context(DType::F32);
+    bitcast(if WIDE == F16 { apply::F16ToF32(cx, batch) } else { apply::BF16ToF32(cx, batch) })
+}
+
+#[inline(always)]
+pub(super) fn to_f64<S: Simd>(x: Vector<S, f32>) -> [Vector<S, f64>; 2] {
+    map!(x.simd.f32_to_f64(x.register), |half| x.with(half))
+}
+
+/// Narrows to `f32`: to odd if the result will be rounded again, else to nearest.
+#[inline(always)]
+pub(super) fn from_f64<S: Simd>(pairs: [[Vector<S, f64>; 2]; 4], to_odd: bool) -> Floats<S> {
+    let (cx, batch) = (&mut context(DType::F32), build!(|i| pairs[i / 2][i % 2].bitcast()));
+    bitcast(if to_odd { apply::F64ToOddF32(cx, batch) } else { apply::F64ToF32(cx, batch) })
+}
+
+/// The lower and upper halves of each element of a batch, as two pairs of registers.
+#[inline(always)]
+pub(super) fn halves<S: Simd>([a, b, c, d]: Floats<S>) -> [[Vector<S, u16>; 2]; 2] {
+    [Vector::split([a, b]), Vector::split([c, d])]
+}
+
+/// Rounds a batch that holds no NaN to the wide dtype, and stores it.
+#[inline(always)]
+pub(super) fn store_wide<S: Simd, const WIDE: u8>(batch: Floats<S>, dst: &mut Output) {
+    match WIDE {
+        F32 => store(bitcast(batch), dst),
+        F16 => store(apply::F32ToF16(&mut context(DType::F16), bitcast(batch)), dst),
+        _ => {
+            // The last kept bit tips a tie over the half only when it is odd.
+            let rounded = map!(halves(batch), |[lower, upper]| {
+                upper.replace((lower | (upper & 1)).gt(0x8000), upper + 1)
+            });
+            store(bitcast(rounded), dst);
+        }
+    }
+}
+
+/// Whether any value but zero is within four units in the last place of a number with at most
+/// `bits` significant bits. Three roundings in `f32` move a value by less than that.
+#[inline(always)]
+pub(super) fn any_near_short<S: Simd>(batch: Floats<S>, bits: u32) -> bool {
+    let dropped = (1 << (24 - bits)) - 8;
+    crate::simd::Mask::any(map!(batch, |x| ((x.to_bits() + 4) & dropped).eq(0) & !x.eq(0.0)))
+}

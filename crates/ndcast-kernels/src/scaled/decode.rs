@@ -1,0 +1,193 @@
+//! From codes to `(code − zero) · scale + bias`.
+
+use core::marker::PhantomData;
+
+use ndcast_dtype::DType;
+
+use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
+use super::codes::{Codes, INTEGERS, NIBBLES, Reader, SHIFTED, TABLE};
+use super::factors::{Global, Tile};
+use crate::Backend;
+use crate::backend::{Compiled, Routine};
+use crate::raw::Output;
+use crate::simd::{Mask, Simd, Vector};
+use crate::steps::rarely;
+
+/// Decodes a tile to `f32`, `f16` or `bf16`, and says whether it could. If not, `dst` holds
+/// anything. Panics if a buffer is too short.
+pub fn decode(
+    backend: Backend,
+    codes: &Codes<'_>,
+    to: DType,
+    tile: &Tile<'_>,
+    src: &[u8],
+    dst: &mut [u8],
+) -> bool {
+    fn routine<'a, const READING: u8>(to: DType) -> Option<Compiled<Job<'a>, bool>> {
+        match to {
+            DType::F32 => Some(Compiled::new::<Decode<'a, READING, F32>>()),
+            DType::F16 => Some(Compiled::new::<Decode<'a, READING, F16>>()),
+            DType::BF16 => Some(Compiled::new::<Decode<'a, READING, BF16>>()),
+            _ => None,
+        }
+    }
+    let routine = match codes.reading() {
+        INTEGERS => routine::<INTEGERS>(to),
+        NIBBLES => routine::<NIBBLES>(to),
+        SHIFTED => routine::<SHIFTED>(to),
+        _ => routine::<TABLE>(to),
+    };
+    let job = Job { codes, tile, limit: to.max() };
+    routine.is_some_and(|routine| routine.run(backend, src, Output::new(dst), &job))
+}
+
+struct Job<'a> {
+    codes: &'a Codes<'a>,
+    tile: &'a Tile<'a>,
+    /// The target's largest value.
+    limit: f64,
+}
+
+/// The arithmetic that gives a tile the right bits.
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    /// `f32`, which gives either the exact value or the final rounding of it.
+    Direct,
+    /// `f32` is within three roundings of the value, so only results near a tie need `f64`.
+    Checked,
+    Double,
+}
+
+/// What to do after the product with the scale.
+#[derive(Clone, Copy, PartialEq)]
+enum Then {
+    Nothing,
+    Multiply,
+    Divide,
+    AddBias,
+}
+
+struct Decode<'a, const READING: u8, const WIDE: u8>(PhantomData<&'a ()>);
+
+impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE> {
+    type Params = Job<'a>;
+    type Result = bool;
+
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {
+        let (codes, tile) = (*job.codes, *job.tile);
+        let reader = Reader::<READING>::new::<S>(&codes);
+        let Some((method, factor, then)) = plan(simd, job, WIDE == F32, reader.unit) else {
+            return false;
+        };
+        let mut worst = Vector::<S, u8>::new(simd, simd.splat(0_u8));
+        for at in (0..tile.len).step_by(S::BYTES) {
+            let bytes = Reader::<READING>::load(simd, src, at);
+            if READING == SHIFTED || READING == TABLE {
+                worst = worst.max((bytes & codes.faults.mask) ^ codes.faults.flip);
+            }
+            let mut steps = reader.widen(bytes);
+            if let (INTEGERS | NIBBLES, Some(zeros)) = (READING, tile.zeros) {
+                let zeros = tile.spread(simd, zeros, at);
+                steps = build!(|i| steps[i] - zeros[i]);
+            }
+            let scales = tile.spread(simd, tile.scales, at);
+            let products: Floats<S> = match factor == 1.0 {
+                true => build!(|i| steps[i] * scales[i]),
+                false => build!(|i| steps[i] * (scales[i] * factor)),
+            };
+            let mut values = match (then, tile.biases) {
+                (Then::Multiply, _) if WIDE == F32 => {
+                    map!(products, |x| x * tile.global.multiplier)
+                }
+                (Then::Divide, _) if WIDE == F32 => map!(products, |x| x / tile.global.divisor),
+                (Then::AddBias, Some(biases)) => {
+                    let biases = tile.spread(simd, biases, at);
+                    build!(|i| products[i] + biases[i])
+                }
+                _ => products,
+            };
+            if method != Method::Direct
+                && (method == Method::Double || any_near_tie::<S, WIDE>(values))
+            {
+                rarely();
+                let steps = map!(steps, |x| x * reader.unit);
+                values = from_f64(in_f64(&tile, at, steps, scales), WIDE != F32);
+            }
+            batch::store_wide::<S, WIDE>(values, &mut dst[at * batch::size(WIDE)..]);
+        }
+        fold(worst, u8::max) <= codes.faults.limit
+    }
+}
+
+/// Chooses the arithmetic, a factor for the scales, and the last operation. Gives `None` if a value
+/// might not be finite in the target.
+#[inline(always)]
+fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Method, f32, Then)> {
+    let Job { codes, tile, limit } = *job;
+    let Global { multiplier, divisor } = tile.global;
+    let scales = tile.survey(simd, tile.scales);
+    let largest_bias = match tile.biases {
+        Some(biases) => tile.survey(simd, biases).largest,
+        None => 0.0,
+    };
+    let largest_step = f64::from(codes.largest) + if tile.zeros.is_some() { 255.0 } else { 0.0 };
+    let global = (f64::from(multiplier) / f64::from(divisor)).abs();
+    let fits = largest_step * f64::from(scales.largest) * global + f64::from(largest_bias) < limit;
+    if !fits {
+        return None;
+    }
+
+    let exact = codes.precision + scales.precision <= 24 && scales.is_moderate(unit);
+    let rounds_once = if to_f32 { Method::Direct } else { Method::Checked };
+    let folded = unit * tile.global.ratio();
+    Some(match (tile.biases.is_some(), multiplier != 1.0, divisor != 1.0) {
+        (false, false, false) if exact => (Method::Direct, unit, Then::Nothing),
+        (false, false, false) if (scales.largest * unit).is_finite() => {
+            (rounds_once, unit, Then::Nothing)
+        }
+        (true, false, false) if exact => (rounds_once, unit, Then::AddBias),
+        (false, true, false) if exact && to_f32 => (Method::Direct, unit, Then::Multiply),
+        (false, false, true) if exact && to_f32 => (Method::Direct, unit, Then::Divide),
+        (false, ..) if !to_f32 && tile.global.ratio().is_normal() && scales.is_moderate(folded) => {
+            (Method::Checked, folded, Then::Nothing)
+        }
+        _ => (Method::Double, 1.0, Then::Nothing),
+    })
+}
+
+/// Whether an error of three units in the last place could change how a value rounds.
+#[inline(always)]
+fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
+    match WIDE {
+        F32 => false,
+        F16 => batch::any_near_short(values, 12),
+        _ => Mask::any(map!(batch::halves(values), |[lower, _]| (lower - 0x7ffc).lt(8))),
+    }
+}
+
+/// The formula itself, from each code less its zero point.
+#[inline(always)]
+fn in_f64<S: Simd>(
+    tile: &Tile<'_>,
+    at: usize,
+    steps: Floats<S>,
+    scales: Floats<S>,
+) -> [[Vector<S, f64>; 2]; 4] {
+    let Global { multiplier, divisor } = tile.global;
+    let mut values = build!(|i| {
+        let (steps, scales) = (to_f64(steps[i]), to_f64(scales[i]));
+        [steps[0] * scales[0], steps[1] * scales[1]]
+    });
+    if multiplier != 1.0 {
+        values = map!(values, |pair| map!(pair, |x| x * f64::from(multiplier)));
+    }
+    if divisor != 1.0 {
+        values = map!(values, |pair| map!(pair, |x| x / f64::from(divisor)));
+    }
+    if let Some(biases) = tile.biases {
+        let biases = map!(tile.spread(steps[0].simd, biases, at), |x| to_f64(x));
+        values = build!(|i| [values[i][0] + biases[i][0], values[i][1] + biases[i][1]]);
+    }
+    values
+}

@@ -1,0 +1,21 @@
+//! The loops of scaled casts. Only `ndcast-quant` may call them: they are not part of the API.
+//!
+//! A kernel works on a *tile*: a run of elements, with its scales already widened to `f32`. It
+//! works in `f32` where that provably gives the bits of `f64` arithmetic, and in `f64` elsewhere.
+//! It declines a tile that may hold a NaN, an infinity or an overflow, and the caller then takes
+//! that tile one element at a time. So these loops need no special cases.
+
+mod batch;
+mod codes;
+mod decode;
+mod encode;
+mod factors;
+mod peaks;
+mod squares;
+
+pub use codes::Codes;
+pub use decode::decode;
+pub use encode::encode;
+pub use factors::{FACTORS, Factors, Global, Tile};
+pub use peaks::{Side, peaks};
+pub use squares::sums_of_squares;

@@ -1,0 +1,116 @@
+//! The largest magnitude in each of many runs.
+
+use bytemuck::Zeroable;
+use ndcast_dtype::DType;
+
+use super::batch::{self, BF16, F16, F32, load};
+use crate::Backend;
+use crate::backend::{Compiled, Routine};
+use crate::raw::Output;
+use crate::simd::{Lane, Simd, Vector};
+
+/// Which values a peak is taken over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// All of them.
+    Both,
+    /// Those without a sign bit.
+    Positive,
+    /// Those with a sign bit.
+    Negative,
+}
+
+/// Finds the largest magnitude in each run of `run` elements of `src`, which is `f32`, `f16` or
+/// `bf16`. The last run may be short. A peak is 0 if there is none, and NaN if any value is.
+///
+/// Panics if `dst` has more items than there are runs.
+pub fn peaks(backend: Backend, dtype: DType, side: Side, run: usize, src: &[u8], dst: &mut [f32]) {
+    let routine = match dtype {
+        DType::F16 => Compiled::new::<Peaks<F16>>(),
+        DType::BF16 => Compiled::new::<Peaks<BF16>>(),
+        _ => Compiled::new::<Peaks<F32>>(),
+    };
+    routine.run(backend, src, Output::new(bytemuck::cast_slice_mut(dst)), &(side, run));
+}
+
+struct Peaks<const WIDE: u8>;
+
+impl<const WIDE: u8> Routine for Peaks<WIDE> {
+    type Params = (Side, usize);
+    type Result = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, &(side, run): &(Side, usize)) {
+        match WIDE {
+            F32 => find::<S, i32, WIDE>(simd, src, dst, side, run),
+            _ => find::<S, i16, WIDE>(simd, src, dst, side, run),
+        }
+    }
+}
+
+/// How many registers are reduced together. It is a multiple of the lanes in any register.
+const REGISTERS: usize = 64;
+
+/// Floats are compared as the signed integers `T`, which order the positive ones.
+///
+/// Each run is first reduced to one register, unless several fit in one evenly. Then neighbouring
+/// lanes are joined, halving the number of registers each time, until each run has one lane.
+#[inline(always)]
+fn find<S: Simd, T: Lane, const WIDE: u8>(
+    simd: S,
+    src: &[u8],
+    dst: &mut Output,
+    side: Side,
+    run: usize,
+) {
+    let (size, lanes) = (size_of::<T>(), S::BYTES / size_of::<T>());
+    let sign = 1 << (8 * size - 1);
+    let mask = T::from_int(if side == Side::Both { !sign } else { !0 });
+    let flip = T::from_int(if side == Side::Negative { sign } else { 0 });
+    let zero = Vector::<S, T>::new(simd, S::Register::zeroed());
+    let (width, stride) = match lanes.is_multiple_of(run) {
+        true => (run, S::BYTES),
+        false => (lanes, run * size),
+    };
+
+    let mut registers = [zero; REGISTERS];
+    let runs = REGISTERS * lanes / width;
+    for (src, done) in src.chunks(stride.saturating_mul(REGISTERS)).zip((0..).step_by(runs)) {
+        let mut count = 0_usize;
+        if stride == S::BYTES {
+            for (src, register) in src.chunks(S::BYTES).zip(&mut registers) {
+                *register = zero.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
+                count += 1;
+            }
+        } else {
+            for (src, register) in src.chunks(stride).zip(&mut registers) {
+                let (mut fours, mut top) = (src.chunks_exact(4 * S::BYTES), zero);
+                for src in &mut fours {
+                    let keys = map!(load::<S, 4>(simd, src), |x| (x.bitcast() & mask) ^ flip);
+                    top = top.max(reduce!(keys, |a, b| a.max(b)));
+                }
+                for src in fours.remainder().chunks(S::BYTES) {
+                    top = top.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
+                }
+                *register = top;
+                count += 1;
+            }
+        }
+        for _ in 0..width.ilog2() {
+            count = count.div_ceil(2);
+            for i in 0..count.min(REGISTERS / 2) {
+                let [even, odd] = Vector::<S, T>::split([registers[2 * i], registers[2 * i + 1]]);
+                registers[i] = even.max(odd);
+            }
+        }
+        for (i, peaks) in registers[..count].iter().enumerate() {
+            let (peaks, dst) = (peaks.bitcast(), &mut dst[4 * (done + i * lanes)..]);
+            if WIDE == F32 {
+                batch::store([peaks], dst);
+            } else {
+                let [a, b, ..] = batch::widen_halves::<S, WIDE>([peaks; 2]);
+                batch::store([a.bitcast(), b.bitcast()], dst);
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Why a scaled cast was refused.
+
+use ndcast_dtype::DType;
+
+/// A request that cannot be met, a buffer of the wrong length, or a value that cannot be cast.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(pub(crate) Cause);
+
+/// The kinds of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A dtype, a width or a block type cannot be used in this way.
+    Unsupported,
+    /// A shape, an axis or a block size does not describe a grid of scales.
+    Shape,
+    /// A buffer's length does not suit the count. Nothing was written.
+    Length,
+    /// A value to encode is NaN or infinite.
+    NotFinite,
+    /// A value cannot be encoded with its scale, zero point or bias.
+    BadScale,
+    /// A decoded value is out of the target's range.
+    OutOfRange,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("{role} cannot be {dtype}; expected {expected}")]
+    DType { role: &'static str, dtype: DType, expected: &'static str },
+    #[error("{0}")]
+    Unsupported(&'static str),
+    #[error("{0}")]
+    Shape(&'static str),
+    #[error("there is no axis {axis} in a shape of rank {rank}")]
+    Axis { axis: usize, rank: usize },
+    #[error("the {role} have {actual} bytes, but {count} of {bits} bits each take {expected}")]
+    Length { role: &'static str, count: usize, bits: u32, expected: u128, actual: usize },
+    #[error("{len} bytes of {role} are not a whole number of {size}-byte units")]
+    Ragged { role: &'static str, len: usize, size: usize },
+    #[error("the value at index {index} is {value}, which cannot be encoded")]
+    NotFinite { index: u64, value: f64 },
+    #[error("the value at index {index} cannot be encoded with a {role} of {value}")]
+    BadScale { index: u64, role: &'static str, value: f64 },
+    #[error("the value at index {index} decodes to {value:e}, which is out of range for {to}")]
+    OutOfRange { index: u64, value: f64, to: DType },
+}
+
+impl Error {
+    /// The kind of failure.
+    pub fn kind(&self) -> ErrorKind {
+        match self.0 {
+            Cause::DType { .. } | Cause::Unsupported(_) => ErrorKind::Unsupported,
+            Cause::Shape(_) | Cause::Axis { .. } => ErrorKind::Shape,
+            Cause::Length { .. } | Cause::Ragged { .. } => ErrorKind::Length,
+            Cause::NotFinite { .. } => ErrorKind::NotFinite,
+            Cause::BadScale { .. } => ErrorKind::BadScale,
+            Cause::OutOfRange { .. } => ErrorKind::OutOfRange,
+        }
+    }
+
+    /// The index of the first element that was refused, in C order.
+    pub fn index(&self) -> Option<u64> {
+        match self.0 {
+            Cause::NotFinite { index, .. }
+            | Cause::BadScale { index, .. }
+            | Cause::OutOfRange { index, .. } => Some(index),
+            _ => None,
+        }
+    }
+
+    /// Replaces the [`index`](Self::index), if there is one, for a caller that works in pieces.
+    #[must_use]
+    pub fn with_index(mut self, new: u64) -> Self {
+        if let Cause::NotFinite { index, .. }
+        | Cause::BadScale { index, .. }
+        | Cause::OutOfRange { index, .. } = &mut self.0
+        {
+            *index = new;
+        }
+        self
+    }
+}
+
+/// Checks that a buffer of `actual` bytes holds exactly `count` items of `bits` bits.
+pub(crate) fn check_length(
+    role: &'static str,
+    bits: u32,
+    count: usize,
+    actual: usize,
+) -> Result<(), Error> {
+    let expected = (count as u128 * u128::from(bits)).div_ceil(8);
+    if expected == actual as u128 {
+        return Ok(());
+    }
+    Err(Error(Cause::Length { role, count, bits, expected, actual }))
+}
+
+/// The number of `size`-byte units in `len` bytes, if it is whole.
+pub(crate) fn whole_units(role: &'static str, len: usize, size: usize) -> Result<usize, Error> {
+    if len.is_multiple_of(size) {
+        Ok(len / size)
+    } else {
+        Err(Error(Cause::Ragged { role, len, size }))
+    }
+}
+
+/// Refuses `dtype` in this role unless it is `allowed`.
+pub(crate) fn check_dtype(
+    role: &'static str,
+    dtype: DType,
+    allowed: bool,
+    expected: &'static str,
+) -> Result<(), Error> {
+    if allowed { Ok(()) } else { Err(Error(Cause::DType { role, dtype, expected })) }
+}
+
+/// Refuses a dtype that is not `f32`, `f16` or `bf16`.
+pub(crate) fn check_wide(role: &'static str, dtype: DType) -> Result<(), Error> {
+    let wide = matches!(dtype, DType::F32 | DType::F16 | DType::BF16);
+    check_dtype(role, dtype, wide, "f32, f16 or bf16")
+}
+
+/// Refuses a dtype that is not a number of 4 or 8 bits.
+pub(crate) fn check_narrow(dtype: DType) -> Result<(), Error> {
+    check_dtype(
+        "codes",
+        dtype,
+        dtype.bits() <= 8 && dtype != DType::Bool,
+        "a number of 4 or 8 bits",
+    )
+}

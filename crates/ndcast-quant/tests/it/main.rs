@@ -1,0 +1,4 @@
+//! Scaled casts on every back end, against the reference and against known bytes.
+
+mod against_reference;
+mod case;
