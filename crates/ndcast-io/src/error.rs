@@ -43,7 +43,8 @@ pub enum ErrorKind {
     MissingDType,
     /// The output format holds exactly one tensor, and was given more or none.
     TensorCount,
-    /// The conversion would part a quantised weight from its scale.
+    /// The conversion would part a quantised weight from its scale, or a weight cannot be
+    /// quantised or decoded.
     Scale,
     /// A value does not fit in the dtype that it is cast to.
     OutOfRange,
@@ -187,6 +188,15 @@ impl Error {
         ours
     }
 
+    /// A scaled cast's refusal.
+    pub(crate) fn scaling(error: ndcast_quant::Error) -> Self {
+        let is_range = error.kind() == ndcast_quant::ErrorKind::OutOfRange;
+        let mut ours =
+            Self::new(if is_range { ErrorKind::OutOfRange } else { ErrorKind::Scale }, &error);
+        ours.0.place.index = error.index();
+        ours
+    }
+
     pub(crate) fn reordering(error: ndcast_tensor::Error) -> Self {
         Self::unsupported("cannot reorder the elements").caused_by(error)
     }
@@ -240,5 +250,31 @@ impl From<Error> for io::Error {
             _ => io::ErrorKind::Other,
         };
         Self::new(kind, error)
+    }
+}
+
+impl From<ndcast_kernels::Error> for Error {
+    fn from(error: ndcast_kernels::Error) -> Self {
+        Self::casting(error)
+    }
+}
+
+impl From<ndcast_quant::Error> for Error {
+    fn from(error: ndcast_quant::Error) -> Self {
+        Self::scaling(error)
+    }
+}
+
+impl From<ndcast_shape::Error> for Error {
+    fn from(error: ndcast_shape::Error) -> Self {
+        Self::options(error)
+    }
+}
+
+impl From<ndcast_tensor::Error> for Error {
+    fn from(error: ndcast_tensor::Error) -> Self {
+        error
+            .cast_error()
+            .map_or_else(|| Self::unsupported(&error), |cast| Self::casting(cast.clone()))
     }
 }

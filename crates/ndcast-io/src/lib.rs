@@ -21,19 +21,19 @@ mod analysis;
 mod convert;
 
 pub use analysis::{CompareOptions, ComparedTensor, Comparison, Stats, Verdict};
-pub use checkpoint::{Checkpoint, Model, OpenOptions};
+pub use checkpoint::{Checkpoint, Location, Model, OpenOptions};
 pub use convert::{
-    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Progress, Report, save,
+    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Progress, Report, Scheme, save,
 };
 pub use error::{Error, ErrorKind};
 pub use formats::Format;
-pub use index::Entry;
+pub use index::{Entry, QuantizedWeight};
 pub use warning::Warning;
 
 // The lower layers' types that this crate's signatures name, so that it can be used alone.
-pub use ndcast_dtype::{DType, Element};
+pub use ndcast_dtype::{ByteOrder, DType, Element, bf16, f16};
 pub use ndcast_kernels::{Backend, Losses, Overflow, Rounding};
-pub use ndcast_shape::Shape;
+pub use ndcast_shape::{Shape, Slice};
 pub use ndcast_tensor::{Tensor, TensorView};
 #[cfg(feature = "nd4j")]
 pub use {

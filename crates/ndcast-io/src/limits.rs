@@ -24,6 +24,7 @@ pub(crate) const INDEX_METADATA: Limit = Limit::new(2 << 20, "bytes of metadata 
 /// Type names, and the reasons why entries cannot be converted. A zip can compress them.
 pub(crate) const DESCRIPTIONS: Limit = Limit::new(64 << 20, "bytes of type names");
 pub(crate) const CONFIG: Limit = Limit::new(16 << 20, "bytes of config");
+pub(crate) const CONFIG_OBJECTS: Limit = Limit::new(100_000, "objects in a config");
 pub(crate) const FILES: Limit = Limit::new(100_000, "files and folders in a model");
 
 impl Limit {

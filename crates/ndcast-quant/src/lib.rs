@@ -25,7 +25,7 @@ pub use linear::{dequantize_linear, quantize_linear};
 pub use microscaling::{
     decode_mxfp4, decode_mxfp8, decode_nvfp4, encode_mxfp4, encode_mxfp8, encode_nvfp4,
 };
-pub use peaks::largest_magnitude;
+pub use peaks::{largest_magnitude, largest_magnitudes};
 pub use recipe::{MxRule, Recipe, nvfp4_global_scale};
 pub use scales::Scales;
 pub use values::Values;

@@ -3,7 +3,7 @@
 use ndcast_kernels::Backend;
 use ndcast_kernels::scaled::{self, Side};
 
-use crate::error::{Cause, check_wide, whole_units};
+use crate::error::{Cause, check_length, check_wide, whole_units};
 use crate::tiles::PLAIN_LEN;
 use crate::values::span;
 use crate::{Error, Grid, Values};
@@ -32,6 +32,20 @@ pub fn largest_magnitude(values: Values<'_>) -> Result<f32, Error> {
     let mut peak = [0.0];
     find(Grid::tensor(&[count])?, values, Backend::best(), Side::Both, 0, &mut peak)?;
     Ok(peak[0])
+}
+
+/// Writes the largest magnitude under each scale of `grid` to `peaks`.
+///
+/// # Errors
+///
+/// As for [`largest_magnitude`], or if a length is not the grid's.
+pub fn largest_magnitudes(grid: Grid, values: Values<'_>, peaks: &mut [f32]) -> Result<(), Error> {
+    check_wide("values to encode", values.dtype)?;
+    check_length("values", values.dtype.bits(), grid.element_count(), values.bytes.len())?;
+    check_length("magnitudes", 32, grid.scale_count(), size_of_val(peaks))?;
+    (peaks.chunks_mut(WINDOW).zip((0..).step_by(WINDOW))).try_for_each(|(peaks, first)| {
+        find(grid, values, Backend::best(), Side::Both, first, peaks)
+    })
 }
 
 /// Fills `peaks`, which is at most a [`WINDOW`] long, for the scales from `first` on.

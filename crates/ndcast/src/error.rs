@@ -38,6 +38,10 @@ pub enum Error {
     #[cfg(feature = "kernels")]
     #[error(transparent)]
     Kernels(#[from] crate::kernels::Error),
+    /// From the [`quant`](crate::quant) layer.
+    #[cfg(feature = "quant")]
+    #[error(transparent)]
+    Quant(#[from] crate::quant::Error),
     /// From the [`compression`](crate::compression) layer.
     #[cfg(feature = "compression")]
     #[error(transparent)]

@@ -55,7 +55,8 @@ pub mod quant {
     pub use ndcast_quant::{
         Decoder, Distortion, Encoder, Error, ErrorKind, Grid, MxRule, Recipe, Scales, Values,
         decode_mxfp4, decode_mxfp8, decode_nvfp4, dequantize_linear, encode_mxfp4, encode_mxfp8,
-        encode_nvfp4, largest_magnitude, normalize_image, nvfp4_global_scale, quantize_linear,
+        encode_nvfp4, largest_magnitude, largest_magnitudes, normalize_image, nvfp4_global_scale,
+        quantize_linear,
     };
 
     /// The ways in which checkpoints pack their codes.
@@ -86,7 +87,7 @@ pub mod tensor {
 pub mod io {
     pub use ndcast_io::{
         Checkpoint, CompareOptions, ComparedTensor, Comparison, ConvertOptions, Entry, Error,
-        ErrorKind, FileKind, Format, Model, OpenOptions, Plan, PlannedFile, PlannedTensor,
-        Progress, Report, Stats, Verdict, Warning, save,
+        ErrorKind, FileKind, Format, Location, Model, OpenOptions, Plan, PlannedFile,
+        PlannedTensor, Progress, QuantizedWeight, Report, Scheme, Stats, Verdict, Warning, save,
     };
 }

@@ -128,7 +128,7 @@ impl CompareOptions {
         } else if x.shape() != y.shape() {
             (Verdict::ShapesDiffer, None)
         } else {
-            let errors = self.errors(&a.stored_elements(x)?, &b.stored_elements(y)?)?;
+            let errors = self.errors(&*a.values_as(x, None)?, &*b.values_as(y, None)?)?;
             let verdict =
                 if errors.mismatches == 0 { Verdict::Equal } else { Verdict::ValuesDiffer };
             (verdict, Some(errors))

@@ -57,10 +57,10 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn stats(&self, key: &str) -> Result<Stats> {
-        let elements = self.stored_elements(self.find(key)?)?;
+        let elements = self.values_as(self.find(key)?, None)?;
         let mut stats = Stats::new(elements.dtype());
         let (pool, mut wide) = (Pool::default(), Vec::new());
-        let mut chunks = Chunks::new(&elements, &pool);
+        let mut chunks = Chunks::new(&*elements, &pool);
         while let Some(reals) = chunks.next()? {
             stats.tally(reals.widen(&mut wide)?);
             for value in reals.long_integers() {

@@ -46,6 +46,11 @@ impl Cast {
         self.caster.target()
     }
 
+    /// Whether it refuses to change any value.
+    pub(super) fn is_exact(self) -> bool {
+        self.exact
+    }
+
     /// Whether the bytes can pass through untouched. Even a copy makes each bool 0 or 1, and clears
     /// the unused half of a last 4-bit byte.
     fn keeps_bytes(self) -> bool {

@@ -2,8 +2,10 @@
 
 mod cast;
 mod elements;
+mod picked;
 mod pipeline;
 mod pool;
+pub(crate) mod scaled;
 mod sequential;
 mod strided;
 
@@ -14,6 +16,7 @@ use ndcast_kernels::Losses;
 
 pub(crate) use self::cast::{Cast, Rules};
 pub(crate) use self::elements::Elements;
+pub(crate) use self::picked::Picked;
 pub(crate) use self::pipeline::{Pipeline, lock};
 pub(crate) use self::pool::{Bytes, Pool};
 use crate::error::{Error, Result};

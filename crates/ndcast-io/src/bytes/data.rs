@@ -42,6 +42,23 @@ impl Data {
         }
     }
 
+    /// The bytes of the source that are the elements, whether or not their checksum is checked.
+    pub(crate) fn range(&self) -> Option<Range<u64>> {
+        match self {
+            Self::Range(range) => Some(range.clone()),
+            Self::View(storage, range) => (!storage.deflated)
+                .then(|| storage.range.start + range.start..storage.range.start + range.end),
+            Self::Decoded(_) => None,
+        }
+    }
+
+    pub(crate) fn storage(&self) -> Option<&Storage> {
+        match self {
+            Self::View(storage, _) => Some(storage),
+            _ => None,
+        }
+    }
+
     /// Whether the elements are the lesser part of a storage.
     pub(crate) fn shares_storage(&self) -> bool {
         matches!(self, Self::View(storage, range) if range.end - range.start < storage.len / 2)

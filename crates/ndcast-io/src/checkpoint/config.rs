@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::bytes::{Cursor, Source};
@@ -26,6 +27,8 @@ pub(crate) struct Member<'c> {
     pub(crate) json: &'c str,
     /// Where its value is in the text.
     pub(crate) span: Range<usize>,
+    /// Where the value before it ends, or else the opening brace.
+    after: usize,
 }
 
 impl Config {
@@ -50,6 +53,43 @@ impl Config {
         Ok(config)
     }
 
+    pub(crate) fn to_value(&self) -> Result<Value> {
+        // As a tree, an object takes a hundred times the memory of its text.
+        limits::CONFIG_OBJECTS
+            .check(self.strict.iter().filter(|&&byte| byte == b'{').count() as u64)?;
+        self.parse(&self.strict)
+    }
+
+    /// The config without the members that `is_unwanted` picks by their keys.
+    pub(crate) fn without(mut self, is_unwanted: impl Fn(&[String]) -> bool) -> Result<Self> {
+        for removed in 0.. {
+            limits::NESTING.check(removed)?;
+            let mut found = None;
+            self.visit(&mut |member| {
+                found = found
+                    .take()
+                    .or(is_unwanted(member.keys).then_some((member.after, member.span.end)));
+            })?;
+            let Some((start, mut end)) = found else { break };
+            // A comma goes with it: the one before it, or for a first member the one after.
+            let rest = self.strict[end..].trim_ascii_start();
+            if self.strict[start - 1] == b'{' && rest.starts_with(b",") {
+                end = self.strict.len() - rest.len() + 1;
+            }
+            self = Self::new(self.edited(vec![(start..end, String::new())]))?;
+        }
+        Ok(self)
+    }
+
+    /// The config with one more member at its end.
+    pub(crate) fn with(self, key: &str, value: &Value) -> Result<Self> {
+        let end = self.strict.trim_ascii_end().len() - 1;
+        let end = self.strict[..end].trim_ascii_end().len();
+        let comma = if self.strict[end - 1] == b'{' { "" } else { "," };
+        let member = format!("{comma}\n\"{key}\": {value:#}").replace('\n', "\n  ");
+        Self::new(self.edited(vec![(end..end, member)]))
+    }
+
     /// Shows each member to `visitor`, in the order of the text.
     pub(crate) fn visit(&self, visitor: &mut dyn FnMut(Member<'_>)) -> Result<()> {
         self.visit_within(&self.strict, &mut Vec::new(), visitor)
@@ -70,10 +110,12 @@ impl Config {
         } else {
             return Ok(());
         };
+        let mut after = self.span_of(json.trim_ascii_start()).start + 1;
         for (key, value) in members {
             keys.push(key);
             let json = value.get();
-            visitor(Member { keys, json, span: self.span_of(json.as_bytes()) });
+            let span = self.span_of(json.as_bytes());
+            visitor(Member { keys, json, after: std::mem::replace(&mut after, span.end), span });
             self.visit_within(json.as_bytes(), keys, visitor)?;
             keys.pop();
         }

@@ -2,15 +2,19 @@
 
 mod config;
 mod folder;
-mod memory;
 mod model;
 mod open;
+mod quantized;
+mod read;
 mod shards;
+mod views;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use ndcast_dtype::DType;
 use ndcast_shape::Layout;
 
 pub(crate) use self::config::Config;
@@ -19,10 +23,12 @@ pub use self::model::Model;
 pub(crate) use self::model::{Asset, CONFIG_NAME};
 pub use self::open::OpenOptions;
 use self::shards::{Shard, Sharding};
-use crate::blocks::{Cast, Elements};
+pub use self::views::Location;
+use crate::blocks::{Cast, Elements, Producer, Rules};
 use crate::bytes::{Poll, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Format;
+use crate::index::quantized::Quantized;
 use crate::index::{Entry, Index, Metadata};
 use crate::warning::Warning;
 
@@ -58,6 +64,8 @@ pub struct Checkpoint<'a> {
     /// The positions of the entries, sorted by key.
     by_key: Vec<usize>,
     is_lone_array: bool,
+    /// Found when it is first asked for.
+    quantized: OnceLock<Quantized>,
     /// What else is in the folder, if it was opened by that.
     neighbours: Option<Vec<String>>,
 }
@@ -100,6 +108,7 @@ impl<'a> Checkpoint<'a> {
             by_key,
             is_lone_array,
             neighbours: None,
+            quantized: OnceLock::new(),
         }
     }
 
@@ -202,13 +211,24 @@ impl<'a> Checkpoint<'a> {
         })
     }
 
+    /// The entry, if it is this checkpoint's own.
+    pub(crate) fn own(&self, entry: &Entry) -> Result<&Entry> {
+        let stored = self.entry(entry.key()).filter(|own| std::ptr::eq(*own, entry));
+        let decoded =
+            || self.find_decoded(entry.key()).ok().filter(|own| std::ptr::eq(*own, entry));
+        stored.or_else(decoded).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "the entry is another checkpoint's")
+                .in_tensor(entry.key())
+        })
+    }
+
     pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 
     /// Prepares to read an entry, or a `view` of it, through a cast. `poll` is called if that takes
     /// long, as it does when a checksum of the whole file must be checked first.
-    pub(crate) fn elements<'s>(
+    fn elements<'s>(
         &'s self,
         entry: &'s Entry,
         view: Option<&Layout>,
@@ -222,10 +242,35 @@ impl<'a> Checkpoint<'a> {
         Elements::open(entry, source, view, cast, poll)
     }
 
-    /// Prepares to read an entry as it is.
-    pub(crate) fn stored_elements<'s>(&'s self, entry: &'s Entry) -> Result<Elements<'s>> {
-        let dense = entry.as_dense().map_err(|error| error.in_file(self.path()))?;
-        self.elements(entry, None, Cast::copy(dense.dtype), &mut || Ok(()))
+    /// As [`elements`](Self::elements), for an entry that may stand for a quantised weight.
+    pub(crate) fn values<'s>(
+        &'s self,
+        entry: &'s Entry,
+        view: Option<&Layout>,
+        cast: Cast,
+        poll: &mut Poll<'_>,
+    ) -> Result<Box<dyn Producer + 's>> {
+        Ok(if entry.is_decoded() {
+            Box::new(self.decoded(entry.key(), cast, poll)?)
+        } else {
+            Box::new(self.elements(entry, view, cast, poll)?)
+        })
+    }
+
+    /// Prepares to read an entry as `dtype` or else as it is, by the default rules.
+    pub(crate) fn values_as<'s>(
+        &'s self,
+        entry: &'s Entry,
+        dtype: Option<DType>,
+    ) -> Result<Box<dyn Producer + 's>> {
+        let from = entry.source_dtype().map_err(|error| error.in_file(self.path()))?;
+        let cast = Cast::new(from, dtype.or(entry.dtype()).unwrap_or(from), Rules::default());
+        self.values(
+            entry,
+            None,
+            cast.map_err(|error| error.in_tensor(entry.key()))?,
+            &mut || Ok(()),
+        )
     }
 }
 

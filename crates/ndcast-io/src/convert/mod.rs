@@ -6,8 +6,10 @@ mod options;
 mod plan;
 mod progress;
 mod run;
+mod scheme;
 
 pub use options::ConvertOptions;
 pub use plan::{FileKind, Plan, PlannedFile, PlannedTensor};
 pub use progress::Progress;
 pub use run::{Report, save};
+pub use scheme::Scheme;

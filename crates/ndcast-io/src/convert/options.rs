@@ -3,6 +3,7 @@
 use ndcast_dtype::DType;
 use ndcast_kernels::{Overflow, Rounding};
 
+use super::scheme::Scheme;
 use crate::blocks::Rules;
 use crate::formats::WriteOptions;
 use crate::index::Metadata;
@@ -41,6 +42,9 @@ use crate::index::Metadata;
 pub struct ConvertOptions {
     pub(super) to: Option<DType>,
     pub(super) rules: Rules,
+    pub(super) dequantize: bool,
+    pub(super) quantize: Option<Scheme>,
+    pub(super) group_size: Option<usize>,
     pub(super) only: Vec<String>,
     pub(super) drop: Vec<String>,
     pub(super) keep: Vec<String>,
@@ -90,6 +94,45 @@ impl ConvertOptions {
         self
     }
 
+    /// Whether to decode [quantised weights](crate::QuantizedWeight), each of which then goes by its
+    /// decoded name. They become the dtype of [`to`](Self::to), or else the config's, or else `f32`.
+    /// One that [`keep`](Self::keep) names stays quantised.
+    pub fn dequantize(mut self, dequantize: bool) -> Self {
+        self.dequantize = dequantize;
+        self
+    }
+
+    /// Quantises the weights of linear layers, or else those that [`cast`](Self::cast) names.
+    ///
+    /// A [model](Self::plan_model) is refused, or a weight left as it is, unless transformers is
+    /// known to decode it. The [`Report`](crate::Report) gives the error.
+    ///
+    /// ```
+    /// # #[cfg(feature = "safetensors")] {
+    /// use ndcast_io::{Checkpoint, ConvertOptions, Format, Scheme, Shape, TensorView};
+    ///
+    /// let w = TensorView::from_slice(Shape::new([1, 2])?, &[0.001_f32, -0.004])?;
+    /// let checkpoint = Checkpoint::from_tensors([("fc.weight", w)])?;
+    /// let plan = ConvertOptions::new().quantize(Scheme::Fp8Channel).plan(&checkpoint, Format::Safetensors)?;
+    /// let (bytes, report) = plan.to_vec()?;
+    ///
+    /// assert!(report.relative_rms_error().unwrap() < 1e-6);
+    /// assert_eq!(Checkpoint::from_bytes(&bytes)?.read("fc.weight")?.bytes(), [0x6e, 0xfe]);
+    /// # }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn quantize(mut self, scheme: Scheme) -> Self {
+        self.quantize = Some(scheme);
+        self
+    }
+
+    /// The length of a group of [`Scheme::Int4Group`], a multiple of 8; or the side of a block of
+    /// [`Scheme::Fp8Block`], at least 16. The default is 128.
+    pub fn group_size(mut self, len: usize) -> Self {
+        self.group_size = Some(len);
+        self
+    }
+
     /// Writes only the tensors that match.
     pub fn only(mut self, glob: impl Into<String>) -> Self {
         self.only.push(glob.into());
@@ -109,6 +152,7 @@ impl ConvertOptions {
     }
 
     /// Casts the tensors that match, whatever their kind, and no others. It needs [`to`](Self::to).
+    /// With [`quantize`](Self::quantize), it names the weights to quantise instead.
     pub fn cast(mut self, glob: impl Into<String>) -> Self {
         self.cast.push(glob.into());
         self

@@ -25,7 +25,12 @@ pub struct Entry {
 
 enum Content {
     Dense(Dense),
-    Other { kind: ErrorKind, reason: Box<str> },
+    /// It stands for a quantised weight's values, which have this dtype unless another is asked for.
+    Decoded(DType),
+    Other {
+        kind: ErrorKind,
+        reason: Box<str>,
+    },
 }
 
 /// An array that can be read.
@@ -68,6 +73,7 @@ impl Entry {
     pub fn dtype(&self) -> Option<DType> {
         match &self.content {
             Content::Dense(dense) => Some(dense.dtype),
+            Content::Decoded(dtype) => Some(*dtype),
             Content::Other { .. } => None,
         }
     }
@@ -90,9 +96,27 @@ impl Entry {
     /// Why the entry cannot be read or converted, if that is so.
     pub fn unconvertible(&self) -> Option<&str> {
         match &self.content {
-            Content::Dense(_) => None,
+            Content::Dense(_) | Content::Decoded(_) => None,
             Content::Other { reason, .. } => Some(reason),
         }
+    }
+
+    /// The entry that stands for a quantised weight's values, or says why it cannot be decoded.
+    pub(super) fn decoded(scheme: String, shape: Shape, dtype: Result<DType, String>) -> Self {
+        let content = dtype.map_or_else(
+            |reason| Content::Other { kind: ErrorKind::Scale, reason: reason.into() },
+            Content::Decoded,
+        );
+        Self::new(scheme.into(), shape, content)
+    }
+
+    pub(crate) fn is_decoded(&self) -> bool {
+        matches!(self.content, Content::Decoded(_))
+    }
+
+    /// The dtype that a cast of it starts from. A decoded value is exact as an `f64`.
+    pub(crate) fn source_dtype(&self) -> Result<DType> {
+        if self.is_decoded() { Ok(DType::F64) } else { self.as_dense().map(|dense| dense.dtype) }
     }
 
     /// The key, and the name if that is another.
@@ -120,6 +144,9 @@ impl Entry {
     pub(crate) fn as_dense(&self) -> Result<&Dense> {
         match &self.content {
             Content::Dense(dense) => Ok(dense),
+            Content::Decoded(_) => {
+                Err(Error::new(ErrorKind::Scale, "it is quantised").in_tensor(self.key()))
+            }
             Content::Other { kind, reason } => {
                 let error = Error::new(*kind, format_args!("cannot be converted: {reason}"));
                 Err(error.in_tensor(self.key()))

@@ -3,6 +3,7 @@
 mod entry;
 mod globs;
 mod names;
+pub(crate) mod quantized;
 mod renames;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ pub use self::entry::Entry;
 pub(crate) use self::entry::{Dense, storage_len};
 pub(crate) use self::globs::Globs;
 pub(crate) use self::names::unique_names;
+pub use self::quantized::QuantizedWeight;
 pub(crate) use self::renames::Renames;
 use crate::bytes::{Data, Storage};
 use crate::error::{Error, Result};

@@ -48,8 +48,13 @@ pub(super) fn for_error(
                 "--assume DTYPE, with a dtype of that width, says what it holds; --drop {name} leaves it out"
             )
         }
-        (ErrorKind::Scale, Some(name)) => {
-            format!("write the weight as it is, with --keep {name} and its scale, or --drop both")
+        (ErrorKind::Scale, Some(name)) if args.quantize.is_some() && error.index().is_some() => {
+            format!("--keep {name} leaves this tensor as it is")
+        }
+        (ErrorKind::Scale, Some(name)) if args.quantize.is_none() && !args.dequantize => {
+            format!(
+                "--dequantize decodes the weight; or write it as it is, with --keep {name} and its scale; or --drop both"
+            )
         }
         (ErrorKind::MissingDType, Some(name)) => {
             let entry =

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ndcast::compression::Algorithm;
-use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress};
+use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress, Scheme};
 use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
@@ -25,6 +25,7 @@ use crate::text::counted;
 /// A glob matches the whole of a name as the input has it, and `*` crosses `.` and `/`. Flags that
 /// take a glob can be repeated.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").args(["to", "quantize"]).multiple(true))]
 #[command(after_help = "Examples:
   ndcast convert model.safetensors model-bf16.safetensors --to bf16 --keep '*norm*'
   ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
@@ -71,13 +72,26 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Casting")]
     exact: bool,
 
-    /// Cast the tensors that match, whatever their kind, and no others
-    #[arg(long, value_name = "GLOB", requires = "to", help_heading = "Casting")]
+    /// Cast or quantise the tensors that match, whatever their kind, and no others
+    #[arg(long, value_name = "GLOB", requires = "target", help_heading = "Casting")]
     cast: Vec<String>,
 
     /// Keep the dtype of the tensors that match
     #[arg(long, value_name = "GLOB", help_heading = "Casting")]
     keep: Vec<String>,
+
+    /// Decode quantised weights, to --to's dtype, else the config's, else f32
+    #[arg(long, help_heading = "Scaled casts")]
+    dequantize: bool,
+
+    /// Quantise the weights of linear layers, or those that --cast names
+    #[arg(long, value_name = "SCHEME", help_heading = "Scaled casts")]
+    #[arg(value_parser = Named::new(Scheme::ALL, Scheme::name))]
+    quantize: Option<Scheme>,
+
+    /// The group of int4-group, or the block's side of fp8-block [default: 128]
+    #[arg(long, value_name = "N", requires = "quantize", help_heading = "Scaled casts")]
+    group_size: Option<usize>,
 
     /// Write only the tensors that match
     #[arg(long, value_name = "GLOB", help_heading = "Output")]
@@ -145,7 +159,7 @@ impl Args {
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
         let (checkpoint, model);
-        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.whole_model {
+        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.is_whole_model() {
             model = self.opening.options().open_model(&self.input)?;
             if self.format().ok() != Some(Format::SafetensorsShards) {
                 return Err(Failure::new("a whole model is written to a folder, as safetensors"));
@@ -194,9 +208,23 @@ impl Args {
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
     }
 
+    /// From a folder to a folder, a scaled cast must change the config too.
+    fn is_whole_model(&self) -> bool {
+        self.whole_model
+            || (self.scales_a_folder() && self.format().ok() == Some(Format::SafetensorsShards))
+    }
+
+    fn scales_a_folder(&self) -> bool {
+        let is_scaled = self.dequantize || self.quantize.is_some();
+        let names_a_file = !self.output.is_dir()
+            && (self.format.is_some() || Format::from_path(&self.output).is_some());
+        is_scaled && self.input.is_dir() && !names_a_file
+    }
+
     /// With flags that only make sense for a folder, a new one's name needs no `/`.
     fn format(&self) -> Result<Format, Error> {
-        let wants_folder = self.whole_model || self.max_shard_size.is_some();
+        let wants_folder =
+            self.whole_model || self.max_shard_size.is_some() || self.scales_a_folder();
         if wants_folder && Format::from_path(&self.output).is_none() {
             return Format::for_output(self.output.join(""), self.format);
         }
@@ -207,9 +235,12 @@ impl Args {
         let mut options = ConvertOptions::new()
             .overflow(self.overflow)
             .exact(self.exact)
+            .dequantize(self.dequantize)
             .threads(self.threads.unwrap_or(0))
             .overwrite(self.force);
         options = self.to.into_iter().fold(options, ConvertOptions::to);
+        options = self.quantize.into_iter().fold(options, ConvertOptions::quantize);
+        options = self.group_size.into_iter().fold(options, ConvertOptions::group_size);
         options = self.rounding.into_iter().fold(options, ConvertOptions::rounding);
         options = self.compress.into_iter().fold(options, ConvertOptions::compression);
         options = self.generation.into_iter().fold(options, ConvertOptions::generation);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report};
+use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report, Scheme};
 use ndcast::{Backend, DType};
 use serde::Serialize;
 
@@ -25,6 +25,8 @@ pub(super) struct Summary<'p> {
     tensors: Vec<Tensor<'p>>,
     files: Vec<File<'p>>,
     left_out: Vec<Cow<'p, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relative_rms_error: Option<f64>,
     #[serde(skip)]
     elapsed: Duration,
 }
@@ -44,6 +46,12 @@ struct Tensor<'p> {
     transposed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<Cow<'p, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decoded_from: Option<&'p str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scheme: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relative_rms_error: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -84,6 +92,10 @@ impl<'p> Summary<'p> {
                 vanished: losses.map(|losses| losses.vanished()),
                 transposed: planned.is_transposed(),
                 file: named(planned.file()),
+                decoded_from: planned.is_decoded().then(|| source.type_name()),
+                scheme: planned.scheme().map(Scheme::name),
+                relative_rms_error: report
+                    .and_then(|report| report.relative_rms_error_of(&planned)),
             }
         };
         Self {
@@ -101,6 +113,7 @@ impl<'p> Summary<'p> {
             tensors: plan.tensors().map(tensor).collect(),
             files: plan.files().filter_map(file).collect(),
             left_out: plan.left_out().map(Path::to_string_lossy).collect(),
+            relative_rms_error: report.and_then(Report::relative_rms_error),
             elapsed: elapsed.unwrap_or_default(),
         }
     }
@@ -110,6 +123,12 @@ impl Tensor<'_> {
     fn row(&self) -> [String; 5] {
         let (from, to) = (self.from.unwrap_or_default(), self.to);
         let action = match self.cast {
+            _ if self.scheme.is_some() => {
+                format!("quantise {} to {to}", self.decoded_from.unwrap_or(from))
+            }
+            _ if self.decoded_from.is_some() => {
+                format!("decode {} to {to}", self.decoded_from.unwrap_or(from))
+            }
             true if from == to => format!("compress {from}"),
             true => format!("cast {from} to {to}"),
             false => format!("keep {from}"),
@@ -123,6 +142,26 @@ impl Tensor<'_> {
             size(self.bytes),
             new_name.to_owned(),
         ]
+    }
+}
+
+impl Summary<'_> {
+    /// What quantising cost, in all and in the worst weights.
+    fn write_errors(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Some(total) = self.relative_rms_error else { return Ok(()) };
+        let mut errors: Vec<_> = (self.tensors.iter())
+            .filter_map(|tensor| Some((tensor.key, tensor.relative_rms_error?)))
+            .collect();
+        errors.sort_by(|a, b| b.1.total_cmp(&a.1));
+        writeln!(
+            out,
+            "Quantised {}, with a relative RMS error of {total:.4}. The worst:",
+            counted(errors.len(), "weight")
+        )?;
+        errors
+            .iter()
+            .take(3)
+            .try_for_each(|(key, error)| writeln!(out, "  {error:.4}  {}", printable(key)))
     }
 }
 
@@ -142,6 +181,7 @@ impl Answer for Summary<'_> {
         if !self.dry_run {
             let (size, seconds) =
                 (size(self.bytes.unwrap_or_default()), self.elapsed.as_secs_f64());
+            self.write_errors(out)?;
             return writeln!(
                 out,
                 "Wrote {output}: {format}, {tensors}, {size}, in {seconds:.2} s on {backend}"

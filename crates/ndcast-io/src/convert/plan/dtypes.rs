@@ -5,6 +5,8 @@ use ndcast_dtype::{DType, Kind};
 use super::planner::Planner;
 use super::step::Operation;
 use crate::error::{Error, ErrorKind, Result};
+use crate::index::Entry;
+use crate::warning::listed;
 
 impl Planner<'_, '_> {
     pub(super) fn check_dtype(&self, dtype: DType) -> Result<()> {
@@ -33,25 +35,67 @@ impl Planner<'_, '_> {
     }
 
     pub(super) fn warn_of_casts(&mut self) {
-        let (mut unscaled, mut any) = (None, false);
-        for step in &self.steps {
-            let (Operation::Cast(cast) | Operation::Transpose(_, cast)) = step.operation;
-            let (from, to) = (cast.from(), cast.to());
-            any |= from != to || Some(from) == self.options.to;
-            if from != to && to.kind() == Kind::Float && to.bits() <= 8 {
-                unscaled = Some(to);
-            }
-        }
-        if let Some(to) = unscaled {
+        let casts =
+            self.steps.iter().filter(|step| !matches!(step.operation, Operation::Encode(_)));
+        let casts = casts
+            .map(|step| (step.source(), step.operation.cast().from(), step.operation.cast().to()));
+        let changes = casts.clone().filter(|(_, from, to)| from != to);
+        let unscaled = changes.clone().find(|&(_, from, to)| {
+            to.bits() <= 8
+                && to != DType::Bool
+                && (from.kind() == Kind::Float || to.kind() == Kind::Float)
+        });
+        let is_idle = self.options.quantize.is_none()
+            && !casts.clone().any(|(_, from, to)| from != to || Some(from) == self.options.to);
+
+        // A few wide tensors among narrow ones were left so on purpose.
+        let count = |wide: bool| -> u128 {
+            let floats = casts.clone().filter(|(entry, ..)| {
+                entry
+                    .dtype()
+                    .is_some_and(|it| it.kind() == Kind::Float && (it.bits() >= 32) == wide)
+            });
+            floats.map(|(entry, ..)| entry.shape().element_count() as u128).sum()
+        };
+        let are_few = count(true) * 10 < count(false) && self.options.cast.is_empty();
+        let is_fragile = |(entry, from, to): &(&Entry, DType, DType)| {
+            let is_narrowed = !entry.is_decoded()
+                && from.kind() == Kind::Float
+                && from.bits() >= 32
+                && to.bits() <= 16;
+            is_narrowed && (are_few || FRAGILE.iter().any(|word| entry.key().contains(word)))
+        };
+        let fragile: Vec<_> = changes.filter(is_fragile).map(|(entry, ..)| entry.key()).collect();
+
+        if let Some((_, _, to)) = unscaled {
             let (least, greatest) = (to.min_positive(), to.max());
             self.warn(format_args!(
-                "no scale is applied in the cast to {to}, which holds magnitudes from {least:?} to {greatest:?}"
+                "no scale is applied in the cast to {to}, which holds magnitudes from {least:?} to \
+                 {greatest:?}; --quantize applies one"
             ));
         }
-        if let Some(to) = self.options.to.filter(|_| !any) {
+        if let Some(to) = self.options.to.filter(|_| is_idle) {
             self.warn(format_args!(
                 "no tensor is cast to {to}: only floats are, unless others are named"
             ));
         }
+        if !fragile.is_empty() {
+            let names = listed(&fragile, 6);
+            self.warn(format_args!(
+                "models often need these in full precision, which --keep would give them: {names}"
+            ));
+        }
     }
 }
+
+/// Words in the names of rotary frequencies and of batch normalisation's parameters.
+const FRAGILE: [&str; 8] = [
+    "inv_freq",
+    "rope.freqs",
+    "running_mean",
+    "running_var",
+    "moving_mean",
+    "moving_var",
+    "_gamma",
+    "_beta",
+];

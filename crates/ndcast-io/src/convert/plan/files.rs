@@ -135,6 +135,7 @@ impl<'a> Planner<'a, '_> {
         items: Range<usize>,
         mut metadata: Metadata,
     ) -> Result<()> {
+        self.update_quantization(&mut metadata);
         metadata.extend(self.options.metadata.clone());
         if matches!(self.input, Input::Model(_)) {
             // accelerate refuses a file whose metadata does not say this.

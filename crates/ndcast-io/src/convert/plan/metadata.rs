@@ -10,6 +10,7 @@ use super::step::{Operation, step_of};
 use crate::checkpoint::Checkpoint;
 use crate::formats::Item;
 use crate::index::Metadata;
+use crate::index::quantized::{COMFY_KEY, CONFIG_KEY, TORCHAO_KEY};
 
 /// The keys under which configs and indexes state a model's dtype.
 pub(super) const DTYPE_KEYS: [&str; 2] = ["dtype", "torch_dtype"];
@@ -36,6 +37,23 @@ impl Planner<'_, '_> {
             ));
         }
         merged.clone()
+    }
+
+    /// Takes out what describes weights that are decoded, and describes those that are quantised.
+    pub(super) fn update_quantization(&self, metadata: &mut Metadata) {
+        let decodes =
+            || self.input.checkpoints().iter().any(|it| !it.quantized_weights().is_empty());
+        if self.options.dequantize && !self.keeps_quantized && decodes() {
+            let described =
+                metadata.remove(TORCHAO_KEY).and_then(|json| serde_json::from_str(&json).ok());
+            let described: Vec<String> = described.unwrap_or_default();
+            for key in described.iter().map(String::as_str).chain([CONFIG_KEY, COMFY_KEY]) {
+                metadata.remove(key);
+            }
+        }
+        if let Some(quantization) = &self.quantization {
+            metadata.insert(CONFIG_KEY.to_owned(), quantization.to_string());
+        }
     }
 
     pub(super) fn warn_of_lost_index(&mut self, checkpoint: &Checkpoint<'_>) {

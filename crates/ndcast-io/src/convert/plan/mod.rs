@@ -6,6 +6,7 @@ mod metadata;
 mod model;
 mod naming;
 mod planner;
+mod quantize;
 mod scales;
 mod select;
 mod shards;
@@ -22,9 +23,10 @@ use ndcast_shape::Shape;
 pub(super) use self::files::{Content, File};
 pub use self::files::{FileKind, PlannedFile};
 use self::planner::Planner;
-pub(super) use self::step::{Operation, Step, step_of};
+pub(super) use self::step::{Encode, Operation, Step, position_of, step_of};
 use super::options::ConvertOptions;
 use super::progress::{Callback, Progress};
+use super::scheme::Scheme;
 use crate::checkpoint::{Checkpoint, Model};
 use crate::error::Result;
 use crate::formats::{Contents, Format, Item};
@@ -45,6 +47,7 @@ pub struct Plan<'a> {
     items: Vec<Item>,
     pub(super) files: Vec<File<'a>>,
     dropped: Vec<&'a Entry>,
+    left_out: Vec<&'a Path>,
     pub(super) callback: Mutex<Box<Callback<'a>>>,
     warnings: Vec<Warning>,
 }
@@ -75,8 +78,18 @@ pub struct PlannedTensor<'p> {
 
 impl<'a> Plan<'a> {
     fn new(planner: Planner<'a, '_>) -> Result<Self> {
-        let Planner { options, input, format, steps, items, files, dropped, warnings, .. } =
-            planner;
+        let Planner {
+            options,
+            input,
+            format,
+            steps,
+            items,
+            files,
+            dropped,
+            left_out,
+            warnings,
+            ..
+        } = planner;
         let mut plan = Self {
             options: options.clone(),
             input,
@@ -85,6 +98,7 @@ impl<'a> Plan<'a> {
             items,
             files,
             dropped,
+            left_out,
             callback: Mutex::new(Box::new(|_| ControlFlow::Continue(()))),
             warnings,
         };
@@ -171,11 +185,7 @@ impl<'a> Plan<'a> {
 
     /// What a [model's](Model) folder holds that is not written, by its path within that folder.
     pub fn left_out(&self) -> impl Iterator<Item = &Path> {
-        let paths = match self.input {
-            Input::Model(model) => &model.left_out[..],
-            Input::Checkpoint(_) => &[],
-        };
-        paths.iter().map(|path| &**path)
+        self.left_out.iter().copied()
     }
 
     /// The entries that are left out, in the input's order.
@@ -239,6 +249,21 @@ impl<'p> PlannedTensor<'p> {
     /// Whether the values go through a cast, to [`dtype`](Self::dtype) or for a lossy compression.
     pub fn is_cast(&self) -> bool {
         self.source().dtype() != Some(self.item.stored)
+            || self.is_decoded()
+            || self.scheme().is_some()
+    }
+
+    /// Whether its [source](Self::source) stands for a quantised weight, which is decoded.
+    pub fn is_decoded(&self) -> bool {
+        self.source().is_decoded()
+    }
+
+    /// The scheme that its source is quantised to, if it holds the codes or the scales of that.
+    pub fn scheme(&self) -> Option<Scheme> {
+        match &self.step.operation {
+            Operation::Encode(encode) => Some(encode.scheme),
+            _ => None,
+        }
     }
 
     /// The size in bytes of the elements that are written, before any lossless compression.

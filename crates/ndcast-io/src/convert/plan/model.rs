@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use super::files::Content;
 use super::metadata::{DTYPE_KEYS, respelled};
@@ -13,6 +15,7 @@ use crate::checkpoint::{Asset, CONFIG_NAME, Checkpoint, Config, Model};
 use crate::convert::options::ConvertOptions;
 use crate::error::{Error, Result};
 use crate::formats::Format;
+use crate::index::quantized::{CONFIG_KEY, SIDE_FILES};
 use crate::warning::listed;
 
 impl ConvertOptions {
@@ -46,16 +49,25 @@ impl ConvertOptions {
                 Error::unsupported("a model is written as safetensors, which this build lacks")
             })?;
         let mut planner = Planner::new(self, Input::Model(model), format)?;
-        let mut converted = Vec::new();
-        for (path, checkpoint) in model.checkpoints() {
-            let folder = path.parent().unwrap_or(path);
-            let items = planner.add_checkpoint(path, checkpoint);
-            converted.push((folder, items.map_err(|error| error.in_file(checkpoint.path()))?));
-        }
+        let converted = model.checkpoints().map(|(path, checkpoint)| {
+            planner
+                .add_checkpoint(path, checkpoint)
+                .map_err(|error| error.in_file(checkpoint.path()))
+        });
+        let converted = converted.collect::<Result<Vec<_>>>()?;
+        planner.left_out.extend(model.left_out.iter().map(PathBuf::as_path));
         for (path, asset) in &model.assets {
+            let is_decoded =
+                || converted.iter().any(|it| it.is_decoded && Some(it.folder) == path.parent());
             let content = match asset {
                 Asset::File(source) if path.ends_with(CONFIG_NAME) => {
                     planner.config(path, source, &converted)?
+                }
+                Asset::File(_)
+                    if SIDE_FILES.iter().any(|name| path.ends_with(name)) && is_decoded() =>
+                {
+                    planner.left_out.push(path);
+                    continue;
                 }
                 Asset::File(source) => Content::Copy(source),
                 Asset::EmptyFolder => Content::EmptyFolder,
@@ -64,72 +76,105 @@ impl ConvertOptions {
         }
         planner.check_file_names()?;
         planner.warnings.extend_from_slice(&model.warnings);
-        if !model.left_out.is_empty() {
+        if !planner.left_out.is_empty() {
+            let names = listed(&planner.left_out, 20);
             planner.warn(format_args!(
-                "these are left out, as tools' files or the same weights in other formats: {}",
-                listed(&model.left_out, 20)
+                "these are left out, as tools' files or other forms of the weights: {names}"
             ));
         }
         planner.finish()
     }
 }
 
+/// What became of one of a model's checkpoints.
+struct Converted<'a> {
+    folder: &'a Path,
+    items: Range<usize>,
+    is_decoded: bool,
+    /// What its config must say of the weights that are quantised.
+    quantization: Option<Value>,
+}
+
 impl<'a> Planner<'a, '_> {
     fn add_checkpoint(
         &mut self,
-        path: &Path,
+        path: &'a Path,
         checkpoint: &'a Checkpoint<'a>,
-    ) -> Result<Range<usize>> {
-        let first_warning = self.warnings.len();
+    ) -> Result<Converted<'a>> {
+        let (first_warning, folder) = (self.warnings.len(), path.parent().unwrap_or(path));
         self.warnings.extend_from_slice(checkpoint.warnings());
         let items = self.add_tensors(checkpoint)?;
-        self.add_files(checkpoint, items.clone(), path.parent().unwrap_or(path))?;
-        self.warnings[first_warning..].iter_mut().for_each(|warning| warning.place_in(path));
-        Ok(items)
+        // With no config to hold it, the description goes in the metadata.
+        let has_config =
+            checkpoint.path().is_some_and(|path| path.with_file_name(CONFIG_NAME).is_file());
+        let quantization = self.quantization.take_if(|_| has_config);
+        self.add_files(checkpoint, items.clone(), folder)?;
+        if self.input.checkpoints().len() > 1 {
+            self.warnings[first_warning..].iter_mut().for_each(|warning| warning.place_in(path));
+        }
+        let is_decoded = self.options.dequantize && !checkpoint.quantized_weights().is_empty();
+        Ok(Converted { folder, items, is_decoded, quantization })
     }
 
-    /// What becomes of a config, given the folder and the items of each checkpoint.
+    /// What becomes of a config.
     fn config(
         &mut self,
         path: &Path,
         source: &'a Source<'static>,
-        converted: &[(&Path, Range<usize>)],
+        converted: &[Converted<'_>],
     ) -> Result<Content<'a>> {
         // A config describes the checkpoints beside it, or else those below it.
         let folder = path.parent().unwrap_or(path);
-        let has_own = converted.iter().any(|(other, _)| *other == folder);
-        let described = (converted.iter()).filter(|(other, _)| {
-            if has_own { *other == folder } else { other.starts_with(folder) }
-        });
-        let items = described.flat_map(|(_, items)| &self.items[items.clone()]);
-        let Some(dtype) = self.new_model_dtype(items.clone()) else {
-            let narrow = self
-                .options
-                .to
-                .filter(|&to| to.bits() <= 8 && items.clone().any(|item| item.dtype == to));
-            if let Some(to) = narrow {
-                self.warn(format_args!(
-                    "{path:?} keeps its dtype, since no model is loaded as {to}"
-                ));
-            }
+        let own = converted.iter().filter(|it| it.folder == folder);
+        let has_own = own.clone().next().is_some();
+        let described = converted
+            .iter()
+            .filter(|it| if has_own { it.folder == folder } else { it.folder.starts_with(folder) });
+        let items = described.flat_map(|it| &self.items[it.items.clone()]);
+        let dtype = self.new_model_dtype(items.clone());
+        if let Some(to) = self
+            .options
+            .to
+            .filter(|&to| to.bits() <= 8 && items.clone().any(|item| item.dtype == to))
+        {
+            self.warn(format_args!("{path:?} keeps its dtype, since no model is loaded as {to}"));
+        }
+        let is_decoded = own.clone().any(|it| it.is_decoded);
+        let mut quantizations = own.filter_map(|it| it.quantization.as_ref());
+        let quantization = quantizations.next();
+        if quantizations.any(|other| Some(other) != quantization) {
+            let message =
+                "one config cannot describe the checkpoints beside it, whose layers differ";
+            return Err(Error::options(message).in_file(source.path()));
+        }
+        if dtype.is_none() && !is_decoded && quantization.is_none() {
             return Ok(Content::Copy(source));
-        };
+        }
 
-        let config = Config::read(source)?;
+        let mut config = Config::read(source)?;
+        if is_decoded || quantization.is_some() {
+            // MLX has the shorter key.
+            config = config.without(|keys| {
+                keys.last().is_some_and(|key| key == CONFIG_KEY)
+                    || (is_decoded && keys == ["quantization"])
+            })?;
+        }
+        if let Some(quantization) = quantization {
+            config = config.with(CONFIG_KEY, quantization)?;
+        }
         let mut edits = Vec::new();
         config.visit(&mut |member| {
             // A model of several parts may give an object with a dtype for each.
             let is_dtype = member.keys.iter().rev().take(2).any(|key| DTYPE_KEYS.contains(&&**key));
-            if is_dtype && !member.keys.iter().any(|key| key == "quantization_config") {
+            if let (true, Some(dtype)) =
+                (is_dtype && !member.keys.iter().any(|key| key == CONFIG_KEY), dtype)
+            {
                 let new = respelled(member.json, dtype).filter(|new| new != member.json);
                 edits.extend(new.map(|new| (member.span, new)));
             }
         })?;
-        Ok(if edits.is_empty() {
-            Content::Copy(source)
-        } else {
-            Content::Config(config.edited(edits))
-        })
+        let is_same = edits.is_empty() && !is_decoded && quantization.is_none();
+        Ok(if is_same { Content::Copy(source) } else { Content::Config(config.edited(edits)) })
     }
 
     fn check_file_names(&self) -> Result<()> {

@@ -24,7 +24,8 @@ impl Planner<'_, '_> {
         let mut made_up = Vec::new();
         if unique || !self.renames.is_empty() {
             for item in &mut self.items[first..] {
-                if let Some(key) = &step_of(&self.steps, item).source().key {
+                let step = step_of(&self.steps, item);
+                if let (Some(key), 1) = (&step.source().key, step.outputs.len()) {
                     item.name = Some(key.clone());
                     made_up.extend(Some(item.id).filter(|_| self.renames.is_empty()));
                 }

@@ -2,14 +2,17 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::path::Path;
 
 use ndcast_dtype::DType;
 use ndcast_shape::Layout;
+use serde_json::Value;
 
 use super::files::File;
+use super::quantize;
 use super::select::{Choice, Selection};
 use super::step::{Operation, Step};
-use super::{Input, Plan, scales};
+use super::{Input, Plan};
 use crate::blocks::Cast;
 use crate::checkpoint::Checkpoint;
 use crate::convert::options::ConvertOptions;
@@ -48,7 +51,12 @@ pub(super) struct Planner<'a, 'o> {
     pub(super) items: Vec<Item>,
     pub(super) files: Vec<File<'a>>,
     pub(super) dropped: Vec<&'a Entry>,
+    pub(super) left_out: Vec<&'a Path>,
     pub(super) warnings: Vec<Warning>,
+    /// Whether any weight is written as quantised as it was.
+    pub(super) keeps_quantized: bool,
+    /// What describes the weights that were quantised in the latest checkpoint.
+    pub(super) quantization: Option<Value>,
 }
 
 impl<'a, 'o> Planner<'a, 'o> {
@@ -59,6 +67,7 @@ impl<'a, 'o> Planner<'a, 'o> {
     ) -> Result<Self> {
         let writer = format.writer()?;
         writer.check_options(&options.write)?;
+        quantize::check_options(options)?;
         Ok(Self {
             options,
             input,
@@ -71,7 +80,10 @@ impl<'a, 'o> Planner<'a, 'o> {
             items: Vec::new(),
             files: Vec::new(),
             dropped: Vec::new(),
+            left_out: Vec::new(),
             warnings: Vec::new(),
+            keeps_quantized: false,
+            quantization: None,
         })
     }
 
@@ -81,23 +93,38 @@ impl<'a, 'o> Planner<'a, 'o> {
 
     /// Adds the steps for a checkpoint's entries, and says which items they make.
     pub(super) fn add_tensors(&mut self, checkpoint: &'a Checkpoint<'a>) -> Result<Range<usize>> {
-        let mut choices = self.selection.choose(checkpoint);
-        self.warnings.extend(scales::protect(checkpoint, &mut choices)?);
-
-        let first = self.items.len();
-        for (entry, choice) in checkpoint.entries().iter().zip(choices) {
+        let choices = self.choose(checkpoint)?;
+        let mut quantizer = self.quantizer(checkpoint)?;
+        let (first, first_step) = (self.items.len(), self.steps.len());
+        for (entry, choice) in choices {
             let to = match choice {
                 Choice::Drop => {
                     self.dropped.push(entry);
                     continue;
                 }
-                Choice::Keep => entry.as_dense()?.dtype,
+                Choice::Keep => entry.dtype().map_or_else(|| entry.source_dtype(), Ok)?,
                 Choice::Cast(to) => to,
             };
-            self.add_cast(checkpoint, entry, to).map_err(|error| error.in_tensor(entry.key()))?;
+            let mut add = || match &mut quantizer {
+                Some(quantizer) if self.add_encode(quantizer, checkpoint, entry, to)? => Ok(()),
+                _ => self.add_cast(checkpoint, entry, to),
+            };
+            add().map_err(|error: Error| error.in_tensor(entry.key()))?;
+        }
+        if let Some(quantizer) = quantizer {
+            self.finish_quantizing(quantizer, first_step)?;
         }
         self.name_items(checkpoint, first)?;
         Ok(first..self.items.len())
+    }
+
+    /// An entry, and those that hold it if it stands for a quantised weight.
+    pub(super) fn inputs(checkpoint: &'a Checkpoint<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
+        let weight = checkpoint.quantized().weight(entry.key()).filter(|_| entry.is_decoded());
+        let members = weight.into_iter().flat_map(|weight| &weight.members);
+        std::iter::once(entry)
+            .chain(members.map(|&(position, _)| &checkpoint.entries()[position]))
+            .collect()
     }
 
     /// Adds the step that writes an entry as `dtype`, under its own name.
@@ -107,11 +134,17 @@ impl<'a, 'o> Planner<'a, 'o> {
         entry: &'a Entry,
         dtype: DType,
     ) -> Result<()> {
-        let from = entry.as_dense()?.dtype;
+        let from = entry.source_dtype()?;
         self.check_dtype(dtype)?;
         let stored = self.writer.stored_dtype(dtype, &self.options.write);
         let cast = Cast::new(from, stored, self.options.rules)?;
-        let (shape, operation) = if self.selection.transpose.matches_entry(entry) {
+        let is_transposed = self.selection.transpose.matches_entry(entry);
+        let (shape, operation) = if entry.is_decoded() {
+            if is_transposed {
+                return Err(Error::unsupported("decode it first, and transpose the result"));
+            }
+            (entry.shape().clone(), Operation::Decode(cast))
+        } else if is_transposed {
             let layout = transposed(&entry.layout(), from)?;
             (layout.shape().clone(), Operation::Transpose(Box::new(layout), cast))
         } else {
@@ -119,12 +152,14 @@ impl<'a, 'o> Planner<'a, 'o> {
         };
         let id = self.items.len();
         self.items.push(Item { name: entry.name.clone(), shape, dtype, stored, id });
-        self.steps.push(Step { checkpoint, inputs: vec![entry], operation, outputs: id..id + 1 });
+        let inputs = Self::inputs(checkpoint, entry);
+        self.steps.push(Step { checkpoint, inputs, operation, outputs: id..id + 1 });
         Ok(())
     }
 
     pub(super) fn finish(mut self) -> Result<Plan<'a>> {
         self.renames.check_used()?;
+        self.check_quantized()?;
         self.warn_of_unused_prefixes();
         self.warn_of_casts();
         Plan::new(self)

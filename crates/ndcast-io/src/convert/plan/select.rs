@@ -17,11 +17,11 @@ pub(super) enum Choice {
 
 /// The options' globs, each of which matches something.
 pub(super) struct Selection<'o> {
-    to: Option<DType>,
+    options: &'o ConvertOptions,
     only: Globs<'o>,
     drop: Globs<'o>,
-    keep: Globs<'o>,
-    cast: Globs<'o>,
+    pub(super) keep: Globs<'o>,
+    pub(super) cast: Globs<'o>,
     pub(super) transpose: Globs<'o>,
 }
 
@@ -30,15 +30,17 @@ impl<'o> Selection<'o> {
         options: &'o ConvertOptions,
         checkpoints: &[&Checkpoint<'_>],
     ) -> Result<Self> {
-        if options.to.is_none() && !options.cast.is_empty() {
+        if options.to.is_none() && options.quantize.is_none() && !options.cast.is_empty() {
             return Err(Error::options(
                 "tensors are named for a cast, but no dtype to cast them to",
             ));
         }
         let entries = checkpoints.iter().flat_map(|checkpoint| checkpoint.entries());
-        let globs = |globs| Globs::new(globs, entries.clone().flat_map(Entry::spellings));
+        let weights = checkpoints.iter().flat_map(|checkpoint| checkpoint.quantized_weights());
+        let names = entries.flat_map(Entry::spellings).chain(weights.map(|weight| weight.name()));
+        let globs = |globs| Globs::new(globs, names.clone());
         Ok(Self {
-            to: options.to,
+            options,
             only: globs(&options.only)?,
             drop: globs(&options.drop)?,
             keep: globs(&options.keep)?,
@@ -47,18 +49,23 @@ impl<'o> Selection<'o> {
         })
     }
 
-    /// A choice for each entry, in order.
-    pub(super) fn choose(&self, checkpoint: &Checkpoint<'_>) -> Vec<Choice> {
-        let choose = |entry: &Entry| {
-            let named = |globs: &Globs<'_>| globs.matches_entry(entry);
-            if named(&self.drop) || !(self.only.is_empty() || named(&self.only)) {
-                return Choice::Drop;
-            }
-            let by_default = self.cast.is_empty() && entry.dtype().is_some_and(is_weight_float);
-            let is_cast = by_default || named(&self.cast) || checkpoint.is_lone_array();
-            self.to.filter(|_| is_cast && !named(&self.keep)).map_or(Choice::Keep, Choice::Cast)
+    /// The choice for an entry, which globs may also know by an `alias`.
+    pub(super) fn choose(
+        &self,
+        checkpoint: &Checkpoint<'_>,
+        entry: &Entry,
+        alias: Option<&str>,
+    ) -> Choice {
+        let named = |globs: &Globs<'_>| {
+            globs.matches_entry(entry) || alias.is_some_and(|name| globs.matches(name))
         };
-        checkpoint.entries().iter().map(choose).collect()
+        if named(&self.drop) || !(self.only.is_empty() || named(&self.only)) {
+            return Choice::Drop;
+        }
+        let takes_floats = self.cast.is_empty() || self.options.quantize.is_some();
+        let by_default = takes_floats && entry.dtype().is_some_and(is_weight_float);
+        let is_cast = by_default || named(&self.cast) || checkpoint.is_lone_array();
+        self.options.to.filter(|_| is_cast && !named(&self.keep)).map_or(Choice::Keep, Choice::Cast)
     }
 }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use ndcast_shape::Layout;
 
 use crate::blocks::Cast;
+use crate::blocks::scaled::Encoding;
 use crate::checkpoint::Checkpoint;
+use crate::convert::scheme::Scheme;
 use crate::formats::Item;
 use crate::index::Entry;
 
@@ -26,6 +28,31 @@ pub(crate) enum Operation {
     Cast(Cast),
     /// The same, with the input's elements taken from this layout, which has two axes swapped.
     Transpose(Box<Layout>, Cast),
+    /// The first input stands for a quantised weight, and the rest hold it. The cast is from `f64`.
+    Decode(Cast),
+    /// One input becomes codes, scales, and perhaps a global scale or a shape, in that order.
+    Encode(Box<Encode>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Encode {
+    pub(crate) scheme: Scheme,
+    /// What gives the values to encode.
+    pub(crate) cast: Cast,
+    /// For NVFP4, it still lacks its global scale.
+    pub(crate) encoding: Encoding,
+    /// The positions of the steps that share a global scale, this one among them.
+    pub(crate) peers: Vec<usize>,
+}
+
+impl Operation {
+    /// The cast that the input goes through.
+    pub(crate) fn cast(&self) -> Cast {
+        match self {
+            Self::Cast(cast) | Self::Transpose(_, cast) | Self::Decode(cast) => *cast,
+            Self::Encode(encode) => encode.cast,
+        }
+    }
 }
 
 impl<'a> Step<'a> {
@@ -41,5 +68,9 @@ impl<'a> Step<'a> {
 
 /// The one of a plan's `steps` that makes `item`.
 pub(crate) fn step_of<'s, 'a>(steps: &'s [Step<'a>], item: &Item) -> &'s Step<'a> {
-    &steps[steps.partition_point(|step| step.outputs.end <= item.id)]
+    &steps[position_of(steps, item)]
+}
+
+pub(crate) fn position_of(steps: &[Step<'_>], item: &Item) -> usize {
+    steps.partition_point(|step| step.outputs.end <= item.id)
 }

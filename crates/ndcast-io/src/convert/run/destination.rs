@@ -10,6 +10,7 @@ use crate::checkpoint::{Asset, Checkpoint, list_folder};
 use crate::convert::plan::{Content, Input, Plan};
 use crate::error::{Error, Result};
 use crate::formats::{Format, Part, ShardIndex, WeightsName};
+use crate::index::quantized::SIDE_FILES;
 use crate::limits;
 use crate::warning::Warning;
 
@@ -247,6 +248,11 @@ fn superseded(
             inputs.check_read_whole(&target)?;
             paths.push(target.real);
         }
+    }
+    if let Input::Model(model) = plan.input {
+        // These describe a quantisation that is gone.
+        let is_side_file = |path: &&Path| SIDE_FILES.iter().any(|name| path.ends_with(name));
+        paths.extend(plan.left_out().filter(is_side_file).map(|path| model.folder.join(path)));
     }
     Ok(paths)
 }

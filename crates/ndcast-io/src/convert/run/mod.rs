@@ -1,20 +1,25 @@
 //! Running a plan, into a file, into memory or into any sink.
 
 mod destination;
+mod encode;
 mod report;
 mod save;
 mod staging;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Seek, Write};
+use std::sync::Arc;
 
 use ndcast_dtype::ByteOrder;
 use ndcast_kernels::Losses;
+use ndcast_quant::Distortion;
+use ndcast_shape::Layout;
 
 pub use self::report::Report;
 pub use self::save::save;
-use super::plan::{Content, Operation, Plan, Step, step_of};
+use super::plan::{Content, Operation, Plan, Step, position_of};
 use super::progress::{Callback, Progress};
+use crate::blocks::scaled::Peaks;
 use crate::blocks::{BLOCK_LEN, Pipeline, Producer, lock};
 use crate::bytes::Source;
 use crate::error::{Error, ErrorKind, Result};
@@ -69,11 +74,14 @@ impl Plan<'_> {
             progress: Progress { done: 0, total, tensor: None },
             output_len: 0,
             losses: BTreeMap::new(),
+            distortions: BTreeMap::new(),
+            peaks: BTreeMap::new(),
         };
         body(&mut run)?;
         Ok(Report {
             output_len: run.output_len,
             losses: run.losses,
+            distortions: run.distortions,
             warnings: self.warnings().to_vec(),
         })
     }
@@ -88,11 +96,50 @@ struct Run<'r, 'a> {
     output_len: u64,
     /// Each tensor's key and losses, by the id of its item.
     losses: BTreeMap<usize, (String, Losses)>,
+    /// Each quantised weight's error, by the id of its codes.
+    distortions: BTreeMap<usize, Distortion>,
+    /// By the position of their step, for the file that is being written.
+    peaks: BTreeMap<usize, Arc<Peaks>>,
 }
 
-impl Run<'_, '_> {
+impl<'r> Run<'r, '_> {
+    /// Prepares to read a step's input, or a `view` of it, through the step's cast.
+    fn open(
+        &mut self,
+        step: &'r Step<'_>,
+        view: Option<&Layout>,
+    ) -> Result<Box<dyn Producer + 'r>> {
+        let start = Progress { tensor: Some(step.source().key()), ..self.progress };
+        let mut poll = || tell(self.callback, start);
+        poll()?;
+        step.checkpoint.values(step.source(), view, step.operation.cast(), &mut poll)
+    }
+
+    /// Writes all that `producer` makes for a step, which counts as `len` bytes of progress.
+    fn pump(
+        &mut self,
+        step: &Step<'_>,
+        producer: &dyn Producer,
+        len: u64,
+        order: ByteOrder,
+        out: &mut (dyn Write + Send),
+    ) -> Result<Losses> {
+        let key = step.source().key();
+        let start = Progress { tensor: Some(key), ..self.progress };
+        let (total, mut written) = (producer.element_count(), 0);
+        let losses = self.pipeline.run(producer, order, &mut |bytes, count| {
+            out.write_all(bytes).map_err(Error::writing)?;
+            written += count;
+            let share = u128::from(len) * written as u128 / total as u128;
+            tell(self.callback, Progress { done: start.done + share as u64, ..start })
+        });
+        self.progress.done += len;
+        losses.map_err(|error| if error.index().is_some() { error.in_tensor(key) } else { error })
+    }
+
     fn write(&mut self, content: &Content<'_>, sink: &mut dyn Sink) -> Result<()> {
         let plan = self.plan;
+        self.peaks.clear();
         let mut sink = BufWriter::with_capacity(SINK_BUFFER_LEN, sink);
         let start = sink.stream_position().map_err(Error::writing)?;
         match content {
@@ -128,25 +175,16 @@ impl Run<'_, '_> {
 
 impl Feed for Run<'_, '_> {
     fn copy(&mut self, item: &Item, order: ByteOrder, out: &mut (dyn Write + Send)) -> Result<()> {
-        let step = step_of(&self.plan.steps, item);
+        let position = position_of(&self.plan.steps, item);
+        let step = &self.plan.steps[position];
         let key = step.source().key();
-        let start = Progress { tensor: Some(key), ..self.progress };
-        let mut poll = || tell(self.callback, start);
-        poll()?;
-        let (view, cast) = match &step.operation {
-            Operation::Cast(cast) => (None, *cast),
-            Operation::Transpose(layout, cast) => (Some(&**layout), *cast),
+        let view = match &step.operation {
+            Operation::Cast(_) | Operation::Decode(_) => None,
+            Operation::Transpose(layout, _) => Some(&**layout),
+            Operation::Encode(encode) => return self.encode(position, encode, item, order, out),
         };
-        let producer = step.checkpoint.elements(step.source(), view, cast, &mut poll)?;
-
-        let (input_len, total, mut written) = (step.input_len(), producer.element_count(), 0);
-        let losses = self.pipeline.run(&producer, order, &mut |bytes, count| {
-            out.write_all(bytes).map_err(Error::writing)?;
-            written += count;
-            let share = u128::from(input_len) * written as u128 / total as u128;
-            tell(self.callback, Progress { done: start.done + share as u64, ..start })
-        })?;
-        self.progress.done += input_len;
+        let producer = self.open(step, view)?;
+        let losses = self.pump(step, &*producer, step.input_len(), order, out)?;
         if losses != Losses::default() {
             self.losses.insert(item.id, (key.to_owned(), losses));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ndcast_kernels::{Backend, Losses};
+use ndcast_quant::Distortion;
 
 use crate::convert::plan::PlannedTensor;
 use crate::warning::Warning;
@@ -13,6 +14,7 @@ pub struct Report {
     pub(super) output_len: u64,
     /// Each tensor's key and losses, by the id of its item.
     pub(super) losses: BTreeMap<usize, (String, Losses)>,
+    pub(super) distortions: BTreeMap<usize, Distortion>,
     pub(super) warnings: Vec<Warning>,
 }
 
@@ -47,4 +49,19 @@ impl Report {
     pub fn total_losses(&self) -> Losses {
         self.losses().map(|(_, losses)| losses).sum()
     }
+
+    /// The norm of the error in all the weights that were [quantised](crate::ConvertOptions::quantize),
+    /// over the norm of their values.
+    pub fn relative_rms_error(&self) -> Option<f64> {
+        self.distortions.values().copied().reduce(|a, b| a + b).map(relative)
+    }
+
+    /// The same for one weight, given the tensor of its codes.
+    pub fn relative_rms_error_of(&self, tensor: &PlannedTensor<'_>) -> Option<f64> {
+        self.distortions.get(&tensor.item.id).copied().map(relative)
+    }
+}
+
+fn relative(distortion: Distortion) -> f64 {
+    (distortion.squared_error() / distortion.squared_values().max(f64::MIN_POSITIVE)).sqrt()
 }

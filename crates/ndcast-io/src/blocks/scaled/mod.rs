@@ -1,0 +1,17 @@
+//! Blocks that are decoded from a quantised weight, or encoded into one.
+
+mod decode;
+mod encode;
+mod matrix;
+mod window;
+
+pub(crate) use decode::Decoded;
+pub(crate) use encode::{Encoded, Encoding, Output, Peaks};
+
+use crate::error::Error;
+
+/// A refusal in a part of a tensor that starts at element `first`.
+fn refusal(error: ndcast_quant::Error, first: usize) -> Error {
+    let index = error.index().unwrap_or(0);
+    Error::scaling(error.with_index(index + first as u64))
+}

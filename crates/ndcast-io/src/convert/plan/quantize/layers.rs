@@ -1,0 +1,129 @@
+//! Which weights are those of linear layers, and which of them transformers will decode.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use crate::convert::scheme::Scheme;
+
+/// The model types whose quantised layers transformers has been seen to decode.
+/// `cargo xtask conformance quantized-models` runs each.
+const CHECKED_TYPES: &str = include_str!("model_types.txt");
+
+/// The model types whose projections are `Conv1D`, which no quantiser replaces.
+const CONV1D_TYPES: [&str; 5] =
+    ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "gpt-sw3"];
+
+/// What a model with a head calls the model without it.
+const BASE_NAMES: [&str; 7] =
+    ["model", "transformer", "gpt_neox", "bert", "roberta", "distilbert", "vit"];
+
+/// Why a matrix is left as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reason {
+    Kept,
+    Unnamed,
+    Embedding,
+    Head,
+    Router,
+    Vision,
+    Conv1d,
+    NotLinear,
+    OutsideLayers,
+    Experts,
+    PartialBlock,
+}
+
+impl Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Kept => "named by --keep",
+            Self::Unnamed => "not named by --cast",
+            Self::Embedding => "an embedding",
+            Self::Head => "an output head",
+            Self::Router => "a router of experts",
+            Self::Vision => "in a vision or audio tower",
+            Self::Conv1d => "a Conv1D layer, which loaders do not decode",
+            Self::NotLinear => "not the matrix of a linear layer",
+            Self::OutsideLayers => "outside the model's repeated layers",
+            Self::Experts => "an expert, which transformers does not decode in this scheme",
+            Self::PartialBlock => {
+                "not a whole number of groups or blocks; a smaller --group-size may fit"
+            }
+        })
+    }
+}
+
+pub(super) fn is_checked(model_type: &str) -> bool {
+    CHECKED_TYPES.split_whitespace().any(|checked| checked == model_type)
+}
+
+/// Why quantisers leave the weight of this module, if they do.
+pub(super) fn reason_to_leave(module: &str, model_type: Option<&str>) -> Option<Reason> {
+    let module = module.to_ascii_lowercase();
+    let leaf = module.rsplit('.').find(|part| part.parse::<u64>().is_err()).unwrap_or_default();
+    let is_leaf = |names: &str| names.split(' ').any(|name| name == leaf);
+    let is_within = |names: &str| {
+        module.split('.').any(|part| names.split(' ').any(|name| part.contains(name)))
+    };
+    let is_conv1d = model_type
+        .map_or(is_leaf("c_attn c_fc c_proj q_attn") && module.contains("h."), |it| {
+            CONV1D_TYPES.contains(&it)
+        });
+    Some(
+        if is_leaf("lm_head embed_out head classifier score")
+            || module == "output"
+            || is_within("lm_head predictions")
+        {
+            Reason::Head
+        } else if leaf.contains("emb") || is_leaf("wte wpe shared relative_attention_bias") {
+            Reason::Embedding
+        } else if is_leaf("gate shared_expert_gate") || is_within("router") {
+            Reason::Router
+        } else if is_within("vision visual audio_ multi_modal_projector") {
+            Reason::Vision
+        } else if leaf.contains("norm") {
+            Reason::NotLinear
+        } else if is_conv1d {
+            Reason::Conv1d
+        } else {
+            return None;
+        },
+    )
+}
+
+/// Why transformers may not decode the weight of this module, if that is so.
+pub(super) fn reason_not_to_load(module: &str, scheme: Scheme) -> Option<Reason> {
+    let mut parts = module.split('.');
+    if !parts.clone().any(|part| part.parse::<u64>().is_ok()) {
+        Some(Reason::OutsideLayers)
+    } else if parts.any(|part| part == "experts") && !EXPERT_SCHEMES.contains(&scheme) {
+        Some(Reason::Experts)
+    } else {
+        None
+    }
+}
+
+/// transformers joins a layer's experts into one tensor as it loads them.
+const EXPERT_SCHEMES: &[Scheme] = Scheme::ALL;
+
+/// compressed-tensors' patterns for exactly these modules, in the model with a head or without.
+pub(super) fn patterns(modules: &[&str]) -> Vec<String> {
+    // Modules that differ only in their layer share a pattern.
+    let mut layers = BTreeMap::<_, Vec<&str>>::new();
+    for module in modules {
+        let parts: Vec<_> = module.split('.').collect();
+        let parts = &parts[usize::from(parts.len() > 1 && BASE_NAMES.contains(&parts[0]))..];
+        let layer = parts.iter().position(|part| part.parse::<u64>().is_ok()).unwrap_or(0);
+        layers
+            .entry((parts[..layer].to_vec(), parts[layer + 1..].to_vec()))
+            .or_default()
+            .push(parts[layer]);
+    }
+    let pattern = |((before, after), layers): ((Vec<&str>, Vec<&str>), Vec<&str>)| {
+        let escaped = |parts: Vec<&str>| Vec::from_iter(parts.into_iter().map(regex::escape));
+        let parts =
+            [escaped(before), vec![format!("({})", escaped(layers).join("|"))], escaped(after)];
+        format!(r"re:(({})\.)?{}$", BASE_NAMES.join("|"), parts.concat().join(r"\."))
+    };
+    layers.into_iter().map(pattern).collect()
+}

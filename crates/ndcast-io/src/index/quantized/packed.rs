@@ -1,0 +1,260 @@
+//! Weights whose codes are packed into bytes or words.
+
+use ndcast_dtype::DType;
+use ndcast_quant::packing;
+use serde_json::Value;
+
+use super::decoding::{Decoding, Global, Matrix, Nested, Packing, Zeros};
+use super::found::{Fault, Found, dtype_of, positive, shape_of};
+use super::settings::Settings;
+
+pub(super) const BNB_STATES: [&str; 2] =
+    [".quant_state.bitsandbytes__nf4", ".quant_state.bitsandbytes__fp4"];
+
+/// Pairs of `f4e2m1` in bytes, with a scale for each `group` along a row.
+pub(super) fn fp4(found: &Found<'_>, group: usize) -> Result<Decoding, Fault> {
+    let (bytes, leading) = last_axis(found)?;
+    if dtype_of(found.codes()).bits() != 8 {
+        return Err(format!("its codes are {}, where bytes are needed", dtype_of(found.codes())));
+    }
+    let shape = shape_of(leading, &[bytes.saturating_mul(2)])?;
+    let codes = found.codes_as(DType::F4E2M1, Packing::Plain);
+    let decoding = Decoding::new(shape, [1, group], codes, found.scales());
+    found.expect_grid(decoding.scales.entry, &decoding)?;
+    Ok(decoding)
+}
+
+fn last_axis<'e>(found: &Found<'e>) -> Result<(usize, &'e [usize]), Fault> {
+    let split = found.codes().shape().extents().split_last();
+    split.map(|(&last, leading)| (last, leading)).ok_or_else(|| "its codes are a scalar".to_owned())
+}
+
+/// The dtype that holds unsigned codes of so many bits.
+fn unsigned(bits: u32) -> DType {
+    if bits == 4 { DType::U4 } else { DType::U8 }
+}
+
+/// How many 32-bit words hold `count` codes.
+fn words(count: usize, bits: u32) -> usize {
+    packing::Packing::along_rows(bits)
+        .map_or(usize::MAX, |packing| packing.packed_shape([1, count])[1])
+}
+
+fn bits_of(value: &Value) -> Result<u32, Fault> {
+    let bits = positive(value).filter(|&bits| bits <= 8).map(|bits| bits as u32);
+    bits.ok_or_else(|| "no config gives its codes' number of bits, from 1 to 8".to_owned())
+}
+
+/// The entry that gives each column's group, if there is one.
+pub(super) fn column_groups(
+    found: &Found<'_>,
+    ending: &str,
+    decoding: &Decoding,
+) -> Result<Option<usize>, Fault> {
+    let groups = found.position(ending);
+    groups.map_or(Ok(()), |groups| found.expect(groups, &[decoding.size[2]]))?;
+    Ok(groups)
+}
+
+pub(super) fn compressed_tensors(
+    found: &Found<'_>,
+    settings: &Settings,
+) -> Result<Decoding, Fault> {
+    let group = settings.group(found.module())?;
+    if dtype_of(found.codes()) == DType::U8 {
+        let is_mx = found.scales().dtype == DType::F8E8M0;
+        let len = positive(&group["group_size"]).unwrap_or(if is_mx { 32 } else { 16 });
+        let global =
+            if is_mx { Global::None } else { Global::Divisor(found.global("_global_scale")?) };
+        if group["type"] == "int"
+            || found.has("_zero_point")
+            || (is_mx && found.has("_global_scale"))
+        {
+            return Err("its bytes are not plain MXFP4 or NVFP4".to_owned());
+        }
+        return Ok(Decoding { global, ..fp4(found, len)? });
+    }
+
+    let extents = found.values::<i64>(found.require("_shape")?)?;
+    let extents: Result<Vec<usize>, _> = extents.into_iter().map(usize::try_from).collect();
+    let shape = shape_of(&extents.map_err(|_| "its weight_shape is negative")?, &[])?;
+    let &[ref leading @ .., rows, cols] = shape.extents() else {
+        return Err("its weight_shape has fewer than two extents".to_owned());
+    };
+    let bits =
+        match group {
+            Value::Null => only(1..=8, |bits| {
+                Ok(words(cols, bits)) == last_axis(found).map(|(last, _)| last)
+            })
+            .ok_or("no config gives its codes' number of bits, and its shapes do not settle it")?,
+            _ => bits_of(&group["num_bits"])?,
+        };
+    let codes = found.codes_as(unsigned(bits), Packing::AlongRows(bits));
+    found.expect_words(codes.entry, &[leading, &[rows, words(cols, bits)]].concat())?;
+
+    // A row is whole groups, so their number gives their length.
+    let count = found.scale().shape().extents().last().copied().unwrap_or(1).max(1);
+    let block = match group["strategy"].as_str() {
+        Some("tensor") => [rows, cols],
+        Some("channel") => [1, cols],
+        Some("group") => [1, positive(&group["group_size"]).ok_or("the config has no group_size")?],
+        None if cols % count == 0 => [1, cols / count],
+        _ => return Err("its scales are not by tensor, channel or group".to_owned()),
+    };
+    let mut decoding = Decoding::new(shape.clone(), block, codes, found.scales());
+    found.expect_grid(decoding.scales.entry, &decoding)?;
+    decoding.groups = column_groups(found, "_g_idx", &decoding)?;
+    decoding.zeros = Zeros::Constant(1 << (bits - 1));
+    if found.has("_zero_point") || group["symmetric"] == false {
+        let (entry, [_, down, across]) = (found.require("_zero_point")?, decoding.grid());
+        found.expect_words(entry, &[leading, &[words(down, bits), across]].concat())?;
+        decoding.zeros =
+            Zeros::Stored(Matrix { entry, dtype: DType::U8, packing: Packing::DownColumns(bits) });
+    }
+    Ok(decoding)
+}
+
+/// The one of `all` that fits, if just one does.
+fn only(all: impl Iterator<Item = u32>, fits: impl Fn(u32) -> bool) -> Option<u32> {
+    let mut fitting = all.filter(|&it| fits(it));
+    fitting.next().filter(|_| fitting.next().is_none())
+}
+
+pub(super) fn gptq_or_awq(found: &Found<'_>, settings: &Settings) -> Result<Decoding, Fault> {
+    let config = &settings.quantization;
+    let bits = bits_of(&config["bits"])?;
+    let (&[stored_rows, _], &[_, outputs]) =
+        (found.codes().shape().extents(), found.scale().shape().extents())
+    else {
+        return Err("its codes and its scales are not both matrices".to_owned());
+    };
+    let is_awq = settings.method().as_deref() == Some("awq");
+    let format =
+        ["checkpoint_format", "format", "version"].iter().find_map(|key| config[key].as_str());
+    let format = format.filter(|format| !format.starts_with(|first: char| first.is_ascii_digit()));
+    let format = format.unwrap_or(if is_awq { "gemm" } else { "gptq" }).to_ascii_lowercase();
+
+    let (entry, across) = (found.require("qzeros")?, words(outputs, bits));
+    let zeros = |packing| Matrix { entry, dtype: DType::U8, packing };
+    let (inputs, packing, stored_cols, zeros) = match &*format {
+        "gemm" if is_awq && bits == 4 => {
+            (stored_rows, Packing::Interleaved, across, Zeros::Stored(zeros(Packing::Interleaved)))
+        }
+        "gptq" | "gptq_v2" if !is_awq && config["is_marlin_format"] != true => {
+            let inputs = stored_rows.saturating_mul(32) / bits as usize;
+            let zeros = zeros(Packing::AlongRows(bits));
+            let zeros =
+                if format == "gptq" { Zeros::LessOne(zeros, bits) } else { Zeros::Stored(zeros) };
+            (inputs, Packing::DownColumns(bits), outputs, zeros)
+        }
+        _ => return Err(format!("the format {format:?} with {bits} bits is not supported")),
+    };
+    let group = match &config["group_size"] {
+        whole if whole == -1 => inputs,
+        len => positive(len).ok_or("the config has no group_size")?,
+    };
+    let codes = found.codes_as(unsigned(bits), packing);
+    found.expect_words(
+        codes.entry,
+        &[if is_awq { inputs } else { words(inputs, bits) }, stored_cols],
+    )?;
+    let shape = shape_of(&[outputs], &[inputs])?;
+    let decoding = Decoding {
+        transposed: true,
+        zeros,
+        ..Decoding::new(shape, [1, group], codes, found.scales())
+    };
+    found.expect_grid(decoding.scales.entry, &decoding)?;
+    found.expect_words(entry, &[decoding.grid()[2], across])?;
+    if config["desc_act"] == true && config["static_groups"] != true {
+        found.require("g_idx")?;
+    }
+    Ok(Decoding { groups: column_groups(found, "g_idx", &decoding)?, ..decoding })
+}
+
+pub(super) fn mlx(found: &Found<'_>, settings: &Settings) -> Result<Decoding, Fault> {
+    // A module may have settings of its own.
+    let own = Some(&settings.quantization[found.module()]).filter(|own| own.is_object());
+    let config = own.unwrap_or(&settings.quantization);
+    let bits = bits_of(&config["bits"])?;
+    let group = positive(&config["group_size"]).ok_or("the config has no group_size")?;
+    let has_biases = found.has("biases");
+    let mode = config["mode"].as_str().unwrap_or("affine");
+    let dtype = match (mode, bits) {
+        ("affine", _) => unsigned(bits),
+        ("mxfp4", 4) if !has_biases => DType::F4E2M1,
+        ("mxfp8", 8) if !has_biases => DType::F8E4M3Fn,
+        _ => return Err(format!("MLX's mode {mode:?} with {bits} bits is not supported")),
+    };
+    let (stored, leading) = last_axis(found)?;
+    let cols = stored.saturating_mul(32) / bits as usize;
+    let codes = found.codes_as(dtype, Packing::AlongRows(bits));
+    found.expect_words(codes.entry, &[leading, &[words(cols, bits)]].concat())?;
+    let mut decoding =
+        Decoding::new(shape_of(leading, &[cols])?, [1, group], codes, found.scales());
+    found.expect_grid(decoding.scales.entry, &decoding)?;
+    if mode == "affine" {
+        let biases = found.require("biases")?;
+        found.expect_grid(biases, &decoding)?;
+        decoding.biases = Some(found.plain(biases)).filter(|biases| biases.dtype.bits() >= 16);
+        decoding.biases.ok_or("its biases are not wide floats")?;
+    }
+    Ok(decoding)
+}
+
+/// MXFP4 in blocks of 16 bytes. transformers' weight is the transpose of what is stored.
+pub(super) fn gpt_oss(found: &Found<'_>, transposed: bool) -> Result<Decoding, Fault> {
+    let (&[ref leading @ .., rows, groups, 16], DType::U8, DType::F8E8M0) =
+        (found.codes().shape().extents(), dtype_of(found.codes()), found.scales().dtype)
+    else {
+        return Err("it is not blocks of 16 bytes with a byte for each scale".to_owned());
+    };
+    let cols = groups.saturating_mul(32);
+    let (matrix, block) =
+        if transposed { ([cols, rows], [32, 1]) } else { ([rows, cols], [1, 32]) };
+    let codes = found.codes_as(DType::F4E2M1, Packing::Plain);
+    let decoding = Decoding {
+        transposed,
+        ..Decoding::new(shape_of(leading, &matrix)?, block, codes, found.scales())
+    };
+    found.expect_grid(decoding.scales.entry, &decoding)?;
+    Ok(decoding)
+}
+
+/// A codebook of 16 values, in blocks along the flattened weight.
+pub(super) fn bitsandbytes(found: &Found<'_>, _: &Settings) -> Result<Decoding, Fault> {
+    let state = BNB_STATES.iter().find_map(|ending| found.position(ending));
+    let state = found.json(state.ok_or("its quant_state is missing")?)?;
+    let extents = state["shape"]
+        .as_array()
+        .and_then(|all| all.iter().map(positive).collect::<Option<Vec<_>>>());
+    let shape = shape_of(&extents.ok_or("its quant_state has no shape")?, &[])?;
+    let block = positive(&state["blocksize"]).ok_or("its quant_state has no blocksize")?;
+    let count = shape.element_count();
+    if found.codes().storage_len() != Some(count.div_ceil(2) as u64) {
+        return Err(format!("its codes do not have half a byte for each of {count} elements"));
+    }
+    let codebook = |ending, len| {
+        let position = found.require(ending)?;
+        found.expect(position, &[len]).and_then(|()| found.values::<f32>(position))
+    };
+    let (codes, scales) =
+        (found.codes_as(DType::U4, Packing::HighFirst), found.plain(found.require(".absmax")?));
+    found.expect(scales.entry, &[count.div_ceil(block)])?;
+    let mut decoding =
+        Decoding { size: [1, 1, count], ..Decoding::new(shape, [1, block], codes, scales) };
+    decoding.codebook = Some(codebook(".quant_map", 16)?);
+    if scales.dtype == DType::U8 {
+        let nested = positive(&state["nested_blocksize"]).zip(state["nested_offset"].as_f64());
+        let (nested_block, offset) =
+            nested.ok_or("its quant_state has no nested_blocksize or nested_offset")?;
+        let scales = found.plain(found.require(".nested_absmax")?);
+        found.expect(scales.entry, &[count.div_ceil(block).div_ceil(nested_block)])?;
+        if scales.dtype != DType::F32 {
+            return Err("its nested_absmax is not f32".to_owned());
+        }
+        let codebook = codebook(".nested_quant_map", 256)?;
+        decoding.nested = Some(Nested { codebook, scales, block: nested_block, offset });
+    }
+    Ok(decoding)
+}
