@@ -22,13 +22,13 @@ fn patterns() -> impl Iterator<Item = u64> {
 fn it_agrees_with_as() {
     for bits in patterns() {
         let (long, double) = (bits as i64, f64::from_bits(bits));
-        assert_eq!(native(I64, F32, bits), (long as f32).to_bits().into());
+        assert_eq!(native(I64, F32, bits), u64::from((long as f32).to_bits()));
         assert_eq!(native(U64, F64, bits), (bits as f64).to_bits());
-        assert_eq!(native(I64, I16, bits), (long as u16).into());
+        assert_eq!(native(I64, I16, bits), u64::from(long as u16));
         assert_eq!(native(F64, I64, bits), double as i64 as u64);
-        assert_eq!(native(F64, U8, bits), (double as u8).into());
+        assert_eq!(native(F64, U8, bits), u64::from(double as u8));
         let nearest = cast(F64, I32, Overflow::Native, Rounding::NearestEven, bits);
-        assert_eq!(nearest.bits, (double.round_ties_even() as i32 as u32).into());
+        assert_eq!(nearest.bits, u64::from(double.round_ties_even() as i32 as u32));
         assert!(agree(F32, native(F64, F32, bits), (double as f32).to_bits().into()));
     }
 }
