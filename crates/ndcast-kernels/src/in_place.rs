@@ -12,7 +12,7 @@ use crate::caster::Mode;
 use crate::conversion::bytes_of;
 use crate::error::{Side, check_length};
 use crate::raw::{Output, Scratch};
-use crate::{Caster, Error, Overflow};
+use crate::{Caster, Error};
 
 /// The most bytes of source that are copied at a time: few enough to stay in the L1 cache.
 const COPY_LEN: usize = 8 << 10;
@@ -50,7 +50,7 @@ impl Caster {
             let refusal = self.find_refusal(buffer, count);
             let good =
                 refusal.as_ref().and_then(Error::index).map_or(count, |index| index as usize);
-            self.overflow(Overflow::Native).cast_from_back(buffer, good)?;
+            self.cast_from_back(buffer, good)?;
             refusal.map_or(Ok(()), Err)
         } else if from == to && from != DType::Bool && from.bits() > 4 {
             Ok(())

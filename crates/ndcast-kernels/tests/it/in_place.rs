@@ -55,6 +55,21 @@ fn every_pair_gives_the_reference() {
 }
 
 #[test]
+fn every_pair_saturates_on_request() {
+    let (saturate, toward_zero) = (reference::Overflow::Saturate, Rounding::TowardZero);
+    for (from, to) in pairs() {
+        let len = from.storage_len(PERIOD).unwrap();
+        let src = Vec::from_iter(noise(5).map(|bits| bits as u8).take(len));
+        let outcomes = reference::cast_slice(from, to, saturate, toward_zero, &src, PERIOD);
+        let caster = Caster::new(from, to).unwrap().overflow(Overflow::Saturate);
+        let (result, dst) = run(caster, &src, PERIOD);
+        let mut pairs = reference::unpack(to, &dst, PERIOD).into_iter().zip(&outcomes);
+        let agrees = pairs.all(|(got, want)| reference::agree(to, got, want.bits));
+        assert!(result.is_ok() && agrees, "{caster:?}");
+    }
+}
+
+#[test]
 fn buffers_larger_than_the_caches() {
     check(F64, F32, &[4_200_001]);
     check(I4, F64, &[2_500_001]);
