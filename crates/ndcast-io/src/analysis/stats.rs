@@ -6,7 +6,7 @@ use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::{Caster, Overflow};
 
 use super::values::{Chunks, Reals};
-use crate::blocks::{Pool, Producer, byte_len};
+use crate::blocks::{Pool, byte_len};
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 

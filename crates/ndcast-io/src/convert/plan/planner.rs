@@ -105,11 +105,14 @@ impl<'a, 'o> Planner<'a, 'o> {
                 Choice::Keep => entry.dtype().map_or_else(|| entry.source_dtype(), Ok)?,
                 Choice::Cast(to) => to,
             };
-            let mut add = || match &mut quantizer {
-                Some(quantizer) if self.add_encode(quantizer, checkpoint, entry, to)? => Ok(()),
-                _ => self.add_cast(checkpoint, entry, to),
-            };
-            add().map_err(|error: Error| error.in_tensor(entry.key()))?;
+            let encoded = quantizer
+                .as_mut()
+                .map(|quantizer| self.add_encode(quantizer, checkpoint, entry, to));
+            let added = encoded.unwrap_or(Ok(false));
+            (added.and_then(
+                |added| if added { Ok(()) } else { self.add_cast(checkpoint, entry, to) },
+            ))
+            .map_err(|error| error.in_tensor(entry.key()))?;
         }
         if let Some(quantizer) = quantizer {
             self.finish_quantizing(quantizer, first_step)?;

@@ -38,7 +38,11 @@ impl Run<'_, '_> {
             (1, _) => Output::Scales(item.dtype),
             (_, Some(global)) => return write_words(&[global.to_le_bytes()], order, out),
             (_, None) => {
-                return write_words(&encoding.shape.map(|it| (it as u64).to_le_bytes()), order, out);
+                return write_words(
+                    &encoding.shape.map(|it| (it as u64).to_le_bytes()),
+                    order,
+                    out,
+                );
             }
         };
 

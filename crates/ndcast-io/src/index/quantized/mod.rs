@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, LOOSE};
 pub(crate) use self::conventions::{SIDE_FILES, is_companion};
-pub(crate) use self::decoding::{Decoding, Global, Matrix, Nested, Packing, Zeros};
+pub(crate) use self::decoding::{Decoding, Global, Matrix, Packing, Zeros};
 use self::found::Found;
 use self::settings::Settings;
 pub(crate) use self::settings::{COMFY_KEY, CONFIG_KEY, TORCHAO_KEY};

@@ -121,7 +121,7 @@ pub(super) fn by_shapes(found: &Found<'_>, stated: Option<[usize; 2]>) -> Result
             });
         }
         // ModelOpt's blocks are whole.
-        (None, &[down @ 1.., 1, across @ 1.., 1])
+        (None, &[down @ (1..), 1, across @ (1..), 1])
             if shape.rank() == 2 && rows % down == 0 && cols % across == 0 =>
         {
             [rows / down, cols / across]

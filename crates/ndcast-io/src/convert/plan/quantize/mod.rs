@@ -199,7 +199,7 @@ impl<'a> Planner<'a, '_> {
             .key()
             .strip_suffix(".weight")
             .or(Some(entry.key()).filter(|&key| key == "weight" || (is_named && !is_loaded)));
-        let (Some(module), &[rows @ 1.., cols @ 1..], true) =
+        let (Some(module), &[rows @ (1..), cols @ (1..)], true) =
             (module, entry.shape().extents(), entry.dtype().is_some_and(is_weight_float))
         else {
             return Err(Reason::NotLinear);
