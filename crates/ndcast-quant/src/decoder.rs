@@ -2,7 +2,7 @@
 
 use ndcast_dtype::DType;
 use ndcast_kernels::scaled::{self, Codes};
-use ndcast_kernels::{Backend, Overflow};
+use ndcast_kernels::{Backend, Caster, Overflow};
 
 use crate::error::{Cause, check_dtype, check_length, check_narrow};
 use crate::tiles::{LONG_TILE, PLAIN_LEN, Plain, Tiles};
@@ -57,8 +57,7 @@ impl<'a> Decoder<'a> {
     fn with_codes(codes: Option<Codes<'a>>, to: DType) -> Result<Self, Error> {
         let codes =
             codes.ok_or(Error(Cause::Unsupported("a codebook must have 16 or 256 values")))?;
-        let wide = matches!(to, DType::F32 | DType::F16 | DType::BF16 | DType::F64);
-        check_dtype("decoded values", to, wide, "f32, f16, bf16 or f64")?;
+        check_target(to)?;
         Ok(Self { codes, to, overflow: Overflow::Native, backend: Backend::best() })
     }
 
@@ -124,7 +123,7 @@ impl<'a> Decoder<'a> {
         let (table, size) = (self.codes.values(), self.to.bits() as usize / 8);
         let (multiplier, divisor) =
             (f64::from(scales.global.multiplier), f64::from(scales.global.divisor));
-        let narrow = caster(DType::F64, self.to, self.backend).overflow(self.overflow);
+        let narrowing = Narrowing::new(self.to, self.overflow, self.backend);
         let (mut plain, mut values, mut overflowed) = (Plain::new(), [0.0; PLAIN_LEN], 0);
         for dst in dst.chunks_mut(PLAIN_LEN * size) {
             let values = &mut values[..dst.len() / size];
@@ -138,18 +137,9 @@ impl<'a> Decoder<'a> {
             }
             for (i, value) in values.iter_mut().enumerate() {
                 let product = (*value - plain.zeros[i]) * plain.scales[i];
-                let sum = product * multiplier / divisor + plain.biases[i];
-                // CPUs differ in the sign of a NaN that they make.
-                *value = if sum.is_nan() { QUIET_NAN } else { sum };
+                *value = product * multiplier / divisor + plain.biases[i];
             }
-            match narrow.run_counting(bytemuck::cast_slice(values), dst, values.len()) {
-                Ok(losses) => overflowed += losses.overflowed(),
-                Err(error) => {
-                    let i = error.index().expect("the lengths were checked") as usize;
-                    let index = (start + i) as u64;
-                    return Err(Error(Cause::OutOfRange { index, value: values[i], to: self.to }));
-                }
-            }
+            overflowed += narrowing.run(values, start, dst)?;
             start += values.len();
         }
         Ok(overflowed)
@@ -160,4 +150,39 @@ impl<'a> Decoder<'a> {
     }
 }
 
-const QUIET_NAN: f64 = f64::from_bits(0xfff << 51);
+/// Refuses a dtype that values cannot be decoded to.
+pub(crate) fn check_target(to: DType) -> Result<(), Error> {
+    let wide = matches!(to, DType::F32 | DType::F16 | DType::BF16 | DType::F64);
+    check_dtype("decoded values", to, wide, "f32, f16, bf16 or f64")
+}
+
+/// The last step of decoding without a kernel: from `f64` to the target.
+pub(crate) struct Narrowing(Caster);
+
+impl Narrowing {
+    pub(crate) fn new(to: DType, overflow: Overflow, backend: Backend) -> Self {
+        Self(caster(DType::F64, to, backend).overflow(overflow))
+    }
+
+    /// Writes `values`, the first of which has the index `start`. Returns how many overflowed.
+    pub(crate) fn run(
+        &self,
+        values: &mut [f64],
+        start: usize,
+        dst: &mut [u8],
+    ) -> Result<u64, Error> {
+        for value in &mut *values {
+            // CPUs differ in the sign of a NaN that they make.
+            *value = if value.is_nan() { f64::from_bits(0xfff << 51) } else { *value };
+        }
+        let losses = self.0.run_counting(bytemuck::cast_slice(values), dst, values.len());
+        losses.map(|losses| losses.overflowed()).map_err(|error| {
+            let i = error.index().expect("the lengths were checked") as usize;
+            Error(Cause::OutOfRange {
+                index: (start + i) as u64,
+                value: values[i],
+                to: self.0.target(),
+            })
+        })
+    }
+}

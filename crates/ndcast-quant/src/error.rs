@@ -31,6 +31,10 @@ pub(crate) enum Cause {
     DType { role: &'static str, dtype: DType, expected: &'static str },
     #[error("{0}")]
     Unsupported(&'static str),
+    #[error("there is no block decoder for the GGUF type {0}")]
+    NoBlockDecoder(&'static str),
+    #[error("the GGUF type {0} has no big-endian form")]
+    NoBigEndian(&'static str),
     #[error("{0}")]
     Shape(&'static str),
     #[error("there is no axis {axis} in a shape of rank {rank}")]
@@ -51,7 +55,10 @@ impl Error {
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
-            Cause::DType { .. } | Cause::Unsupported(_) => ErrorKind::Unsupported,
+            Cause::DType { .. }
+            | Cause::Unsupported(_)
+            | Cause::NoBlockDecoder(_)
+            | Cause::NoBigEndian(_) => ErrorKind::Unsupported,
             Cause::Shape(_) | Cause::Axis { .. } => ErrorKind::Shape,
             Cause::Length { .. } | Cause::Ragged { .. } => ErrorKind::Length,
             Cause::NotFinite { .. } => ErrorKind::NotFinite,

@@ -223,7 +223,7 @@ impl Recipe {
         let largest_code = self.codes.max() as f32;
         match self.rule {
             Rule::Symmetric => {
-                self.divide(peaks, (largest_code - self.codes.min() as f32) / 2.0, dst)
+                self.divide(peaks, (largest_code - self.codes.min() as f32) / 2.0, dst);
             }
             Rule::Reciprocal => {
                 for peak in &mut *peaks {

@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 
 mod float;
+mod gguf;
 mod number;
 mod scaled;
 mod slices;
@@ -21,6 +22,7 @@ mod slices;
 use ndcast_dtype::{DType, Kind};
 
 use float::Float;
+pub use gguf::gguf_element;
 use number::{Magnitude, Number, Remainder, round};
 pub use scaled::{Scaling, nearest, scale_index, value_of};
 pub use slices::{cast_slice, pack, unpack};

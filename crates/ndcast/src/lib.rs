@@ -54,6 +54,11 @@ pub mod quant {
         encode_nvfp4, largest_magnitude, normalize_image, nvfp4_global_scale, quantize_linear,
     };
 
+    /// GGUF's tensor types, and decoders for its blocks.
+    pub mod gguf {
+        pub use ndcast_quant::gguf::{BlockDecoder, TensorType};
+    }
+
     /// The ways in which checkpoints pack their codes.
     pub mod packing {
         pub use ndcast_quant::packing::{Packing, flip_offset, swap_nibbles};

@@ -112,11 +112,3 @@ pub(super) fn store_wide<S: Simd, const WIDE: u8>(batch: Floats<S>, dst: &mut Ou
         }
     }
 }
-
-/// Whether any value but zero is within four units in the last place of a number with at most
-/// `bits` significant bits. Three roundings in `f32` move a value by less than that.
-#[inline(always)]
-pub(super) fn any_near_short<S: Simd>(batch: Floats<S>, bits: u32) -> bool {
-    let dropped = (1 << (24 - bits)) - 8;
-    crate::simd::Mask::any(map!(batch, |x| ((x.to_bits() + 4) & dropped).eq(0) & !x.eq(0.0)))
-}

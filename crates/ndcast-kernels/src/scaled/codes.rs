@@ -24,6 +24,8 @@ pub struct Codes<'a> {
     pub(super) precision: u32,
     /// A code is NaN or infinite if `(code & mask) ^ flip` is above `limit`.
     pub(super) faults: Faults,
+    /// The codes are from GGUF's blocks. Each has a byte, and their arithmetic is `f32` by definition.
+    pub(super) of_blocks: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,14 +78,27 @@ impl<'a> Codes<'a> {
             Some(_) => (dtype.precision(), Faults { mask: 0xff, flip: 0x7f, limit: 0xfe }),
         };
         let largest = dtype.max().max(-dtype.min()) as f32;
-        Some(Self { dtype: Some(dtype), values, largest, precision, faults })
+        Some(Self { dtype: Some(dtype), values, largest, precision, faults, of_blocks: false })
     }
 
     /// Codes that index `values`, if there are 16 or 256.
     pub fn codebook(values: &'a [f32]) -> Option<Self> {
         let largest = f32::from_bits(values.iter().map(|value| value.abs().to_bits()).max()?);
-        let codes = Self { dtype: None, values, largest, precision: 24, faults: NO_FAULTS };
+        let codes = Self {
+            dtype: None,
+            values,
+            largest,
+            precision: 24,
+            faults: NO_FAULTS,
+            of_blocks: false,
+        };
         matches!(values.len(), 16 | 256).then_some(codes)
+    }
+
+    /// The codes of GGUF's blocks, one to a byte: indexes into `table`, or else `i8`.
+    pub fn of_blocks(table: Option<&'a [f32; 16]>) -> Self {
+        let codes = table.map_or_else(|| Self::of(DType::I8), |table| Self::codebook(table));
+        Self { of_blocks: true, ..codes.expect("both are valid") }
     }
 
     /// The value of each code.
@@ -113,6 +128,7 @@ pub(super) struct Reader<'a, const READING: u8> {
     values: &'a [f32],
     first_values: [f32; 16],
     signed: bool,
+    packed: bool,
     shift: u32,
     /// The power of two by which the results of [`widen`](Self::widen) are too small.
     pub(super) unit: f32,
@@ -135,13 +151,20 @@ impl<'a, const READING: u8> Reader<'a, READING> {
         };
         let values = &codes.values[..if READING == NIBBLES { 16 } else { 256 }];
         let signed = codes.dtype == Some(DType::I8);
-        Self { values, first_values: build!(|i| values[i]), signed, shift, unit }
+        Self {
+            values,
+            first_values: build!(|i| values[i]),
+            signed,
+            packed: !codes.of_blocks,
+            shift,
+            unit,
+        }
     }
 
     /// The codes of the batch that starts at element `at`, one to a byte.
     #[inline(always)]
-    pub(super) fn load<S: Simd>(simd: S, src: &[u8], at: usize) -> Vector<S, u8> {
-        if READING != NIBBLES {
+    pub(super) fn load<S: Simd>(&self, simd: S, src: &[u8], at: usize) -> Vector<S, u8> {
+        if READING != NIBBLES || !self.packed {
             return load::<S, 1>(simd, &src[at..])[0];
         }
         let src = &src[at / 2..];

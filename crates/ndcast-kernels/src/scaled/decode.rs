@@ -6,6 +6,7 @@ use ndcast_dtype::DType;
 
 use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
 use super::codes::{Codes, INTEGERS, NIBBLES, Reader, SHIFTED, TABLE};
+use super::exponents;
 use super::factors::{Global, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
@@ -16,6 +17,20 @@ use crate::steps::rarely;
 /// Decodes a tile to `f32`, `f16` or `bf16`, and says whether it could. If not, `dst` holds
 /// anything. Panics if a buffer is too short.
 pub fn decode(
+    backend: Backend,
+    codes: &Codes<'_>,
+    to: DType,
+    tile: &Tile<'_>,
+    src: &[u8],
+    dst: &mut [u8],
+) -> bool {
+    let quick =
+        if to == DType::BF16 { exponents::decode(backend, codes, tile, src, dst) } else { None };
+    quick.unwrap_or_else(|| by_arithmetic(backend, codes, to, tile, src, dst))
+}
+
+/// As [`decode`], by working out each value.
+pub(super) fn by_arithmetic(
     backend: Backend,
     codes: &Codes<'_>,
     to: DType,
@@ -82,7 +97,7 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
         };
         let mut worst = Vector::<S, u8>::new(simd, simd.splat(0_u8));
         for at in (0..tile.len).step_by(S::BYTES) {
-            let bytes = Reader::<READING>::load(simd, src, at);
+            let bytes = reader.load(simd, src, at);
             if READING == SHIFTED || READING == TABLE {
                 worst = worst.max((bytes & codes.faults.mask) ^ codes.faults.flip);
             }
@@ -142,6 +157,8 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
     let rounds_once = if to_f32 { Method::Direct } else { Method::Checked };
     let folded = unit * tile.global.ratio();
     Some(match (tile.biases.is_some(), multiplier != 1.0, divisor != 1.0) {
+        (false, ..) if codes.of_blocks => (Method::Direct, unit, Then::Nothing),
+        (true, ..) if codes.of_blocks => (Method::Direct, unit, Then::AddBias),
         (false, false, false) if exact => (Method::Direct, unit, Then::Nothing),
         (false, false, false) if (scales.largest * unit).is_finite() => {
             (rounds_once, unit, Then::Nothing)
@@ -161,7 +178,12 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
 fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
     match WIDE {
         F32 => false,
-        F16 => batch::any_near_short(values, 12),
+        F16 => Mask::any(map!(values, |x| {
+            // Subnormals have the spacing of the lowest normal numbers, so move them there.
+            let (x, min_normal) = (x.abs(), 1.0 / 16384.0);
+            let x = x.replace(x.lt(min_normal), x + min_normal);
+            ((x.to_bits() - 0xffc) & 0x1ff8).eq(0)
+        })),
         _ => Mask::any(map!(batch::halves(values), |[lower, _]| (lower - 0x7ffc).lt(8))),
     }
 }

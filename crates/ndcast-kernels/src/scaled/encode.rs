@@ -9,7 +9,7 @@ use super::factors::{Global, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
 use crate::raw::Output;
-use crate::simd::{Simd, Vector};
+use crate::simd::{Mask, Simd, Vector};
 use crate::steps::{apply, rarely};
 
 /// Encodes a tile of `f32`, `f16` or `bf16` as a 4- or 8-bit dtype, and says whether it could. If
@@ -68,6 +68,8 @@ impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> 
         let (plain, factor) = (tile.global == Global::NONE, tile.global.ratio());
         // If each tie times each scale is an `f32`, a quotient rounds to a tie only if it is one.
         let direct = plain && tie_bits + scales.precision <= 24;
+        // With such scales, the remainder of a quotient that is near a tie cannot underflow.
+        let to_odd = plain && scales.smallest > 1e-20;
         let double = !plain && !scales.is_moderate(factor);
 
         let (mut cx, packed) = (batch::context(to), to.bits() == 4);
@@ -76,14 +78,19 @@ impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> 
         for at in (0..tile.len).step_by(S::BYTES) {
             let values = load_values::<S, WIDE>(&src[at * batch::size(WIDE)..], &mut largest);
             let scales = tile.spread(simd, tile.scales, at);
-            let mut quotients: Floats<S> = match plain {
-                true => build!(|i| values[i] / scales[i]),
-                false => build!(|i| values[i] / (scales[i] * factor)),
+            let quotients = if direct {
+                build!(|i| values[i] / scales[i])
+            } else if let Some(quotients) = divide_to_odd(to_odd, values, scales) {
+                quotients
+            } else {
+                let quotients = build!(|i| values[i] / (scales[i] * factor));
+                if double || any_near_short(quotients, tie_bits) {
+                    rarely();
+                    from_f64(in_f64(values, scales, tile.global), true)
+                } else {
+                    quotients
+                }
             };
-            if !direct && (double || batch::any_near_short(quotients, tie_bits)) {
-                rarely();
-                quotients = from_f64(in_f64(values, scales, tile.global), true);
-            }
             let codes = match FLOAT {
                 true => apply::F32ToMini(&mut cx, bitcast(quotients))[0],
                 false => to_integers(&tile, at, quotients, range),
@@ -115,6 +122,20 @@ fn load_values<S: Simd, const WIDE: u8>(src: &[u8], largest: &mut Vector<S, u8>)
     let [a, b] = map!(halves, |x| x.bitcast::<i16>() & 0x7fff);
     *largest = a.max(b).max(largest.bitcast()).bitcast();
     batch::widen_halves::<S, WIDE>(halves)
+}
+
+#[inline(always)]
+fn divide_to_odd<S: Simd>(
+    allowed: bool,
+    values: Floats<S>,
+    scales: Floats<S>,
+) -> Option<Floats<S>> {
+    if !allowed {
+        return None;
+    }
+    let [a, b, c, d] =
+        build!(|i| values[i].simd.div_to_odd(values[i].register, scales[i].register));
+    Some(map!([a?, b?, c?, d?], |x| values[0].with(x)))
 }
 
 #[inline(always)]
@@ -160,4 +181,12 @@ fn store_nibbles<S: Simd>(codes: Vector<S, u8>, dst: &mut Output) {
         Some(whole) => codes.simd.store_partial(packed.register, whole),
         None => codes.simd.store_partial(packed.register, dst),
     }
+}
+
+/// Whether any value but zero is within four units in the last place of a number with at most
+/// `bits` significant bits. Three roundings in `f32` move a value by less than that.
+#[inline(always)]
+fn any_near_short<S: Simd>(batch: Floats<S>, bits: u32) -> bool {
+    let dropped = (1 << (24 - bits)) - 8;
+    Mask::any(map!(batch, |x| ((x.to_bits() + 4) & dropped).eq(0) & !x.eq(0.0)))
 }

@@ -51,15 +51,29 @@ impl Tile<'_> {
     /// The entries of `factors` for the batch that starts at element `at`.
     #[inline(always)]
     pub(super) fn spread<S: Simd>(&self, simd: S, factors: &Factors, at: usize) -> Floats<S> {
-        let lanes = S::BYTES / 4;
         if self.shift == 0 {
             let bytes: &[u8] = bytemuck::cast_slice(&factors[at..at + S::BYTES]);
             return build!(|i| Vector::new(simd, raw::read(&bytes[i * S::BYTES..])));
         }
-        build!(|i| {
-            let first = at + (i * lanes) / 16 * 16;
-            Vector::new(simd, simd.splat(factors[(first >> self.shift) % FACTORS]))
-        })
+        // A batch of 64 elements has four, two or one entries.
+        let (first, lanes) = (at >> self.shift, S::BYTES / 4);
+        match self.shift {
+            4 => {
+                let entries = &factors[first..first + lanes / 4];
+                build!(|i| Vector::new(simd, simd.splat(entries[i * lanes / 16])))
+            }
+            5 => {
+                let entries = &factors[first..first + lanes.div_ceil(8)];
+                build!(|i| Vector::new(simd, simd.splat(entries[i * lanes / 32])))
+            }
+            _ => [Vector::new(simd, simd.splat(factors[first])); 4],
+        }
+    }
+
+    /// The scale of element `at`.
+    #[inline(always)]
+    pub(super) fn scale(&self, at: usize) -> f32 {
+        self.scales[(at >> self.shift) % FACTORS]
     }
 
     /// Looks over the entries of `factors` that the tile uses.

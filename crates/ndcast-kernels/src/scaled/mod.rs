@@ -9,6 +9,7 @@ mod batch;
 mod codes;
 mod decode;
 mod encode;
+mod exponents;
 mod factors;
 mod peaks;
 mod squares;

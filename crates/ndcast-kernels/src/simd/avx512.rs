@@ -178,6 +178,14 @@ unsafe impl Simd for Avx512 {
             }
         }
 
+        fn div_to_odd(self, a: __m512i, b: __m512i) -> Option<__m512i> {
+            let (a, b) = (_mm512_castsi512_ps(a), _mm512_castsi512_ps(b));
+            let quotient = _mm512_div_round_ps::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(a, b);
+            let inexact = _mm512_cmp_ps_mask::<_CMP_NEQ_OQ>(_mm512_fnmadd_ps(quotient, b, a), _mm512_setzero_ps());
+            let bits = _mm512_castps_si512(quotient);
+            Some(_mm512_mask_or_epi32(bits, inexact, bits, self.splat(1_u32)))
+        }
+
         fn min<T>(self, a: __m512i, b: __m512i) -> __m512i {
             match T::DTYPE {
                 U8 => _mm512_min_epu8(a, b),

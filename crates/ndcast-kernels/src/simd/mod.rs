@@ -199,6 +199,12 @@ pub(crate) unsafe trait Simd: Copy {
     fn mul<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// For floats.
     fn div<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// Divides `f32` lanes and rounds to odd, if there is a quick way to. A quotient may count as
+    /// exact if its remainder is too small for an `f32`.
+    #[inline(always)]
+    fn div_to_odd(self, _: Self::Register, _: Self::Register) -> Option<Self::Register> {
+        None
+    }
     /// A lane with a NaN gives any value.
     fn min<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// A lane with a NaN gives any value.

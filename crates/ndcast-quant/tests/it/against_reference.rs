@@ -151,6 +151,26 @@ fn any_grid_decodes() {
 }
 
 #[test]
+fn small_floats_decode_to_bf16_by_their_exponents() {
+    let random = &mut Random(8);
+    for dtype in narrow_dtypes().filter(|dtype| dtype.kind() == Kind::Float) {
+        let finite = all_codes(dtype, true);
+        for round in 0..40 {
+            let cover = Cover::groups(&[1000 + round], 0, random.pick(&[32, 64, 128, 256]));
+            let size = 2_f64.powi(random.pick(&[-126, -115, -98, -9, 0, 20, 98, 112]));
+            let scales = (0..cover.scale_count()).map(|_| match round % 2 {
+                0 => size * random.pick(&[1.0, -1.0, 0.5, 2.0]),
+                _ => size * random.pick(&[1.0, -1.0]) * (1.5 + random.signed()),
+            });
+            let mut case = Case::new(cover.clone(), Stored::rounded(DType::F32, scales));
+            case.divisor = (random.below(4) == 0).then_some(-2.7);
+            let codes = Stored::from_bits(dtype, (0..cover.len()).map(|_| random.pick(&finite)));
+            case.check_decoding(&codes, DType::BF16);
+        }
+    }
+}
+
+#[test]
 fn codebooks_decode() {
     let random = &mut Random(3);
     for round in 0..60 {

@@ -1,4 +1,8 @@
 //! Scaled casts on every back end, against the reference and against known bytes.
 
 mod against_reference;
+mod api;
 mod case;
+mod gguf;
+mod packing;
+mod recipes;

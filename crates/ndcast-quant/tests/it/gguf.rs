@@ -1,0 +1,118 @@
+//! GGUF's blocks decode as their formulas say.
+
+use ndcast_dtype::{ByteOrder, DType};
+use ndcast_kernels::{Backend, Overflow};
+use ndcast_quant::ErrorKind;
+use ndcast_quant::gguf::{BlockDecoder, TensorType};
+use ndcast_reference::{self as reference, gguf_element};
+
+use crate::case::Random;
+
+fn elements(from: TensorType, blocks: &[u8]) -> Vec<f32> {
+    let each =
+        |block| (0..from.block_len()).map(move |i| gguf_element(from.name(), block, i).unwrap());
+    blocks.chunks(from.block_size()).flat_map(each).collect()
+}
+
+/// Random blocks, whose values are all at most `limit` in magnitude if there is one.
+fn blocks(random: &mut Random, from: TensorType, count: usize, limit: Option<f32>) -> Vec<u8> {
+    let fits = |block: &Vec<u8>| {
+        limit.is_none_or(|limit| elements(from, block).iter().all(|value| value.abs() <= limit))
+    };
+    let candidates = std::iter::repeat_with(|| random.bytes(from.block_size()));
+    candidates.filter(fits).take(count).flatten().collect()
+}
+
+fn decode(decoder: BlockDecoder, src: &[u8], count: usize) -> Vec<u32> {
+    let mut values = vec![0; count];
+    decoder.run(src, bytemuck::cast_slice_mut(&mut values)).unwrap();
+    values
+}
+
+#[test]
+fn every_type_decodes_as_its_formula() {
+    let random = &mut Random(1);
+    for &from in TensorType::all().iter().filter(|it| it.has_decoder()) {
+        for (count, limit) in
+            [(8192 / from.block_len() + 3, Some(400.0)), (1, Some(400.0)), (70, None)]
+        {
+            let src = blocks(random, from, count, limit);
+            let values = elements(from, &src);
+            for to in [DType::F32, DType::F16, DType::BF16, DType::F64] {
+                let outcomes = Vec::from_iter(values.iter().map(|value| {
+                    let bits = if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() };
+                    let rounding = reference::Rounding::NearestEven;
+                    reference::cast(
+                        DType::F32,
+                        to,
+                        reference::Overflow::Native,
+                        rounding,
+                        bits.into(),
+                    )
+                }));
+                let expected = reference::pack(to, outcomes.iter().map(|it| it.bits));
+                let overflowed = outcomes.iter().filter(|it| it.overflowed).count() as u64;
+                let first = outcomes.iter().position(|it| it.overflowed).map(|i| i as u64);
+                for backend in Backend::available() {
+                    let decoder = BlockDecoder::new(from, to).unwrap().backend(backend);
+                    let dst = &mut vec![0; 1 + expected.len()][1..];
+                    let refused = decoder.overflow(Overflow::Error).run(&src, dst).err();
+                    assert_eq!(refused.map(|error| error.index().unwrap()), first);
+                    assert_eq!(decoder.run(&src, dst), Ok(overflowed));
+                    assert!(dst == expected, "{from} to {to} on {backend}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn big_endian_blocks_differ_only_in_their_halves() {
+    let random = &mut Random(2);
+    let types: [(&str, &[usize]); 6] = [
+        ("Q4_0", &[0]),
+        ("Q8_0", &[0]),
+        ("Q4_K", &[0, 2]),
+        ("Q6_K", &[208]),
+        ("MXFP4", &[]),
+        ("NVFP4", &[]),
+    ];
+    for (name, halves) in types {
+        let from = TensorType::from_name(name).unwrap();
+        let mut src = blocks(random, from, 3, Some(1e9));
+        let expected = Vec::from_iter(elements(from, &src).iter().map(|value| value.to_bits()));
+        for block in src.chunks_mut(from.block_size()) {
+            halves.iter().for_each(|&at| block.swap(at, at + 1));
+        }
+        let decoder =
+            BlockDecoder::new(from, DType::F32).unwrap().byte_order(ByteOrder::Big).unwrap();
+        assert_eq!(decode(decoder, &src, expected.len()), expected, "{name}");
+    }
+    let decoder = BlockDecoder::new(TensorType::from_name("Q5_K").unwrap(), DType::F32).unwrap();
+    let error = decoder.byte_order(ByteOrder::Big).unwrap_err();
+    assert_eq!(error.to_string(), "the GGUF type Q5_K has no big-endian form");
+}
+
+#[test]
+fn the_table_names_every_id() {
+    let missing = Vec::from_iter((0..44).filter(|&id| TensorType::from_id(id).is_none()));
+    assert_eq!(missing, [4, 5, 31, 32, 33, 36, 37, 38, 43]);
+    for &it in TensorType::all() {
+        assert_eq!(TensorType::from_name(it.name()), Some(it));
+        assert_eq!(it.has_decoder(), gguf_element(it.name(), &[0; 292], 0).is_some(), "{it}");
+        assert_eq!(it.has_decoder(), BlockDecoder::new(it, DType::F32).is_ok());
+    }
+    let facts = |id| {
+        TensorType::from_id(id).map(|it| (it.name(), it.block_len(), it.block_size(), it.dtype()))
+    };
+    assert_eq!(facts(30), Some(("BF16", 1, 2, Some(DType::BF16))));
+    assert_eq!(facts(16), Some(("IQ2_XXS", 256, 66, None)));
+}
+
+#[test]
+fn lengths_must_be_whole_blocks() {
+    let decoder = BlockDecoder::new(TensorType::from_name("Q4_0").unwrap(), DType::F16).unwrap();
+    assert_eq!(decoder.run(&[], &mut []), Ok(0));
+    assert_eq!(decoder.run(&[0; 19], &mut [0; 64]).unwrap_err().kind(), ErrorKind::Length);
+    assert_eq!(decoder.run(&[0; 18], &mut [0; 62]).unwrap_err().kind(), ErrorKind::Length);
+}
