@@ -1,7 +1,7 @@
 //! The largest magnitude under each scale.
 
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::{self, Side};
+use ndcast_kernels::scaled::{self, Band, Side};
 
 use crate::error::{Cause, check_wide, whole_units};
 use crate::tiles::PLAIN_LEN;
@@ -57,21 +57,23 @@ pub(crate) fn find(
         first += part.len();
 
         let (plane, row) = (band / rows.blocks() * planes.block, band % rows.blocks() * rows.block);
-        let (left, len) = (col * cols.block, part.len() * cols.block);
-        let mut lines = (plane..planes.len.min(plane + planes.block))
-            .flat_map(|plane| {
-                (row..rows.len.min(row + rows.block)).map(move |row| plane * rows.len + row)
-            })
-            .map(|row| span(values.dtype.bits(), row * cols.len + left, len.min(cols.len - left)));
-        let mut measure = |peaks: &mut [f32]| {
-            let line = &values.bytes[lines.next()?];
-            scaled::peaks(backend, values.dtype, side, cols.block, line, peaks);
-            Some(())
+        let left = col * cols.block;
+        let band = Band {
+            rows: rows.block.min(rows.len - row),
+            stride: cols.len,
+            len: (part.len() * cols.block).min(cols.len - left),
+            run: cols.block,
         };
-        measure(part);
-        if planes.block > 1 || rows.block > 1 {
+        let measure = |plane: usize, peaks: &mut [f32]| {
+            let start =
+                span(values.dtype.bits(), (plane * rows.len + row) * cols.len + left, 0).start;
+            scaled::peaks(backend, values.dtype, side, band, &values.bytes[start..], peaks);
+        };
+        measure(plane, part);
+        if planes.block > 1 {
             let more = &mut [0.0; WINDOW][..part.len()];
-            while measure(more).is_some() {
+            for plane in plane + 1..planes.len.min(plane + planes.block) {
+                measure(plane, more);
                 for (peak, more) in part.iter_mut().zip(&*more) {
                     // Comparing bits keeps a NaN.
                     *peak =

@@ -96,7 +96,12 @@ impl<'a> Tiles<'a> {
             }
         }
         let (zeros, biases) = (self.zeros.as_ref(), self.biases.as_ref());
-        Tile { len, shift, scales: &self.factors, zeros, biases, global }
+        let period = match key {
+            _ if len <= shared => 1,
+            Some(_) => cols.len.div_ceil(1 << shift),
+            None => FACTORS,
+        };
+        Tile { len, shift, period, scales: &self.factors, zeros, biases, global }
     }
 }
 

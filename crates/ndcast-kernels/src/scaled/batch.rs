@@ -91,21 +91,32 @@ pub(super) fn from_f64<S: Simd>(pairs: [[Vector<S, f64>; 2]; 4], to_odd: bool) -
     bitcast(if to_odd { apply::F64ToOddF32(cx, batch) } else { apply::F64ToF32(cx, batch) })
 }
 
-/// The lower and upper halves of each element of a batch, as two pairs of registers.
+/// The lower and upper halves of each element of a batch, as two pairs of registers. If `paired`,
+/// the batch's registers hold even and odd elements in turn.
 #[inline(always)]
-pub(super) fn halves<S: Simd>([a, b, c, d]: Floats<S>) -> [[Vector<S, u16>; 2]; 2] {
-    [Vector::split([a, b]), Vector::split([c, d])]
+pub(super) fn halves<S: Simd>([a, b, c, d]: Floats<S>, paired: bool) -> [[Vector<S, u16>; 2]; 2] {
+    map!([[a, b], [c, d]], |pair| {
+        if !paired {
+            return Vector::split(pair);
+        }
+        let [even, odd] = bitcast::<S, f32, u32, 2>(pair);
+        bitcast([(even & 0xffff) | (odd << 16), (even >> 16) | (odd & 0xffff_0000)])
+    })
 }
 
-/// Rounds a batch that holds no NaN to the wide dtype, and stores it.
+/// Rounds a batch that holds no NaN to the wide dtype, and stores it. Only `bf16` may be `paired`.
 #[inline(always)]
-pub(super) fn store_wide<S: Simd, const WIDE: u8>(batch: Floats<S>, dst: &mut Output) {
+pub(super) fn store_wide<S: Simd, const WIDE: u8>(
+    batch: Floats<S>,
+    paired: bool,
+    dst: &mut Output,
+) {
     match WIDE {
         F32 => store(bitcast(batch), dst),
         F16 => store(apply::F32ToF16(&mut context(DType::F16), bitcast(batch)), dst),
         _ => {
             // The last kept bit tips a tie over the half only when it is odd.
-            let rounded = map!(halves(batch), |[lower, upper]| {
+            let rounded = map!(halves(batch, paired), |[lower, upper]| {
                 upper.replace((lower | (upper & 1)).gt(0x8000), upper + 1)
             });
             store(bitcast(rounded), dst);

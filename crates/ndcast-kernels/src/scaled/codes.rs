@@ -11,6 +11,9 @@ pub(super) const NIBBLES: u8 = 1;
 /// An 8-bit float is an `f16` once shifted, but for a power of two.
 pub(super) const SHIFTED: u8 = 2;
 pub(super) const TABLE: u8 = 3;
+/// As [`NIBBLES`], but each pair of registers has the even elements and then the odd ones. They join
+/// into `bf16` by shifts, which saves most of the shuffles.
+pub(super) const PAIRS: u8 = 4;
 
 /// The values of a set of 4- or 8-bit codes.
 #[derive(Clone, Copy, Debug)]
@@ -149,7 +152,7 @@ impl<'a, const READING: u8> Reader<'a, READING> {
             }
             _ => (0, 1.0),
         };
-        let values = &codes.values[..if READING == NIBBLES { 16 } else { 256 }];
+        let values = &codes.values[..if READING == NIBBLES || READING == PAIRS { 16 } else { 256 }];
         let signed = codes.dtype == Some(DType::I8);
         Self {
             values,
@@ -161,10 +164,10 @@ impl<'a, const READING: u8> Reader<'a, READING> {
         }
     }
 
-    /// The codes of the batch that starts at element `at`, one to a byte.
+    /// The codes of the batch that starts at element `at`: one to a byte, but for [`PAIRS`].
     #[inline(always)]
     pub(super) fn load<S: Simd>(&self, simd: S, src: &[u8], at: usize) -> Vector<S, u8> {
-        if READING != NIBBLES || !self.packed {
+        if READING != PAIRS && (READING != NIBBLES || !self.packed) {
             return load::<S, 1>(simd, &src[at..])[0];
         }
         let src = &src[at / 2..];
@@ -172,6 +175,9 @@ impl<'a, const READING: u8> Reader<'a, READING> {
             Some(whole) => simd.load_partial(whole),
             None => simd.load_partial(src),
         };
+        if READING == PAIRS {
+            return Vector::new(simd, packed);
+        }
         let pairs = Vector::<S, u16>::new(simd, simd.widen::<u8>(packed)[0]);
         // The look-up ignores the upper half of each byte.
         (pairs | (pairs << 4)).bitcast()
@@ -190,6 +196,12 @@ impl<'a, const READING: u8> Reader<'a, READING> {
         } else if READING == NIBBLES {
             let indices = simd.widen_bytes::<u8>(register);
             map!(indices, |x| codes.with(simd.look_up_f32(&self.first_values, x)))
+        } else if READING == PAIRS {
+            let pairs = simd.widen_bytes::<u8>(register);
+            build!(|i| {
+                let indices = codes.with::<u32>(pairs[i / 2]) >> (4 * (i as u32 % 2));
+                codes.with(simd.look_up_f32(&self.first_values, indices.register))
+            })
         } else if Self::shifts::<S>() {
             // Sign extension puts the sign in its place, and copies of it above the exponent.
             let kept = 0x8000 | 0x7f << self.shift;

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use ndcast_dtype::DType;
 
 use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
-use super::codes::{Codes, INTEGERS, NIBBLES, Reader, SHIFTED, TABLE};
+use super::codes::{Codes, INTEGERS, NIBBLES, PAIRS, Reader, SHIFTED, TABLE};
 use super::exponents;
 use super::factors::{Global, Tile};
 use crate::Backend;
@@ -48,6 +48,9 @@ pub(super) fn by_arithmetic(
     }
     let routine = match codes.reading() {
         INTEGERS => routine::<INTEGERS>(to),
+        NIBBLES if to == DType::BF16 && tile.shift > 0 && !codes.of_blocks => {
+            Some(Compiled::new::<Decode<'_, PAIRS, BF16>>())
+        }
         NIBBLES => routine::<NIBBLES>(to),
         SHIFTED => routine::<SHIFTED>(to),
         _ => routine::<TABLE>(to),
@@ -90,7 +93,7 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {
-        let (codes, tile) = (*job.codes, *job.tile);
+        let (codes, tile, paired) = (*job.codes, *job.tile, READING == PAIRS);
         let reader = Reader::<READING>::new::<S>(&codes);
         let Some((method, factor, then)) = plan(simd, job, WIDE == F32, reader.unit) else {
             return false;
@@ -102,11 +105,11 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 worst = worst.max((bytes & codes.faults.mask) ^ codes.faults.flip);
             }
             let mut steps = reader.widen(bytes);
-            if let (INTEGERS | NIBBLES, Some(zeros)) = (READING, tile.zeros) {
-                let zeros = tile.spread(simd, zeros, at);
+            if let (INTEGERS | NIBBLES | PAIRS, Some(zeros)) = (READING, tile.zeros) {
+                let zeros = tile.spread_as(simd, paired, zeros, at);
                 steps = build!(|i| steps[i] - zeros[i]);
             }
-            let scales = tile.spread(simd, tile.scales, at);
+            let scales = tile.spread_as(simd, paired, tile.scales, at);
             let products: Floats<S> = match factor == 1.0 {
                 true => build!(|i| steps[i] * scales[i]),
                 false => build!(|i| steps[i] * (scales[i] * factor)),
@@ -117,19 +120,19 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 }
                 (Then::Divide, _) if WIDE == F32 => map!(products, |x| x / tile.global.divisor),
                 (Then::AddBias, Some(biases)) => {
-                    let biases = tile.spread(simd, biases, at);
+                    let biases = tile.spread_as(simd, paired, biases, at);
                     build!(|i| products[i] + biases[i])
                 }
                 _ => products,
             };
             if method != Method::Direct
-                && (method == Method::Double || any_near_tie::<S, WIDE>(values))
+                && (method == Method::Double || any_near_tie::<S, WIDE>(values, paired))
             {
                 rarely();
                 let steps = map!(steps, |x| x * reader.unit);
-                values = from_f64(in_f64(&tile, at, steps, scales), WIDE != F32);
+                values = from_f64(in_f64(&tile, at, paired, steps, scales), WIDE != F32);
             }
-            batch::store_wide::<S, WIDE>(values, &mut dst[at * batch::size(WIDE)..]);
+            batch::store_wide::<S, WIDE>(values, paired, &mut dst[at * batch::size(WIDE)..]);
         }
         fold(worst, u8::max) <= codes.faults.limit
     }
@@ -175,7 +178,7 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
 
 /// Whether an error of three units in the last place could change how a value rounds.
 #[inline(always)]
-fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
+fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>, paired: bool) -> bool {
     match WIDE {
         F32 => false,
         F16 => Mask::any(map!(values, |x| {
@@ -184,7 +187,7 @@ fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
             let x = x.replace(x.lt(min_normal), x + min_normal);
             ((x.to_bits() - 0xffc) & 0x1ff8).eq(0)
         })),
-        _ => Mask::any(map!(batch::halves(values), |[lower, _]| (lower - 0x7ffc).lt(8))),
+        _ => Mask::any(map!(batch::halves(values, paired), |[lower, _]| (lower - 0x7ffc).lt(8))),
     }
 }
 
@@ -193,6 +196,7 @@ fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
 fn in_f64<S: Simd>(
     tile: &Tile<'_>,
     at: usize,
+    paired: bool,
     steps: Floats<S>,
     scales: Floats<S>,
 ) -> [[Vector<S, f64>; 2]; 4] {
@@ -208,7 +212,7 @@ fn in_f64<S: Simd>(
         values = map!(values, |pair| map!(pair, |x| x / f64::from(divisor)));
     }
     if let Some(biases) = tile.biases {
-        let biases = map!(tile.spread(steps[0].simd, biases, at), |x| to_f64(x));
+        let biases = map!(tile.spread_as(steps[0].simd, paired, biases, at), |x| to_f64(x));
         values = build!(|i| [values[i][0] + biases[i][0], values[i][1] + biases[i][1]]);
     }
     values

@@ -14,9 +14,13 @@ use super::decode::by_arithmetic;
 use super::factors::{Global, Survey, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
-use crate::raw::{self, Output};
+use crate::raw::Output;
 use crate::simd::portable::Portable;
 use crate::simd::{Simd, Vector};
+
+/// The lower bytes and the upper bytes of 16 entries. An entry is a code's result less the code
+/// itself, shifted into place, so that adding any code of the same mantissa gives its result.
+type Table = [[u8; 16]; 2];
 
 /// The most scales whose tables are made at a time.
 const TABLES: usize = 256;
@@ -44,22 +48,37 @@ pub(super) fn decode(
     }
     let mantissa_bits = format.mantissa_bits();
     if scales.precision == 1 && tile.global == Global::NONE {
-        let table: [u16; 16] = core::array::from_fn(|i| (codes.values()[i].to_bits() >> 16) as u16);
-        let job = Job { codes, tile, mantissa_bits, tables: bytemuck::cast_slice(&table) };
+        let results: [u16; 16] = build!(|i| (codes.values()[i].to_bits() >> 16) as u16);
+        let tables = &[to_table(bytemuck::cast(results), mantissa_bits)];
+        let job = Job { codes, tile, mantissa_bits, tables };
         return Some(Compiled::new::<Add<'_, true>>().run(backend, src, Output::new(dst), &job));
     }
 
     // A table is worth making only for a scale that covers many more codes than it holds.
-    let count = ((tile.len - 1) >> tile.shift) + 1;
+    let count = tile.period.min(((tile.len - 1) >> tile.shift) + 1);
     if tile.shift < 7 || count > TABLES {
         return None;
     }
-    let tables = &mut [0; 32 * TABLES][..32 * count];
+    let tables = &mut [Table::default(); TABLES][..count];
     let (lowest, short) =
         (LOWEST_CODES[..count].as_flattened(), Tile { len: 16 * count, shift: 4, ..*tile });
-    by_arithmetic(backend, codes, DType::BF16, &short, lowest, tables).then_some(())?;
+    by_arithmetic(backend, codes, DType::BF16, &short, lowest, bytemuck::cast_slice_mut(tables))
+        .then_some(())?;
+    for table in &mut *tables {
+        *table = to_table(*table, mantissa_bits);
+    }
     let job = Job { codes, tile, mantissa_bits, tables };
     Some(Compiled::new::<Add<'_, false>>().run(backend, src, Output::new(dst), &job))
+}
+
+/// Makes a table from the `bf16` results of the lowest codes.
+#[inline(always)]
+fn to_table(results: [[u8; 16]; 2], mantissa_bits: u32) -> Table {
+    let codes = Vector::<_, u8>::new(Portable, bytemuck::cast(LOWEST_CODES[0])).join::<u16>(0);
+    let entries =
+        build!(|i| codes[i].with::<u16>(bytemuck::cast(results[i]))
+            - (codes[i] << (7 - mantissa_bits)));
+    map!(Vector::<_, u8>::split(entries), |half| bytemuck::cast(half.register))
 }
 
 /// Surveys a tile's scales, on a back end that has a byte shuffle.
@@ -79,8 +98,8 @@ struct Job<'a> {
     codes: &'a Codes<'a>,
     tile: &'a Tile<'a>,
     mantissa_bits: u32,
-    /// The results of the 16 lowest codes, for each scale.
-    tables: &'a [u8],
+    /// A table for each scale, until the scales repeat.
+    tables: &'a [Table],
 }
 
 /// With `POWERS`, every scale is a power of two. There is then one table, for a scale of 1, and each
@@ -98,19 +117,12 @@ impl<'a, const POWERS: bool> Routine for Add<'a, POWERS> {
         let kept = 0x8000 | 0x7f << shift;
         let mut worst = Vector::<S, u8>::new(simd, simd.splat(0_u8));
         let run = if POWERS { tile.len } else { 1 << tile.shift };
-        let shifted: [[u16; 8]; 2] =
-            bytemuck::cast(map!(LOWEST_CODES[0], |code| u16::from(code) << shift));
 
-        for (start, table) in (0..tile.len).step_by(run).zip(tables.chunks_exact(32)) {
-            // Each entry less its own shifted code, which is added back with the exponent.
-            let results: [[u8; 16]; 2] = raw::read(table);
-            let entries = build!(|i| {
-                let [result, code] = [bytemuck::cast(results[i]), bytemuck::cast(shifted[i])];
-                Vector::<_, u16>::new(Portable, result) - Vector::new(Portable, code)
-            });
-            let [lower, upper] = map!(Vector::<_, u8>::split(entries), |half| {
-                worst.with::<u8>(simd.join_lanes128(|_| bytemuck::cast(half.register)))
-            });
+        let mut next = 0;
+        for start in (0..tile.len).step_by(run) {
+            let [lower, upper] =
+                map!(tables[next], |half| worst.with::<u8>(simd.join_lanes128(|_| half)));
+            next = if next + 1 == tables.len() { 0 } else { next + 1 };
             for at in (start..tile.len.min(start + run)).step_by(S::BYTES) {
                 let [bytes] = load(simd, &src[at..]);
                 worst = worst.max((bytes & faults.mask) ^ faults.flip);

@@ -37,6 +37,8 @@ pub struct Tile<'a> {
     pub len: usize,
     /// Either 0, or at least 4 so that a register never spans two entries.
     pub shift: u32,
+    /// The entries repeat after this many, as they do for rows of the same blocks. It is not 0.
+    pub period: usize,
     /// The scales.
     pub scales: &'a Factors,
     /// The zero points. They are whole numbers from −128 to 255, and only integer codes have them.
@@ -68,6 +70,29 @@ impl Tile<'_> {
             }
             _ => [Vector::new(simd, simd.splat(factors[first])); 4],
         }
+    }
+
+    /// As [`spread`](Self::spread), for a batch that may be `paired`: its registers then hold even
+    /// and odd elements in turn, and `shift` must not be 0.
+    #[inline(always)]
+    pub(super) fn spread_as<S: Simd>(
+        &self,
+        simd: S,
+        paired: bool,
+        factors: &Factors,
+        at: usize,
+    ) -> Floats<S> {
+        let entries = self.spread(simd, factors, at);
+        if !paired {
+            return entries;
+        }
+        let places =
+            Vector::<S, u32>::new(simd, simd.join_lanes128(|i| bytemuck::cast([i as u32; 4])));
+        let [a, b] = build!(|i| match S::BYTES > 32 {
+            true => entries[2 * i].replace(places.gt(1), entries[2 * i + 1]),
+            false => entries[2 * i],
+        });
+        [a, a, b, b]
     }
 
     /// The scale of element `at`.

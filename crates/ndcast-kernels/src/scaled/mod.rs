@@ -12,11 +12,13 @@ mod encode;
 mod exponents;
 mod factors;
 mod peaks;
+mod row;
 mod squares;
 
 pub use codes::Codes;
 pub use decode::decode;
 pub use encode::encode;
 pub use factors::{FACTORS, Factors, Global, Tile};
-pub use peaks::{Side, peaks};
+pub use peaks::{Band, Side, peaks};
+pub use row::Row;
 pub use squares::sums_of_squares;

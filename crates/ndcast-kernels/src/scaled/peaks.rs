@@ -20,30 +20,41 @@ pub enum Side {
     Negative,
 }
 
-/// Finds the largest magnitude in each run of `run` elements of `src`, which is `f32`, `f16` or
-/// `bf16`. The last run may be short. A peak is 0 if there is none, and NaN if any value is.
-///
-/// Panics if `dst` has more items than there are runs.
-pub fn peaks(backend: Backend, dtype: DType, side: Side, run: usize, src: &[u8], dst: &mut [f32]) {
+/// Rows that are each cut into runs, of which the last may be short.
+#[derive(Clone, Copy, Debug)]
+pub struct Band {
+    /// The number of rows. It is not 0.
+    pub rows: usize,
+    /// The elements from the start of one row to that of the next.
+    pub stride: usize,
+    /// The elements in a row.
+    pub len: usize,
+    /// The elements in a run.
+    pub run: usize,
+}
+
+/// Finds the largest magnitude in each column of runs of `src`, which is `f32`, `f16` or `bf16`. A
+/// peak is 0 if there is none, and NaN if any value is. `dst` has an item for each run of a row.
+pub fn peaks(backend: Backend, dtype: DType, side: Side, band: Band, src: &[u8], dst: &mut [f32]) {
     let routine = match dtype {
         DType::F16 => Compiled::new::<Peaks<F16>>(),
         DType::BF16 => Compiled::new::<Peaks<BF16>>(),
         _ => Compiled::new::<Peaks<F32>>(),
     };
-    routine.run(backend, src, Output::new(bytemuck::cast_slice_mut(dst)), &(side, run));
+    routine.run(backend, src, Output::new(bytemuck::cast_slice_mut(dst)), &(side, band));
 }
 
 struct Peaks<const WIDE: u8>;
 
 impl<const WIDE: u8> Routine for Peaks<WIDE> {
-    type Params = (Side, usize);
+    type Params = (Side, Band);
     type Result = ();
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, &(side, run): &(Side, usize)) {
+    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, &(side, band): &(Side, Band)) {
         match WIDE {
-            F32 => find::<S, i32, WIDE>(simd, src, dst, side, run),
-            _ => find::<S, i16, WIDE>(simd, src, dst, side, run),
+            F32 => find::<S, i32, WIDE>(simd, src, dst, side, band),
+            _ => find::<S, i16, WIDE>(simd, src, dst, side, band),
         }
     }
 }
@@ -61,30 +72,33 @@ fn find<S: Simd, T: Lane, const WIDE: u8>(
     src: &[u8],
     dst: &mut Output,
     side: Side,
-    run: usize,
+    Band { rows, stride, len, run }: Band,
 ) {
     let (size, lanes) = (size_of::<T>(), S::BYTES / size_of::<T>());
     let sign = 1 << (8 * size - 1);
     let mask = T::from_int(if side == Side::Both { !sign } else { !0 });
     let flip = T::from_int(if side == Side::Negative { sign } else { 0 });
     let zero = Vector::<S, T>::new(simd, S::Register::zeroed());
-    let (width, stride) = match lanes.is_multiple_of(run) {
+    // How many lanes a run has in the registers, and how many bytes of a row go to each register.
+    let (width, share) = match lanes.is_multiple_of(run) {
         true => (run, S::BYTES),
         false => (lanes, run * size),
     };
 
-    let mut registers = [zero; REGISTERS];
-    let runs = REGISTERS * lanes / width;
-    for (src, done) in src.chunks(stride.saturating_mul(REGISTERS)).zip((0..).step_by(runs)) {
-        let mut count = 0_usize;
-        if stride == S::BYTES {
-            for (src, register) in src.chunks(S::BYTES).zip(&mut registers) {
-                *register = zero.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
-                count += 1;
+    let (chunk, runs) = (share.saturating_mul(REGISTERS), REGISTERS * lanes / width);
+    for (start, done) in (0..len * size).step_by(chunk).zip((0..).step_by(runs)) {
+        let bytes = chunk.min(len * size - start);
+        let (mut registers, mut count) = ([zero; REGISTERS], bytes.div_ceil(share));
+        for row in 0..rows {
+            let src = &src[row * stride * size + start..][..bytes];
+            if share == S::BYTES {
+                for (src, top) in src.chunks(S::BYTES).zip(&mut registers) {
+                    *top = top.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
+                }
+                continue;
             }
-        } else {
-            for (src, register) in src.chunks(stride).zip(&mut registers) {
-                let (mut fours, mut top) = (src.chunks_exact(4 * S::BYTES), zero);
+            for (src, register) in src.chunks(share).zip(&mut registers) {
+                let (mut fours, mut top) = (src.chunks_exact(4 * S::BYTES), *register);
                 for src in &mut fours {
                     let keys = map!(load::<S, 4>(simd, src), |x| (x.bitcast() & mask) ^ flip);
                     top = top.max(reduce!(keys, |a, b| a.max(b)));
@@ -93,7 +107,6 @@ fn find<S: Simd, T: Lane, const WIDE: u8>(
                     top = top.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
                 }
                 *register = top;
-                count += 1;
             }
         }
         for _ in 0..width.ilog2() {

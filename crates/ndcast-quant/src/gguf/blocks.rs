@@ -1,9 +1,11 @@
 //! Where each block type keeps its codes and scales.
 //!
 //! Each function gets a block's bytes and its `f16` fields. Codes come out as `i8`, or as indexes
-//! into the type's table. They move 16 at a time, so that each line compiles to vector instructions.
+//! into the type's table. They move a row of 16 at a time.
 
 use core::array::from_fn;
+
+use ndcast_kernels::scaled::Row;
 
 use super::unpacked::Block;
 
@@ -17,14 +19,15 @@ pub(super) const NON_LINEAR: [f32; 16] = [
 pub(super) const DOUBLED_FP4: [f32; 16] =
     [0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 0.0, -1.0, -2.0, -3.0, -4.0, -6.0, -8.0, -12.0];
 
-/// Sixteen codes, one to a byte.
-type Row = [u8; 16];
+#[inline(always)]
+fn load(block: &[u8], offset: usize) -> Row {
+    Row::new(bytemuck::pod_read_unaligned(&block[offset..offset + 16]))
+}
 
 /// A field of `bits` bits, `shift` bits up, from each of the 16 bytes at `offset`.
 #[inline(always)]
 fn field(block: &[u8], offset: usize, shift: usize, bits: usize) -> Row {
-    let bytes = &block[offset..offset + 16];
-    from_fn(|i| bytes[i] >> shift & ((1 << bits) - 1))
+    load(block, offset).field(shift, bits)
 }
 
 /// Row `row` of nibbles that start at `offset`, where each `width` rows of bytes give as many rows
@@ -49,33 +52,17 @@ fn bit_planes(block: &[u8], offset: usize, row: usize) -> Row {
 /// Row `row` of single bits in their order, lowest first.
 #[inline(always)]
 fn bit_stream(block: &[u8], offset: usize, row: usize) -> Row {
-    // Copy the byte eight times, keep one bit of each copy, and carry that to the top.
-    let spread = |byte: u8| {
-        let kept = (u64::from(byte) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
-        ((kept + 0x7f7f_7f7f_7f7f_7f7f) >> 7 & 0x0101_0101_0101_0101).to_le_bytes()
-    };
-    bytemuck::cast([spread(block[offset + 2 * row]), spread(block[offset + 2 * row + 1])])
-}
-
-/// `low + (high << shift) − offset`.
-#[inline(always)]
-fn join(low: Row, high: Row, shift: u32, offset: u8) -> Row {
-    from_fn(|i| (low[i] | high[i] << shift).wrapping_sub(offset))
-}
-
-#[inline(always)]
-fn less(codes: Row, offset: u8) -> Row {
-    join(codes, [0; 16], 0, offset)
+    Row::from_bits([block[offset + 2 * row], block[offset + 2 * row + 1]])
 }
 
 /// Fills at most 16 rows of codes. It is unrolled, so that each row's shifts are constants.
 #[inline(always)]
-fn fill_rows<const LEN: usize>(codes: &mut [u8; LEN], row: impl Fn(usize) -> Row) {
+fn fill_rows<const LEN: usize>(codes: &mut [u8; LEN], mut row: impl FnMut(usize) -> Row) {
     let (rows, _) = codes.as_chunks_mut::<16>();
     macro_rules! unrolled {
         ($($i:literal)*) => {$(
             if let Some(codes) = rows.get_mut($i) {
-                *codes = row($i);
+                *codes = row($i).to_bytes();
             }
         )*};
     }
@@ -92,11 +79,13 @@ macro_rules! rows {
     };
 }
 
+#[inline(always)]
 pub(super) fn q1_0(block: &[u8; 18], scale: [f32; 1], out: Block<'_, 128, 1>) {
     *out.scales = scale;
-    rows!(out, |row| join([0; 16], bit_stream(block, 2, row), 1, 1));
+    rows!(out, |row| Row::new([0; 16]).with_high(bit_stream(block, 2, row), 1).less(1));
 }
 
+#[inline(always)]
 pub(super) fn q2_0(block: &[u8; 18], scale: [f32; 1], out: Block<'_, 64, 1>) {
     *out.scales = scale;
     for (codes, byte) in out.codes.as_chunks_mut::<4>().0.iter_mut().zip(&block[2..]) {
@@ -104,42 +93,52 @@ pub(super) fn q2_0(block: &[u8; 18], scale: [f32; 1], out: Block<'_, 64, 1>) {
     }
 }
 
+#[inline(always)]
 pub(super) fn q4_0(block: &[u8; 18], scale: [f32; 1], out: Block<'_, 32, 1>) {
     *out.scales = scale;
-    rows!(out, |row| less(nibbles(block, 2, 1, row), 8));
+    rows!(out, |row| nibbles(block, 2, 1, row).less(8));
 }
 
+#[inline(always)]
 pub(super) fn q4_1(block: &[u8; 20], [scale, bias]: [f32; 2], out: Block<'_, 32, 1>) {
     (*out.scales, *out.biases) = ([scale], [bias]);
     rows!(out, |row| nibbles(block, 4, 1, row));
 }
 
+#[inline(always)]
 pub(super) fn q5_0(block: &[u8; 22], scale: [f32; 1], out: Block<'_, 32, 1>) {
     *out.scales = scale;
-    rows!(out, |row| join(nibbles(block, 6, 1, row), bit_stream(block, 2, row), 4, 16));
+    rows!(out, |row| nibbles(block, 6, 1, row).with_high(bit_stream(block, 2, row), 4).less(16));
 }
 
+#[inline(always)]
 pub(super) fn q5_1(block: &[u8; 24], [scale, bias]: [f32; 2], out: Block<'_, 32, 1>) {
     (*out.scales, *out.biases) = ([scale], [bias]);
-    rows!(out, |row| join(nibbles(block, 8, 1, row), bit_stream(block, 4, row), 4, 0));
+    rows!(out, |row| nibbles(block, 8, 1, row).with_high(bit_stream(block, 4, row), 4));
 }
 
+#[inline(always)]
 pub(super) fn q8_0(block: &[u8; 34], scale: [f32; 1], out: Block<'_, 32, 1>) {
     *out.scales = scale;
     out.codes.copy_from_slice(&block[2..]);
 }
 
+#[inline(always)]
 pub(super) fn q2_k(block: &[u8; 84], [scale, min]: [f32; 2], out: Block<'_, 256, 16>) {
-    *out.scales = field(block, 0, 0, 4).map(|step| scale * f32::from(step));
-    *out.biases = field(block, 0, 4, 4).map(|step| -min * f32::from(step));
+    *out.scales = field(block, 0, 0, 4).to_bytes().map(|step| scale * f32::from(step));
+    *out.biases = field(block, 0, 4, 4).to_bytes().map(|step| -min * f32::from(step));
     rows!(out, |row| pairs(block, 16, row));
 }
 
+#[inline(always)]
 pub(super) fn q3_k(block: &[u8; 110], [scale]: [f32; 1], out: Block<'_, 256, 16>) {
-    let low = from_fn(|group| block[96 + group % 8] >> (4 * (group / 8)) & 15);
-    let high = from_fn(|group| block[104 + group % 4] >> (2 * (group / 4)) & 3);
-    *out.scales = join(low, high, 4, 32).map(|step| scale * f32::from(step.cast_signed()));
-    rows!(out, |row| join(pairs(block, 32, row), bit_planes(block, 0, row), 2, 4));
+    let low = u64::from_le_bytes(from_fn(|i| block[96 + i]));
+    let high = u32::from_le_bytes(from_fn(|i| block[104 + i]));
+    let low = Row::new(bytemuck::cast([low, low >> 4])).field(0, 4);
+    let high = Row::new(bytemuck::cast([high, high >> 2, high >> 4, high >> 6])).field(0, 2);
+    let steps = low.with_high(high, 4).less(32).to_bytes();
+    *out.scales = steps.map(|step| scale * f32::from(step.cast_signed()));
+    rows!(out, |row| pairs(block, 32, row).with_high(bit_planes(block, 0, row), 2).less(4));
 }
 
 /// The eight scales and biases of `Q4_K` and `Q5_K`, each a multiple of six bits.
@@ -156,31 +155,37 @@ fn six_bit_factors(block: &[u8], [scale, min]: [f32; 2], out: &mut Block<'_, 256
     *out.biases = steps(word(8), word(12) >> 4).map(|step| -min * f32::from(step));
 }
 
+#[inline(always)]
 pub(super) fn q4_k(block: &[u8; 144], fields: [f32; 2], mut out: Block<'_, 256, 8>) {
     six_bit_factors(block, fields, &mut out);
     rows!(out, |row| nibbles(block, 16, 2, row));
 }
 
+#[inline(always)]
 pub(super) fn q5_k(block: &[u8; 176], fields: [f32; 2], mut out: Block<'_, 256, 8>) {
     six_bit_factors(block, fields, &mut out);
-    rows!(out, |row| join(nibbles(block, 48, 2, row), bit_planes(block, 16, row), 4, 0));
+    rows!(out, |row| nibbles(block, 48, 2, row).with_high(bit_planes(block, 16, row), 4));
 }
 
+#[inline(always)]
 pub(super) fn q6_k(block: &[u8; 210], [scale]: [f32; 1], out: Block<'_, 256, 16>) {
     *out.scales = from_fn(|group| scale * f32::from(block[192 + group].cast_signed()));
-    rows!(out, |row| join(nibbles(block, 0, 4, row), pairs(block, 128, row), 4, 32));
+    rows!(out, |row| nibbles(block, 0, 4, row).with_high(pairs(block, 128, row), 4).less(32));
 }
 
+#[inline(always)]
 pub(super) fn q8_k(block: &[u8; 292], []: [f32; 0], out: Block<'_, 256, 1>) {
     *out.scales = [f32::from_le_bytes(from_fn(|i| block[i]))];
     out.codes.copy_from_slice(&block[4..260]);
 }
 
+#[inline(always)]
 pub(super) fn iq4_nl(block: &[u8; 18], scale: [f32; 1], out: Block<'_, 32, 1>) {
     *out.scales = scale;
     rows!(out, |row| nibbles(block, 2, 1, row));
 }
 
+#[inline(always)]
 pub(super) fn iq4_xs(block: &[u8; 136], [scale]: [f32; 1], out: Block<'_, 256, 8>) {
     *out.scales = from_fn(|group| {
         let low = block[4 + group / 2] >> (4 * (group % 2)) & 15;
@@ -191,25 +196,28 @@ pub(super) fn iq4_xs(block: &[u8; 136], [scale]: [f32; 1], out: Block<'_, 256, 8
 }
 
 /// A byte is a fraction of 256, whose digits in base 3 are the codes.
+#[inline(always)]
 pub(super) fn tq1_0(block: &[u8; 54], scale: [f32; 1], out: Block<'_, 256, 1>) {
-    let digit = |byte: u8, place: usize| {
-        let fraction = byte.wrapping_mul([1, 3, 9, 27, 81][place]);
-        (((u16::from(fraction) * 3) >> 8) as u8).wrapping_sub(1)
-    };
     *out.scales = scale;
-    rows!(out, |row| match row {
-        0..10 => from_fn(|i| digit(block[16 * (row % 2) + i], row / 2)),
-        10..15 => from_fn(|i| digit(block[32 + i], row - 10)),
-        _ => from_fn(|i| digit(block[48 + i % 4], i / 4)),
+    // The last four bytes give one row, so each copy of them starts a digit further on.
+    let last = Row::new(from_fn(|i| block[48 + i % 4].wrapping_mul([1, 3, 9, 27][i / 4])));
+    let mut fractions = [load(block, 0), load(block, 16), load(block, 32), last];
+    rows!(out, |row| {
+        let fraction = &mut fractions[if row < 10 { row % 2 } else { 2 + row / 15 }];
+        let digit;
+        (digit, *fraction) = fraction.ternary_digit();
+        digit.less(1)
     });
 }
 
+#[inline(always)]
 pub(super) fn tq2_0(block: &[u8; 66], scale: [f32; 1], out: Block<'_, 256, 1>) {
     *out.scales = scale;
-    rows!(out, |row| less(pairs(block, 0, row), 1));
+    rows!(out, |row| pairs(block, 0, row).less(1));
 }
 
 /// The scale is half that of `f8e8m0`, since the table is doubled, and no byte is NaN.
+#[inline(always)]
 pub(super) fn mxfp4(block: &[u8; 17], []: [f32; 0], out: Block<'_, 32, 1>) {
     let exponent = u32::from(block[0]);
     *out.scales =
@@ -217,6 +225,7 @@ pub(super) fn mxfp4(block: &[u8; 17], []: [f32; 0], out: Block<'_, 32, 1>) {
     rows!(out, |row| nibbles(block, 1, 1, row));
 }
 
+#[inline(always)]
 pub(super) fn nvfp4(block: &[u8; 36], []: [f32; 0], out: Block<'_, 64, 4>) {
     /// Half of each `f8e4m3fn`, without its sign. Only the positive NaN is 0; the other is a number.
     static SCALES: [f32; 256] = {
@@ -233,6 +242,6 @@ pub(super) fn nvfp4(block: &[u8; 36], []: [f32; 0], out: Block<'_, 64, 4>) {
     *out.scales = from_fn(|group| SCALES[usize::from(block[group])]);
     rows!(out, |row| {
         let bytes = u64::from_le_bytes(from_fn(|i| block[4 + 8 * row + i]));
-        bytemuck::cast([bytes, bytes >> 4].map(|half| (half & 0x0f0f_0f0f_0f0f_0f0f).to_le_bytes()))
+        Row::new(bytemuck::cast([bytes, bytes >> 4])).field(0, 4)
     });
 }

@@ -1,7 +1,7 @@
 //! From blocks to values.
 
 use ndcast_dtype::{ByteOrder, DType};
-use ndcast_kernels::scaled::{self, Codes, Global, Tile};
+use ndcast_kernels::scaled::{self, Codes, FACTORS, Global, Tile};
 use ndcast_kernels::{Backend, Overflow};
 
 use super::types::{Contents, Layout, TensorType};
@@ -88,6 +88,7 @@ impl BlockDecoder {
             let tile = Tile {
                 len: CHUNK.min(count - start),
                 shift: unpacked.shift,
+                period: FACTORS,
                 scales: &unpacked.scales,
                 zeros: None,
                 biases: unpacked.has_biases.then_some(&unpacked.biases),

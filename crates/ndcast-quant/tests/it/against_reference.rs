@@ -156,7 +156,11 @@ fn small_floats_decode_to_bf16_by_their_exponents() {
     for dtype in narrow_dtypes().filter(|dtype| dtype.kind() == Kind::Float) {
         let finite = all_codes(dtype, true);
         for round in 0..40 {
-            let cover = Cover::groups(&[1000 + round], 0, random.pick(&[32, 64, 128, 256]));
+            let side = random.pick(&[32, 64, 128, 256]);
+            let cover = match round % 5 {
+                0 => Cover::blocks(&[9, 384], [random.pick(&[4, 9]), side]),
+                _ => Cover::groups(&[1000 + round], 0, side),
+            };
             let size = 2_f64.powi(random.pick(&[-126, -115, -98, -9, 0, 20, 98, 112]));
             let scales = (0..cover.scale_count()).map(|_| match round % 2 {
                 0 => size * random.pick(&[1.0, -1.0, 0.5, 2.0]),
