@@ -9,6 +9,7 @@ use std::time::Instant;
 use ndcast_dtype::DType::{self, *};
 use ndcast_kernels::{Backend, Caster, Overflow};
 use ndcast_quant::gguf::{BlockDecoder, TensorType};
+use ndcast_quant::packing::Packing;
 use ndcast_quant::{Decoder, Encoder, Grid, MxRule, Recipe, Scales, Values};
 
 const SHAPE: [usize; 2] = [128, 1024];
@@ -95,7 +96,43 @@ fn main() -> Result<(), Box<dyn Error>> {
             );
         }
     }
-    blocks(backend)
+    blocks(backend)?;
+    others(backend)
+}
+
+/// Times the casts that have no unscaled twin.
+fn others(backend: Backend) -> Result<(), Box<dyn Error>> {
+    let (values, codes, dst) = (weights(BF16)?, buffer(U8, COUNT), buffer(F32, COUNT));
+    let report = |name: &str, speed: f64| println!("{name:38}{speed:5.1}");
+
+    let scales = Scales::new(Grid::tensor(&SHAPE)?, Values::of(&[0.001_f32]))?;
+    let encoder = Encoder::new(BF16, I8)?.backend(backend);
+    report(
+        "bf16 to i8, measuring the error",
+        speed(|| assert!(encoder.run_measuring(&scales, values, codes).is_ok())),
+    );
+
+    let decoder = Decoder::new(U8, F32)?.backend(backend);
+    for (name, shape, axis) in
+        [("image, channels first", [4, COUNT / 4], 0), ("image, channels last", [COUNT / 4, 4], 1)]
+    {
+        let scales = Scales::new(Grid::axis(&shape, axis)?, Values::of(&[0.017_f32; 4]))?;
+        let scales = scales.biases(Values::of(&[-2.1_f32; 4]))?;
+        report(name, speed(|| assert_eq!(decoder.run(&scales, codes, dst), Ok(0))));
+    }
+    let scales = Scales::new(Grid::groups(&SHAPE, 1, 64)?, Values::of(&[0.017_f64; COUNT / 64]))?;
+    report(
+        "u8 to f32 with f64 scales",
+        speed(|| assert_eq!(decoder.run(&scales, codes, dst), Ok(0))),
+    );
+
+    for packing in [Packing::along_rows(3)?, Packing::down_columns(4)?, Packing::interleaved()] {
+        let packed = buffer(U32, packing.packed_shape(SHAPE).iter().product());
+        println!("{packing:?}");
+        report("  pack", speed(|| packing.pack(SHAPE, codes, packed).unwrap()));
+        report("  unpack", speed(|| packing.unpack(SHAPE, packed, codes).unwrap()));
+    }
+    Ok(())
 }
 
 /// Times GGUF's block decoders.

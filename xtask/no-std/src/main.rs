@@ -19,6 +19,9 @@ extern "C" fn main() -> c_int {
     ndcast::cast(&[1.5_f32, -2.0], &mut halves).unwrap();
     assert_eq!(halves.map(f16::to_bits), [0x3e00, 0xc000]);
 
+    ndcast::quant::decode_mxfp4(&[0xc3], &[127], &mut halves).unwrap();
+    assert_eq!(halves.map(f16::to_bits), [0x3e00, 0xc000]);
+
     let algorithm: Algorithm = "float16".parse().unwrap();
     assert_eq!(algorithm.stored_dtype(), "torch.half".parse::<DType>().ok());
 

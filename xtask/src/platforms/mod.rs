@@ -30,9 +30,10 @@ pub(crate) enum Platform {
     Asan,
 }
 
-/// The kernels' tests, without the doctests, which take no runner or flags.
+/// The kernels' tests, without the doctests, which take no runner or flags. Those of the scaled
+/// kernels are in `ndcast-quant`.
 const KERNEL_TESTS: [&str; 5] =
-    ["test", "--package", "ndcast-kernels", "--all-features", "--tests"];
+    ["test", "--package=ndcast-kernels", "--package=ndcast-quant", "--all-features", "--tests"];
 
 impl Platform {
     pub(crate) fn run(self) -> Result<()> {
