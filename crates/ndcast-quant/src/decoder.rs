@@ -137,7 +137,12 @@ impl<'a> Decoder<'a> {
             }
             for (i, value) in values.iter_mut().enumerate() {
                 let product = (*value - plain.zeros[i]) * plain.scales[i];
-                *value = product * multiplier / divisor + plain.biases[i];
+                let scaled = if divisor == 1.0 {
+                    product * multiplier
+                } else {
+                    product * multiplier / divisor
+                };
+                *value = scaled + plain.biases[i];
             }
             overflowed += narrowing.run(values, start, dst)?;
             start += values.len();

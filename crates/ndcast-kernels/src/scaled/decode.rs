@@ -121,7 +121,14 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 (Then::Divide, _) if WIDE == F32 => map!(products, |x| x / tile.global.divisor),
                 (Then::AddBias, Some(biases)) => {
                     let biases = tile.spread_as(simd, paired, biases, at);
-                    build!(|i| products[i] + biases[i])
+                    build!(|i| {
+                        // With a separate rounding, `plan` has made sure that the product is exact.
+                        let operands = [steps[i], scales[i], biases[i]];
+                        match simd.mul_add(map!(operands, |x| x.register)) {
+                            Some(sum) if READING == INTEGERS => steps[i].with(sum),
+                            _ => products[i] + biases[i],
+                        }
+                    })
                 }
                 _ => products,
             };
@@ -145,18 +152,25 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
     let Job { codes, tile, limit } = *job;
     let Global { multiplier, divisor } = tile.global;
     let scales = tile.survey(simd, tile.scales);
-    let largest_bias = match tile.biases {
-        Some(biases) => tile.survey(simd, biases).largest,
-        None => 0.0,
+    let (smallest_bias, largest_bias) = match tile.biases {
+        Some(biases) => {
+            let biases = tile.survey(simd, biases);
+            (biases.smallest, biases.largest)
+        }
+        None => (0.0, 0.0),
     };
     let largest_step = f64::from(codes.largest) + if tile.zeros.is_some() { 255.0 } else { 0.0 };
     let global = (f64::from(multiplier) / f64::from(divisor)).abs();
-    let fits = largest_step * f64::from(scales.largest) * global + f64::from(largest_bias) < limit;
-    if !fits {
+    let bound = largest_step * f64::from(scales.largest) * global + f64::from(largest_bias);
+    if bound.is_nan() || bound >= limit {
         return None;
     }
 
     let exact = codes.precision + scales.precision <= 24 && scales.is_moderate(unit);
+    // An integer times a scale, plus a bias, is exact in `f64` if their bits span at most 53 places.
+    let fused = codes.reading() == INTEGERS
+        && simd.mul_add([simd.splat(0_u8); 3]).is_some()
+        && bound < f64::from(scales.smallest.min(smallest_bias)) * f64::from(1 << 28);
     let rounds_once = if to_f32 { Method::Direct } else { Method::Checked };
     let folded = unit * tile.global.ratio();
     Some(match (tile.biases.is_some(), multiplier != 1.0, divisor != 1.0) {
@@ -166,7 +180,7 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
         (false, false, false) if (scales.largest * unit).is_finite() => {
             (rounds_once, unit, Then::Nothing)
         }
-        (true, false, false) if exact => (rounds_once, unit, Then::AddBias),
+        (true, false, false) if exact || fused => (rounds_once, unit, Then::AddBias),
         (false, true, false) if exact && to_f32 => (Method::Direct, unit, Then::Multiply),
         (false, false, true) if exact && to_f32 => (Method::Direct, unit, Then::Divide),
         (false, ..) if !to_f32 && tile.global.ratio().is_normal() && scales.is_moderate(folded) => {

@@ -55,7 +55,7 @@ pub(super) fn decode(
     }
 
     // A table is worth making only for a scale that covers many more codes than it holds.
-    let count = tile.period.min(((tile.len - 1) >> tile.shift) + 1);
+    let count = tile.distinct();
     if tile.shift < 7 || count > TABLES {
         return None;
     }

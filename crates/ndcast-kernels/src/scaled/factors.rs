@@ -95,6 +95,12 @@ impl Tile<'_> {
         [a, a, b, b]
     }
 
+    /// The number of entries before they end or repeat.
+    #[inline(always)]
+    pub(super) fn distinct(&self) -> usize {
+        self.period.min(((self.len - 1) >> self.shift) + 1)
+    }
+
     /// The scale of element `at`.
     #[inline(always)]
     pub(super) fn scale(&self, at: usize) -> f32 {
@@ -104,7 +110,7 @@ impl Tile<'_> {
     /// Looks over the entries of `factors` that the tile uses.
     #[inline(always)]
     pub(super) fn survey<S: Simd>(&self, simd: S, factors: &Factors) -> Survey {
-        let used: &[u8] = bytemuck::cast_slice(&factors[..=(self.len - 1) >> self.shift]);
+        let used: &[u8] = bytemuck::cast_slice(&factors[..self.distinct()]);
         let zero = Vector::<S, u32>::new(simd, simd.splat(0_u32));
         let (mut largest, mut smallest, mut bits, mut zeros) = (zero, zero - 1, zero, 0);
         for chunk in used.chunks(S::BYTES) {

@@ -2,10 +2,11 @@
 
 use core::marker::PhantomData;
 
+use super::batch::{load, to_f64};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
-use crate::raw::{self, Output};
-use crate::simd::Simd;
+use crate::raw::Output;
+use crate::simd::{Simd, Vector};
 
 /// The sum of `(values[i] − decoded[i])²`, and that of `values[i]²`. The slices are equally long.
 pub fn sums_of_squares(backend: Backend, values: &[f32], decoded: &[f32]) -> [f64; 2] {
@@ -22,27 +23,26 @@ impl<'a> Routine for Squares<'a> {
     type Params = &'a [f32];
     type Result = [f64; 2];
 
-    // The compiler vectorises this, with the features of each entry point.
     #[inline(always)]
-    fn run<S: Simd>(_: S, src: &[u8], _: &mut Output, decoded: &&'a [f32]) -> [f64; 2] {
-        let (mut errors, mut squares) = ([0.0; SUMS], [0.0; SUMS]);
-        let (values, last_values) = src.as_chunks::<{ 4 * SUMS }>();
-        let (decoded, last_decoded) = decoded.as_chunks::<SUMS>();
-        for (values, decoded) in values.iter().zip(decoded) {
-            let values: [f32; SUMS] = raw::read(values);
-            for i in 0..SUMS {
-                let (value, error) = (f64::from(values[i]), f64::from(values[i] - decoded[i]));
-                errors[i] += error * error;
-                squares[i] += value * value;
-            }
+    fn run<S: Simd>(simd: S, src: &[u8], _: &mut Output, decoded: &&'a [f32]) -> [f64; 2] {
+        let zero = Vector::<S, f64>::new(simd, simd.splat(0.0_f64));
+        let (mut errors, mut squares) = ([zero; SUMS / 2], [zero; SUMS / 2]);
+        let decoded: &[u8] = bytemuck::cast_slice(decoded);
+        for start in (0..src.len()).step_by(4 * SUMS) {
+            let _: [(); 4] = build!(|i| if i * S::BYTES < 4 * SUMS {
+                let at = src.len().min(start + i * S::BYTES);
+                let [value, decoded] =
+                    map!([src, decoded], |it| load::<S, 1>(simd, &it[at..])[0].bitcast::<f32>());
+                let (values, differences) = (to_f64(value), to_f64(value - decoded));
+                for half in 0..2 {
+                    let (value, error, sum) = (values[half], differences[half], 2 * i + half);
+                    errors[sum] = errors[sum] + error * error;
+                    squares[sum] = squares[sum] + value * value;
+                }
+            });
         }
-        let (mut errors, mut squares): (f64, f64) = (errors.iter().sum(), squares.iter().sum());
-        for (value, decoded) in last_values.chunks_exact(4).map(raw::read::<f32>).zip(last_decoded)
-        {
-            let (value, error) = (f64::from(value), f64::from(value - decoded));
-            errors += error * error;
-            squares += value * value;
-        }
-        [errors, squares]
+        map!([errors, squares], |sums| {
+            bytemuck::cast_slice::<_, f64>(&map!(sums, |sum| sum.register))[..SUMS].iter().sum()
+        })
     }
 }

@@ -178,6 +178,11 @@ unsafe impl Simd for Avx512 {
             }
         }
 
+        fn mul_add(self, operands: [__m512i; 3]) -> Option<__m512i> {
+            let [a, b, c] = map!(operands, |x| _mm512_castsi512_ps(x));
+            Some(_mm512_castps_si512(_mm512_fmadd_ps(a, b, c)))
+        }
+
         fn div_to_odd(self, a: __m512i, b: __m512i) -> Option<__m512i> {
             let (a, b) = (_mm512_castsi512_ps(a), _mm512_castsi512_ps(b));
             let quotient = _mm512_div_round_ps::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(a, b);

@@ -199,6 +199,11 @@ pub(crate) unsafe trait Simd: Copy {
     fn mul<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// For floats.
     fn div<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// `a · b + c` for `f32` lanes, rounded once, if there is an instruction for that.
+    #[inline(always)]
+    fn mul_add(self, _: [Self::Register; 3]) -> Option<Self::Register> {
+        None
+    }
     /// Divides `f32` lanes and rounds to odd, if there is a quick way to. A quotient may count as
     /// exact if its remainder is too small for an `f32`.
     #[inline(always)]

@@ -137,6 +137,18 @@ fn products_beside_a_tie_are_rounded_once() {
 }
 
 #[test]
+fn a_bias_is_added_in_f64() {
+    // Three times the scale is a tie in `f32`, which only a bias that `f64` can see may break.
+    let scale = 1.0 + f64::from(f32::EPSILON);
+    let codes = Stored::from_bits(DType::U8, 0..256);
+    for exponent in -70..30 {
+        let mut case = Case::new(Cover::tensor(&[256]), Stored::rounded(DType::F32, [scale]));
+        case.biases = Some(Stored::rounded(DType::F32, [-scale * 2_f64.powi(exponent)]));
+        WIDE.into_iter().for_each(|to| case.check_decoding(&codes, to));
+    }
+}
+
+#[test]
 fn any_grid_decodes() {
     let random = &mut Random(2);
     for dtype in narrow_dtypes() {
