@@ -11,6 +11,9 @@ pub(super) const NIBBLES: u8 = 1;
 /// An 8-bit float is an `f16` once shifted, but for a power of two.
 pub(super) const SHIFTED: u8 = 2;
 pub(super) const TABLE: u8 = 3;
+/// As [`NIBBLES`], but each pair of registers has the even elements and then the odd ones. They join
+/// into `bf16` by shifts, which saves most of the shuffles.
+pub(super) const PAIRS: u8 = 4;
 
 /// The values of a set of 4- or 8-bit codes.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +27,8 @@ pub struct Codes<'a> {
     pub(super) precision: u32,
     /// A code is NaN or infinite if `(code & mask) ^ flip` is above `limit`.
     pub(super) faults: Faults,
+    /// The codes are from GGUF's blocks. Each has a byte, and their arithmetic is `f32` by definition.
+    pub(super) of_blocks: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,14 +81,27 @@ impl<'a> Codes<'a> {
             Some(_) => (dtype.precision(), Faults { mask: 0xff, flip: 0x7f, limit: 0xfe }),
         };
         let largest = dtype.max().max(-dtype.min()) as f32;
-        Some(Self { dtype: Some(dtype), values, largest, precision, faults })
+        Some(Self { dtype: Some(dtype), values, largest, precision, faults, of_blocks: false })
     }
 
     /// Codes that index `values`, if there are 16 or 256.
     pub fn codebook(values: &'a [f32]) -> Option<Self> {
         let largest = f32::from_bits(values.iter().map(|value| value.abs().to_bits()).max()?);
-        let codes = Self { dtype: None, values, largest, precision: 24, faults: NO_FAULTS };
+        let codes = Self {
+            dtype: None,
+            values,
+            largest,
+            precision: 24,
+            faults: NO_FAULTS,
+            of_blocks: false,
+        };
         matches!(values.len(), 16 | 256).then_some(codes)
+    }
+
+    /// The codes of GGUF's blocks, one to a byte: indexes into `table`, or else `i8`.
+    pub fn of_blocks(table: Option<&'a [f32; 16]>) -> Self {
+        let codes = table.map_or_else(|| Self::of(DType::I8), |table| Self::codebook(table));
+        Self { of_blocks: true, ..codes.expect("both are valid") }
     }
 
     /// The value of each code.
@@ -113,6 +131,7 @@ pub(super) struct Reader<'a, const READING: u8> {
     values: &'a [f32],
     first_values: [f32; 16],
     signed: bool,
+    packed: bool,
     shift: u32,
     /// The power of two by which the results of [`widen`](Self::widen) are too small.
     pub(super) unit: f32,
@@ -133,15 +152,22 @@ impl<'a, const READING: u8> Reader<'a, READING> {
             }
             _ => (0, 1.0),
         };
-        let values = &codes.values[..if READING == NIBBLES { 16 } else { 256 }];
+        let values = &codes.values[..if READING == NIBBLES || READING == PAIRS { 16 } else { 256 }];
         let signed = codes.dtype == Some(DType::I8);
-        Self { values, first_values: build!(|i| values[i]), signed, shift, unit }
+        Self {
+            values,
+            first_values: build!(|i| values[i]),
+            signed,
+            packed: !codes.of_blocks,
+            shift,
+            unit,
+        }
     }
 
-    /// The codes of the batch that starts at element `at`, one to a byte.
+    /// The codes of the batch that starts at element `at`: one to a byte, but for [`PAIRS`].
     #[inline(always)]
-    pub(super) fn load<S: Simd>(simd: S, src: &[u8], at: usize) -> Vector<S, u8> {
-        if READING != NIBBLES {
+    pub(super) fn load<S: Simd>(&self, simd: S, src: &[u8], at: usize) -> Vector<S, u8> {
+        if READING != PAIRS && (READING != NIBBLES || !self.packed) {
             return load::<S, 1>(simd, &src[at..])[0];
         }
         let src = &src[at / 2..];
@@ -149,6 +175,9 @@ impl<'a, const READING: u8> Reader<'a, READING> {
             Some(whole) => simd.load_partial(whole),
             None => simd.load_partial(src),
         };
+        if READING == PAIRS {
+            return Vector::new(simd, packed);
+        }
         let pairs = Vector::<S, u16>::new(simd, simd.widen::<u8>(packed)[0]);
         // The look-up ignores the upper half of each byte.
         (pairs | (pairs << 4)).bitcast()
@@ -167,6 +196,12 @@ impl<'a, const READING: u8> Reader<'a, READING> {
         } else if READING == NIBBLES {
             let indices = simd.widen_bytes::<u8>(register);
             map!(indices, |x| codes.with(simd.look_up_f32(&self.first_values, x)))
+        } else if READING == PAIRS {
+            let pairs = simd.widen_bytes::<u8>(register);
+            build!(|i| {
+                let indices = codes.with::<u32>(pairs[i / 2]) >> (4 * (i as u32 % 2));
+                codes.with(simd.look_up_f32(&self.first_values, indices.register))
+            })
         } else if Self::shifts::<S>() {
             // Sign extension puts the sign in its place, and copies of it above the exponent.
             let kept = 0x8000 | 0x7f << self.shift;

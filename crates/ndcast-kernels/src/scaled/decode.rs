@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use ndcast_dtype::DType;
 
 use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
-use super::codes::{Codes, INTEGERS, NIBBLES, Reader, SHIFTED, TABLE};
+use super::codes::{Codes, INTEGERS, NIBBLES, PAIRS, Reader, SHIFTED, TABLE};
+use super::exponents;
 use super::factors::{Global, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
@@ -23,6 +24,20 @@ pub fn decode(
     src: &[u8],
     dst: &mut [u8],
 ) -> bool {
+    let quick =
+        if to == DType::BF16 { exponents::decode(backend, codes, tile, src, dst) } else { None };
+    quick.unwrap_or_else(|| by_arithmetic(backend, codes, to, tile, src, dst))
+}
+
+/// As [`decode`], by working out each value.
+pub(super) fn by_arithmetic(
+    backend: Backend,
+    codes: &Codes<'_>,
+    to: DType,
+    tile: &Tile<'_>,
+    src: &[u8],
+    dst: &mut [u8],
+) -> bool {
     fn routine<'a, const READING: u8>(to: DType) -> Option<Compiled<Job<'a>, bool>> {
         match to {
             DType::F32 => Some(Compiled::new::<Decode<'a, READING, F32>>()),
@@ -33,6 +48,9 @@ pub fn decode(
     }
     let routine = match codes.reading() {
         INTEGERS => routine::<INTEGERS>(to),
+        NIBBLES if to == DType::BF16 && tile.shift > 0 && !codes.of_blocks => {
+            Some(Compiled::new::<Decode<'_, PAIRS, BF16>>())
+        }
         NIBBLES => routine::<NIBBLES>(to),
         SHIFTED => routine::<SHIFTED>(to),
         _ => routine::<TABLE>(to),
@@ -75,23 +93,23 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {
-        let (codes, tile) = (*job.codes, *job.tile);
+        let (codes, tile, paired) = (*job.codes, *job.tile, READING == PAIRS);
         let reader = Reader::<READING>::new::<S>(&codes);
         let Some((method, factor, then)) = plan(simd, job, WIDE == F32, reader.unit) else {
             return false;
         };
         let mut worst = Vector::<S, u8>::new(simd, simd.splat(0_u8));
         for at in (0..tile.len).step_by(S::BYTES) {
-            let bytes = Reader::<READING>::load(simd, src, at);
+            let bytes = reader.load(simd, src, at);
             if READING == SHIFTED || READING == TABLE {
                 worst = worst.max((bytes & codes.faults.mask) ^ codes.faults.flip);
             }
             let mut steps = reader.widen(bytes);
-            if let (INTEGERS | NIBBLES, Some(zeros)) = (READING, tile.zeros) {
-                let zeros = tile.spread(simd, zeros, at);
+            if let (INTEGERS | NIBBLES | PAIRS, Some(zeros)) = (READING, tile.zeros) {
+                let zeros = tile.spread_as(simd, paired, zeros, at);
                 steps = build!(|i| steps[i] - zeros[i]);
             }
-            let scales = tile.spread(simd, tile.scales, at);
+            let scales = tile.spread_as(simd, paired, tile.scales, at);
             let products: Floats<S> = match factor == 1.0 {
                 true => build!(|i| steps[i] * scales[i]),
                 false => build!(|i| steps[i] * (scales[i] * factor)),
@@ -102,19 +120,26 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 }
                 (Then::Divide, _) if WIDE == F32 => map!(products, |x| x / tile.global.divisor),
                 (Then::AddBias, Some(biases)) => {
-                    let biases = tile.spread(simd, biases, at);
-                    build!(|i| products[i] + biases[i])
+                    let biases = tile.spread_as(simd, paired, biases, at);
+                    build!(|i| {
+                        // With a separate rounding, `plan` has made sure that the product is exact.
+                        let operands = [steps[i], scales[i], biases[i]];
+                        match simd.mul_add(map!(operands, |x| x.register)) {
+                            Some(sum) if READING == INTEGERS => steps[i].with(sum),
+                            _ => products[i] + biases[i],
+                        }
+                    })
                 }
                 _ => products,
             };
             if method != Method::Direct
-                && (method == Method::Double || any_near_tie::<S, WIDE>(values))
+                && (method == Method::Double || any_near_tie::<S, WIDE>(values, paired))
             {
                 rarely();
                 let steps = map!(steps, |x| x * reader.unit);
-                values = from_f64(in_f64(&tile, at, steps, scales), WIDE != F32);
+                values = from_f64(in_f64(&tile, at, paired, steps, scales), WIDE != F32);
             }
-            batch::store_wide::<S, WIDE>(values, &mut dst[at * batch::size(WIDE)..]);
+            batch::store_wide::<S, WIDE>(values, paired, &mut dst[at * batch::size(WIDE)..]);
         }
         fold(worst, u8::max) <= codes.faults.limit
     }
@@ -127,26 +152,35 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
     let Job { codes, tile, limit } = *job;
     let Global { multiplier, divisor } = tile.global;
     let scales = tile.survey(simd, tile.scales);
-    let largest_bias = match tile.biases {
-        Some(biases) => tile.survey(simd, biases).largest,
-        None => 0.0,
+    let (smallest_bias, largest_bias) = match tile.biases {
+        Some(biases) => {
+            let biases = tile.survey(simd, biases);
+            (biases.smallest, biases.largest)
+        }
+        None => (0.0, 0.0),
     };
     let largest_step = f64::from(codes.largest) + if tile.zeros.is_some() { 255.0 } else { 0.0 };
     let global = (f64::from(multiplier) / f64::from(divisor)).abs();
-    let fits = largest_step * f64::from(scales.largest) * global + f64::from(largest_bias) < limit;
-    if !fits {
+    let bound = largest_step * f64::from(scales.largest) * global + f64::from(largest_bias);
+    if bound.is_nan() || bound >= limit {
         return None;
     }
 
     let exact = codes.precision + scales.precision <= 24 && scales.is_moderate(unit);
+    // An integer times a scale, plus a bias, is exact in `f64` if their bits span at most 53 places.
+    let fused = codes.reading() == INTEGERS
+        && simd.mul_add([simd.splat(0_u8); 3]).is_some()
+        && bound < f64::from(scales.smallest.min(smallest_bias)) * f64::from(1 << 28);
     let rounds_once = if to_f32 { Method::Direct } else { Method::Checked };
     let folded = unit * tile.global.ratio();
     Some(match (tile.biases.is_some(), multiplier != 1.0, divisor != 1.0) {
+        (false, ..) if codes.of_blocks => (Method::Direct, unit, Then::Nothing),
+        (true, ..) if codes.of_blocks => (Method::Direct, unit, Then::AddBias),
         (false, false, false) if exact => (Method::Direct, unit, Then::Nothing),
         (false, false, false) if (scales.largest * unit).is_finite() => {
             (rounds_once, unit, Then::Nothing)
         }
-        (true, false, false) if exact => (rounds_once, unit, Then::AddBias),
+        (true, false, false) if exact || fused => (rounds_once, unit, Then::AddBias),
         (false, true, false) if exact && to_f32 => (Method::Direct, unit, Then::Multiply),
         (false, false, true) if exact && to_f32 => (Method::Direct, unit, Then::Divide),
         (false, ..) if !to_f32 && tile.global.ratio().is_normal() && scales.is_moderate(folded) => {
@@ -158,11 +192,16 @@ fn plan<S: Simd>(simd: S, job: &Job<'_>, to_f32: bool, unit: f32) -> Option<(Met
 
 /// Whether an error of three units in the last place could change how a value rounds.
 #[inline(always)]
-fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
+fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>, paired: bool) -> bool {
     match WIDE {
         F32 => false,
-        F16 => batch::any_near_short(values, 12),
-        _ => Mask::any(map!(batch::halves(values), |[lower, _]| (lower - 0x7ffc).lt(8))),
+        F16 => Mask::any(map!(values, |x| {
+            // Subnormals have the spacing of the lowest normal numbers, so move them there.
+            let (x, min_normal) = (x.abs(), 1.0 / 16384.0);
+            let x = x.replace(x.lt(min_normal), x + min_normal);
+            ((x.to_bits() - 0xffc) & 0x1ff8).eq(0)
+        })),
+        _ => Mask::any(map!(batch::halves(values, paired), |[lower, _]| (lower - 0x7ffc).lt(8))),
     }
 }
 
@@ -171,6 +210,7 @@ fn any_near_tie<S: Simd, const WIDE: u8>(values: Floats<S>) -> bool {
 fn in_f64<S: Simd>(
     tile: &Tile<'_>,
     at: usize,
+    paired: bool,
     steps: Floats<S>,
     scales: Floats<S>,
 ) -> [[Vector<S, f64>; 2]; 4] {
@@ -186,7 +226,7 @@ fn in_f64<S: Simd>(
         values = map!(values, |pair| map!(pair, |x| x / f64::from(divisor)));
     }
     if let Some(biases) = tile.biases {
-        let biases = map!(tile.spread(steps[0].simd, biases, at), |x| to_f64(x));
+        let biases = map!(tile.spread_as(steps[0].simd, paired, biases, at), |x| to_f64(x));
         values = build!(|i| [values[i][0] + biases[i][0], values[i][1] + biases[i][1]]);
     }
     values

@@ -37,6 +37,8 @@ pub struct Tile<'a> {
     pub len: usize,
     /// Either 0, or at least 4 so that a register never spans two entries.
     pub shift: u32,
+    /// The entries repeat after this many, as they do for rows of the same blocks. It is not 0.
+    pub period: usize,
     /// The scales.
     pub scales: &'a Factors,
     /// The zero points. They are whole numbers from −128 to 255, and only integer codes have them.
@@ -51,21 +53,64 @@ impl Tile<'_> {
     /// The entries of `factors` for the batch that starts at element `at`.
     #[inline(always)]
     pub(super) fn spread<S: Simd>(&self, simd: S, factors: &Factors, at: usize) -> Floats<S> {
-        let lanes = S::BYTES / 4;
         if self.shift == 0 {
             let bytes: &[u8] = bytemuck::cast_slice(&factors[at..at + S::BYTES]);
             return build!(|i| Vector::new(simd, raw::read(&bytes[i * S::BYTES..])));
         }
-        build!(|i| {
-            let first = at + (i * lanes) / 16 * 16;
-            Vector::new(simd, simd.splat(factors[(first >> self.shift) % FACTORS]))
-        })
+        // A batch of 64 elements has four, two or one entries.
+        let (first, lanes) = (at >> self.shift, S::BYTES / 4);
+        match self.shift {
+            4 => {
+                let entries = &factors[first..first + lanes / 4];
+                build!(|i| Vector::new(simd, simd.splat(entries[i * lanes / 16])))
+            }
+            5 => {
+                let entries = &factors[first..first + lanes.div_ceil(8)];
+                build!(|i| Vector::new(simd, simd.splat(entries[i * lanes / 32])))
+            }
+            _ => [Vector::new(simd, simd.splat(factors[first])); 4],
+        }
+    }
+
+    /// As [`spread`](Self::spread), for a batch that may be `paired`: its registers then hold even
+    /// and odd elements in turn, and `shift` must not be 0.
+    #[inline(always)]
+    pub(super) fn spread_as<S: Simd>(
+        &self,
+        simd: S,
+        paired: bool,
+        factors: &Factors,
+        at: usize,
+    ) -> Floats<S> {
+        let entries = self.spread(simd, factors, at);
+        if !paired {
+            return entries;
+        }
+        let places =
+            Vector::<S, u32>::new(simd, simd.join_lanes128(|i| bytemuck::cast([i as u32; 4])));
+        let [a, b] = build!(|i| match S::BYTES > 32 {
+            true => entries[2 * i].replace(places.gt(1), entries[2 * i + 1]),
+            false => entries[2 * i],
+        });
+        [a, a, b, b]
+    }
+
+    /// The number of entries before they end or repeat.
+    #[inline(always)]
+    pub(super) fn distinct(&self) -> usize {
+        self.period.min(((self.len - 1) >> self.shift) + 1)
+    }
+
+    /// The scale of element `at`.
+    #[inline(always)]
+    pub(super) fn scale(&self, at: usize) -> f32 {
+        self.scales[(at >> self.shift) % FACTORS]
     }
 
     /// Looks over the entries of `factors` that the tile uses.
     #[inline(always)]
     pub(super) fn survey<S: Simd>(&self, simd: S, factors: &Factors) -> Survey {
-        let used: &[u8] = bytemuck::cast_slice(&factors[..=(self.len - 1) >> self.shift]);
+        let used: &[u8] = bytemuck::cast_slice(&factors[..self.distinct()]);
         let zero = Vector::<S, u32>::new(simd, simd.splat(0_u32));
         let (mut largest, mut smallest, mut bits, mut zeros) = (zero, zero - 1, zero, 0);
         for chunk in used.chunks(S::BYTES) {

@@ -137,6 +137,18 @@ fn products_beside_a_tie_are_rounded_once() {
 }
 
 #[test]
+fn a_bias_is_added_in_f64() {
+    // Three times the scale is a tie in `f32`, which only a bias that `f64` can see may break.
+    let scale = 1.0 + f64::from(f32::EPSILON);
+    let codes = Stored::from_bits(DType::U8, 0..256);
+    for exponent in -70..30 {
+        let mut case = Case::new(Cover::tensor(&[256]), Stored::rounded(DType::F32, [scale]));
+        case.biases = Some(Stored::rounded(DType::F32, [-scale * 2_f64.powi(exponent)]));
+        WIDE.into_iter().for_each(|to| case.check_decoding(&codes, to));
+    }
+}
+
+#[test]
 fn any_grid_decodes() {
     let random = &mut Random(2);
     for dtype in narrow_dtypes() {
@@ -146,6 +158,30 @@ fn any_grid_decodes() {
             let codes =
                 Stored::from_bits(dtype, (0..case.cover.len()).map(|_| random.pick(&finite)));
             case.check_decoding(&codes, WIDE[round % 3]);
+        }
+    }
+}
+
+#[test]
+fn small_floats_decode_to_bf16_by_their_exponents() {
+    let random = &mut Random(8);
+    for dtype in narrow_dtypes().filter(|dtype| dtype.kind() == Kind::Float) {
+        let finite = all_codes(dtype, true);
+        for round in 0..40 {
+            let side = random.pick(&[32, 64, 128, 256]);
+            let cover = match round % 5 {
+                0 => Cover::blocks(&[9, 384], [random.pick(&[4, 9]), side]),
+                _ => Cover::groups(&[1000 + round], 0, side),
+            };
+            let size = 2_f64.powi(random.pick(&[-126, -115, -98, -9, 0, 20, 98, 112]));
+            let scales = (0..cover.scale_count()).map(|_| match round % 2 {
+                0 => size * random.pick(&[1.0, -1.0, 0.5, 2.0]),
+                _ => size * random.pick(&[1.0, -1.0]) * (1.5 + random.signed()),
+            });
+            let mut case = Case::new(cover.clone(), Stored::rounded(DType::F32, scales));
+            case.divisor = (random.below(4) == 0).then_some(-2.7);
+            let codes = Stored::from_bits(dtype, (0..cover.len()).map(|_| random.pick(&finite)));
+            case.check_decoding(&codes, DType::BF16);
         }
     }
 }
