@@ -7,16 +7,27 @@ use std::path::Path;
 ///
 /// It displays as one sentence, with names quoted and escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Warning(String);
+pub struct Warning {
+    message: String,
+    /// Whether it only says how to pick out some tensors, and so is moot once some are picked.
+    pub(crate) is_about_selecting: bool,
+}
 
 impl Warning {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self(message.to_string())
+        Self { message: message.to_string(), is_about_selecting: false }
+    }
+}
+
+#[cfg(feature = "pytorch")]
+impl Warning {
+    pub(crate) fn about_selecting(message: impl Display) -> Self {
+        Self { is_about_selecting: true, ..Self::new(message) }
     }
 
     /// Says which file it is about.
     pub(crate) fn place_in(&mut self, path: &Path) {
-        self.0 = format!("{path:?}: {}", self.0);
+        self.message = format!("{path:?}: {}", self.message);
     }
 }
 
@@ -31,6 +42,6 @@ pub(crate) fn listed(names: &[impl Debug], most: usize) -> String {
 
 impl Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }

@@ -19,6 +19,8 @@ use crate::index::{self, Dense, Entry};
 /// Strided data is read from its file run by run, unless the runs have fewer bytes than this. Then
 /// a system call for each would cost too much, and the data is loaded whole.
 const SHORTEST_RUN: usize = 64;
+/// Loading whole costs more than the system calls if there are this many bytes for each element.
+const WIDEST_SPACING: u64 = 1024;
 
 /// The elements of one entry, through a cast.
 pub(crate) struct Elements<'s> {
@@ -33,8 +35,8 @@ pub(crate) struct Elements<'s> {
 
 enum Stored<'s> {
     Memory(Cow<'s, [u8]>),
-    /// At this offset of the source.
-    File(u64),
+    /// Read at an offset, as they are needed.
+    File,
     Sequential(Mutex<Sequential<'s>>),
 }
 
@@ -51,7 +53,7 @@ impl<'s> Elements<'s> {
         let dense = entry.as_dense().map_err(|error| error.in_file(source.path()))?;
         let layout =
             view.or(dense.strided.as_ref().map(|strided| &strided.layout)).map(Layout::merge_axes);
-        let mut elements = Self { entry, source, dense, layout, cast, stored: Stored::File(0) };
+        let mut elements = Self { entry, source, dense, layout, cast, stored: Stored::File };
         elements.stored = elements.find_stored(poll).map_err(|error| elements.place(error))?;
         Ok(elements)
     }
@@ -60,16 +62,16 @@ impl<'s> Elements<'s> {
         let Self { entry, source, dense, .. } = *self;
         let len = index::storage_len(dense.dtype, entry.stored_count())?;
         if self.layout.is_some() || dense.data.shares_storage() {
-            dense.data.verify(source, poll)?;
+            let used = index::storage_len(dense.dtype, self.element_count())?;
+            dense.data.prepare(len.saturating_sub(used), source, poll)?;
         }
-        if let Some(start) = dense.data.offset() {
-            if let Some(bytes) = usize::try_from(len).ok().and_then(|len| source.slice(start, len))
-            {
-                return Ok(Stored::Memory(bytes.into()));
-            }
-            if self.has_long_runs() {
-                return Ok(Stored::File(start));
-            }
+        let place = dense.data.offset().zip(usize::try_from(len).ok());
+        if let Some(bytes) = place.and_then(|(start, len)| source.slice(start, len)) {
+            return Ok(Stored::Memory(bytes.into()));
+        }
+        let is_sparse = len / WIDEST_SPACING > self.element_count() as u64;
+        if dense.data.is_seekable() && (is_sparse || self.has_long_runs()) {
+            return Ok(Stored::File);
         }
         let sequential = Sequential::new(entry, dense.data.open(source)?, len)?;
         Ok(match self.layout {
@@ -104,7 +106,7 @@ impl<'s> Elements<'s> {
         };
         let bytes = match &self.stored {
             Stored::Memory(bytes) => Bytes::Borrowed(&bytes[offset as usize..][..len]),
-            Stored::File(start) => fill(&|buffer| self.source.read_at(start + offset, buffer))?,
+            Stored::File => fill(&|buffer| self.dense.data.read_at(self.source, offset, buffer))?,
             Stored::Sequential(reader) => fill(&|buffer| lock(reader).read_at(offset, buffer))?,
         };
         let block = Block { bytes, byte_order: self.dense.byte_order, losses: Losses::default() };
@@ -134,18 +136,18 @@ impl<'s> Elements<'s> {
 
     /// Bytes that hold a tile, and its layout in them.
     fn load<'p>(&'p self, tile: Layout, pool: &'p Pool) -> Result<(Layout, Bytes<'p>)> {
-        let start = match &self.stored {
+        match &self.stored {
             Stored::Memory(bytes) => return Ok((tile, Bytes::Borrowed(bytes))),
-            Stored::File(start) => start,
+            Stored::File => {}
             Stored::Sequential(_) => {
                 unreachable!("strided data that is sequential is loaded whole")
             }
-        };
+        }
         let runs = Runs::of(&tile);
         let run_len = byte_len(self.dense.dtype, runs.len);
         let mut buffer = pool.take(runs.count() * run_len);
         for (run, position) in buffer.chunks_exact_mut(run_len).zip(runs.starts.positions()) {
-            self.source.read_at(start + self.offset_of(position), run)?;
+            self.dense.data.read_at(self.source, self.offset_of(position), run)?;
         }
         Ok((runs.packed, buffer.into()))
     }

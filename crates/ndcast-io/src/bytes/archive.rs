@@ -26,6 +26,7 @@ pub(crate) struct Member(Arc<Storage>);
 pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     let reader = BufReader::with_capacity(1024, source.window(0..source.len()));
     let mut archive = ZipArchive::new(reader).map_err(bad_archive)?;
+    let inflation = Arc::default();
     limits::TENSORS.check(archive.len() as u64)?;
     if archive.has_duplicate_names() {
         return Err(Error::malformed("two members of the zip archive have one name"));
@@ -62,8 +63,9 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
             return Err(Error::malformed("a stored member has two lengths").in_member(&name));
         }
         total = total.saturating_add(len);
-        let (member, verified) = (Some(name), false.into());
-        members.push(Member(Arc::new(Storage { member, range, deflated, len, crc32, verified })));
+        let storage = Storage::new(Some(name), range, crc32);
+        let storage = if deflated { storage.deflated(len, &inflation) } else { storage };
+        members.push(Member(Arc::new(storage)));
     }
     check_spans(source, spans)?;
     Limit::expansion(source.len()).check(total)?;
@@ -125,6 +127,14 @@ fn bad_archive(error: ZipError) -> Error {
     }
 }
 
+/// If the CRC of every member is 0, takes that to mean that the writer worked out none.
+#[cfg(feature = "pytorch")]
+pub(crate) fn allow_absent_crcs(members: &[Member]) {
+    if members.iter().all(|member| member.0.crc32 == 0) {
+        members.iter().for_each(|member| member.0.trust());
+    }
+}
+
 impl Member {
     pub(crate) fn name(&self) -> &str {
         self.0.member.as_deref().unwrap_or_default()
@@ -135,9 +145,9 @@ impl Member {
         self.0.len
     }
 
-    #[cfg(feature = "numpy")]
+    #[cfg(any(feature = "numpy", feature = "pytorch"))]
     pub(crate) fn is_deflated(&self) -> bool {
-        self.0.deflated
+        self.0.is_deflated()
     }
 
     /// A cursor over the member's content.

@@ -12,10 +12,13 @@ pub(crate) enum Data {
     /// One range of the source, which threads can read side by side.
     Range(Range<u64>),
     /// One range of the content of a storage.
-    #[cfg_attr(not(any(feature = "nd4j", feature = "numpy")), expect(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "nd4j", feature = "numpy", feature = "pytorch")),
+        expect(dead_code)
+    )]
     View(Arc<Storage>, Range<u64>),
     #[cfg_attr(
-        not(any(feature = "mindspore", feature = "nd4j", feature = "numpy")),
+        not(any(feature = "mindspore", feature = "nd4j", feature = "numpy", feature = "pytorch")),
         expect(dead_code)
     )]
     Decoded(Box<dyn Decoder>),
@@ -36,7 +39,7 @@ impl Data {
     pub(crate) fn offset(&self) -> Option<u64> {
         match self {
             Self::Range(range) => Some(range.start),
-            Self::View(storage, range) => (storage.is_verified() && !storage.deflated)
+            Self::View(storage, range) => (storage.is_verified() && !storage.is_deflated())
                 .then(|| storage.range.start + range.start),
             Self::Decoded(_) => None,
         }
@@ -47,12 +50,43 @@ impl Data {
         matches!(self, Self::View(storage, range) if range.end - range.start < storage.len / 2)
     }
 
-    /// Checks the storage's checksum now, if that gives the elements an [offset](Self::offset).
-    /// Otherwise it is checked as they are read.
-    pub(crate) fn verify(&self, source: &Source<'_>, poll: &mut Poll<'_>) -> Result<()> {
+    /// Makes the elements [seekable](Self::is_seekable) if that is worth its cost, for a reader
+    /// that has no use for `unused` of their bytes. What is not checked now is checked as it is read.
+    pub(crate) fn prepare(
+        &self,
+        unused: u64,
+        source: &Source<'_>,
+        poll: &mut Poll<'_>,
+    ) -> Result<()> {
+        let Self::View(storage, _) = self else {
+            return Ok(());
+        };
+        if !storage.is_deflated() || self.shares_storage() {
+            storage.verify(source, poll)?;
+        }
+        storage.waste(unused, source, poll)
+    }
+
+    /// Whether [`read_at`](Self::read_at) can be used.
+    pub(crate) fn is_seekable(&self) -> bool {
         match self {
-            Self::View(storage, _) if !storage.deflated => storage.verify(source, poll),
-            _ => Ok(()),
+            Self::Range(_) => true,
+            Self::View(storage, _) => storage.is_seekable(),
+            Self::Decoded(_) => false,
+        }
+    }
+
+    /// Fills `buffer` from `offset` of elements that are [seekable](Self::is_seekable).
+    pub(crate) fn read_at(
+        &self,
+        source: &Source<'_>,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        match self {
+            Self::Range(range) => source.read_at(range.start + offset, buffer),
+            Self::View(storage, range) => storage.read_at(source, range.start + offset, buffer),
+            Self::Decoded(_) => unreachable!("decoded elements are not seekable"),
         }
     }
 

@@ -10,6 +10,7 @@ const BY_MAGIC: &[(&[u8], &str)] = &[
     (b"GGUF", "this is a GGUF file, which is not supported"),
     (b"\x89HDF\r\n\x1a\n", "this is an HDF5 file, which is not supported"),
     // The pickled magic number of the layout that `torch.save` used before zip.
+    #[cfg(not(feature = "pytorch"))]
     (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", PYTORCH),
     (
         b"version https://git-lfs",
@@ -29,10 +30,13 @@ pub(super) fn refuse_by_magic(head: &[u8]) -> Result<()> {
 /// The error for a file that no reader recognised, if it looks like something in particular.
 pub(super) fn explain(head: &[u8], source: &Source<'_>) -> Option<Error> {
     Some(Error::unsupported(match head {
+        [0x80, 2..=5, ..] if cfg!(feature = "pytorch") => {
+            "this is a Python pickle that `torch.save` did not write, which is not supported"
+        }
         [0x80, 2..=5, ..] => {
             "this is a Python pickle, such as PyTorch writes, which is not supported"
         }
-        [b'P', b'K', ..] if names_a_pickle(head, source) => PYTORCH,
+        [b'P', b'K', ..] if !cfg!(feature = "pytorch") && names_a_pickle(head, source) => PYTORCH,
         // Protobuf: the IR version, then one of the model's other fields.
         [0x08, 1..=0x20, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => {
             "this is an ONNX model, which is not supported"

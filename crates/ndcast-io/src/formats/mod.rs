@@ -16,6 +16,10 @@ mod mxnet;
 mod nd4j;
 #[cfg(feature = "numpy")]
 mod numpy;
+#[cfg(feature = "pytorch")]
+mod pickle;
+#[cfg(feature = "pytorch")]
+mod pytorch;
 mod reader;
 #[cfg(feature = "safetensors")]
 mod safetensors;

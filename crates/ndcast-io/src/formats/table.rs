@@ -8,6 +8,12 @@ use super::{Reader, Writer, foreign};
 use crate::bytes::Source;
 use crate::error::{Error, ErrorKind, Result};
 
+const NOT_A_SHARD: &str = if cfg!(feature = "pytorch") {
+    "the shard is not a safetensors file or a PyTorch checkpoint"
+} else {
+    "the shard is not a safetensors file"
+};
+
 struct Row {
     name: &'static str,
     reader: &'static dyn Reader,
@@ -61,7 +67,8 @@ macro_rules! table {
 }
 
 // Each row has a name, extensions, a reader, a writer, and whether it is sharded.
-// A file is offered to the readers in this order, so formats with no magic number come last.
+// A file is offered to the readers in this order, but for those that ask to be first.
+// A new row goes last, since a variant's number is part of the API.
 table! {
     /// A safetensors file.
     Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), false),
@@ -89,6 +96,10 @@ table! {
     Dl4j if "nd4j" => ("dl4j", [], super::nd4j::ModelZip, None, false),
     /// One ND4J array in BinarySerde.
     Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], super::nd4j::BinarySerde, Some(&super::nd4j::BinarySerde), false),
+    /// What `torch.save` and `torch.jit.save` write. It is only read, and nothing in it is run.
+    PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, false),
+    /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
+    PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, true),
 }
 
 impl Format {
@@ -166,17 +177,26 @@ impl Format {
     /// The format of a file, by its content. That of a `shard` is one of the sharded formats.
     pub(crate) fn detect(head: &[u8], source: &Source<'_>, shard: bool) -> Result<Self> {
         foreign::refuse_by_magic(head)?;
-        let mut formats = Self::ALL.iter().copied().filter(|format| format.is_sharded() == shard);
-        formats.find(|format| format.reader().recognises(head, source)).ok_or_else(|| {
-            foreign::explain(head, source).unwrap_or_else(|| match head {
-                _ if shard => Error::malformed("the shard is not a safetensors file"),
-                [] => Error::new(ErrorKind::UnknownFormat, "the file is empty"),
-                _ => Error::new(
-                    ErrorKind::UnknownFormat,
-                    format_args!("the content is none of the known formats ({})", Self::names()),
-                ),
+        let formats = Self::ALL.iter().copied().filter(|format| format.is_sharded() == shard);
+        let (first, rest): (Vec<_>, _) =
+            formats.partition(|format| format.reader().is_asked_first());
+        first
+            .into_iter()
+            .chain(rest)
+            .find(|format| format.reader().recognises(head, source))
+            .ok_or_else(|| {
+                foreign::explain(head, source).unwrap_or_else(|| match head {
+                    _ if shard => Error::malformed(NOT_A_SHARD),
+                    [] => Error::new(ErrorKind::UnknownFormat, "the file is empty"),
+                    _ => Error::new(
+                        ErrorKind::UnknownFormat,
+                        format_args!(
+                            "the content is none of the known formats ({})",
+                            Self::names()
+                        ),
+                    ),
+                })
             })
-        })
     }
 
     fn names() -> String {

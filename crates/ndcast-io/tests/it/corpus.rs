@@ -98,6 +98,12 @@ fn safetensors_files_give_their_manifests_values() {
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
+fn pytorch_files_give_their_manifests_values() {
+    check_folder("pytorch");
+}
+
+#[test]
+#[ignore = "needs NDCAST_SHARED"]
 fn numpy_files_give_their_manifests_values() {
     check_folder("npy");
 }

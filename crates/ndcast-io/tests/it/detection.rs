@@ -32,11 +32,8 @@ fn no_header_length_makes_safetensors_look_like_something_else() {
 
 #[test]
 fn foreign_files_are_refused_by_name() {
-    let torch = zip_of(&[("model/data.pkl", b"\x80\x02}."), ("model/data/0", &[0; 4])]);
     for (file, name) in [
-        (&torch[..], "PyTorch pickle"),
-        (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.", "PyTorch pickle"),
-        (b"\x80\x04\x95\x10\0\0\0\0\0\0\0}\x94.", "pickle"),
+        (&b"\x80\x04\x95\x10\0\0\0\0\0\0\0}\x94."[..], "pickle"),
         (b"GGUF\x03\0\0\0{\0\0\0\0\0\0\0", "GGUF"),
         (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX"),
         (b"\x89HDF\r\n\x1a\n\0\0\0\0", "HDF5"),

@@ -13,6 +13,7 @@ mod nd4j;
 mod numpy;
 mod odd_files;
 mod planning;
+mod pytorch;
 mod running;
 mod safetensors;
 mod shards;

@@ -26,7 +26,7 @@ impl ConvertOptions {
     /// cannot hold a tensor; or a quantised weight would be parted from its scale.
     pub fn plan<'a>(&self, checkpoint: &'a Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
         let mut planner = Planner::new(self, Input::Checkpoint(checkpoint), format)?;
-        planner.warnings.extend_from_slice(checkpoint.warnings());
+        planner.warn_of_input(checkpoint);
         let items = planner.add_tensors(checkpoint)?;
         planner.add_files(checkpoint, items, "".as_ref())?;
         planner.warn_of_neighbours(checkpoint);
@@ -98,6 +98,18 @@ impl<'a, 'o> Planner<'a, 'o> {
         }
         self.name_items(checkpoint, first)?;
         Ok(first..self.items.len())
+    }
+
+    fn warn_of_input(&mut self, checkpoint: &Checkpoint<'_>) {
+        let selects = !(self.options.only.is_empty() && self.options.drop.is_empty());
+        let applies = |warning: &&Warning| !(selects && warning.is_about_selecting);
+        self.warnings.extend(checkpoint.warnings().iter().filter(applies).cloned());
+        #[cfg(all(feature = "mindspore", feature = "pytorch"))]
+        if self.format == Format::MindSpore
+            && matches!(checkpoint.format(), Some(Format::PyTorch | Format::PyTorchShards))
+        {
+            self.warn("the output is in MindSpore's .ckpt format, which PyTorch cannot load");
+        }
     }
 
     /// Adds the step that writes an entry as `dtype`, under its own name.

@@ -68,14 +68,7 @@ fn read_trailer(source: &Source<'_>, start: u64) -> Result<Storage> {
     let mut cursor = Cursor::within(source, start..source.len());
     let trailer = cursor.bytes(cursor.remaining().min(64), limits::NAME)?;
     match trailer.strip_prefix(TRAILER).map(<[u8; 4]>::try_from) {
-        Some(Ok(crc32)) => Ok(Storage {
-            member: None,
-            range: 0..start,
-            deflated: false,
-            len: start,
-            crc32: u32::from_be_bytes(crc32),
-            verified: false.into(),
-        }),
+        Some(Ok(crc32)) => Ok(Storage::new(None, 0..start, u32::from_be_bytes(crc32))),
         _ => Err(Error::malformed("neither an entry nor a CRC trailer starts here").at(start)),
     }
 }

@@ -1,0 +1,130 @@
+//! Finding the tensors of a saved object, and naming each by its path.
+
+use std::fmt::Write;
+
+use super::members::{Key, Members};
+use super::saved::Saved;
+use super::tensor::is_tensor;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::pickle::{Id, Value, Values};
+use crate::limits::{self, Limit};
+
+const DEPTH: Limit = Limit::new(128, "levels of nesting round a tensor");
+const NAMES: Limit = Limit::new(limits::HEADER.max, "bytes of names");
+/// A pickle can share a container, so the paths through it can be far more than its opcodes.
+const FREE_STEPS: u64 = 1_000_000;
+const STEPS_PER_OPCODE: u64 = 4;
+/// A longer tuple, as a key, is named by its position.
+const LONGEST_TUPLE: usize = 8;
+
+pub(super) struct Found {
+    /// Absent if the tensor is the saved object itself.
+    pub(super) name: Option<String>,
+    pub(super) id: Id,
+}
+
+/// Each path to a tensor, in the pickle's order. A container is not entered from within itself.
+pub(super) fn find(saved: &Saved) -> Result<Vec<Found>> {
+    let most_steps = FREE_STEPS + STEPS_PER_OPCODE * saved.values.opcodes();
+    let mut walk = Walk {
+        saved,
+        is_worth_entering: saved.values.holders(|id| is_tensor(saved, id)),
+        name: String::new(),
+        found: Vec::new(),
+        steps: 0,
+        step_limit: Limit::new(most_steps, "steps along the paths of a pickle of this size"),
+        names_len: 0,
+    };
+    walk.visit(saved.root, 0)?;
+    Ok(walk.found)
+}
+
+struct Walk<'s> {
+    saved: &'s Saved,
+    /// For each value, whether it leads to a tensor and is not on the current path.
+    is_worth_entering: Vec<bool>,
+    /// Each key of the current path, after a dot.
+    name: String,
+    found: Vec<Found>,
+    steps: u64,
+    step_limit: Limit,
+    names_len: u64,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, id: Id, depth: u64) -> Result<()> {
+        let values = &self.saved.values;
+        if is_tensor(self.saved, id) {
+            self.spend_on_names(self.name.len())?;
+            limits::TENSORS.check(self.found.len() as u64 + 1)?;
+            self.found.push(Found { name: self.name.strip_prefix('.').map(str::to_owned), id });
+            return Ok(());
+        }
+        DEPTH.check(depth + 1)?;
+        let members = Members::of(values, id);
+        self.steps += 1 + members.cost;
+        self.step_limit.check(self.steps)?;
+
+        self.is_worth_entering[id.index()] = false;
+        for (key, member) in members.all {
+            if self.is_worth_entering[member.index()] {
+                let len = self.name.len();
+                write_key(values, key, &mut self.name)?;
+                self.spend_on_names(self.name.len() - len)?;
+                self.visit(member, depth + 1)?;
+                self.name.truncate(len);
+            }
+        }
+        self.is_worth_entering[id.index()] = true;
+        Ok(())
+    }
+
+    fn spend_on_names(&mut self, len: usize) -> Result<()> {
+        self.names_len += len as u64;
+        NAMES.check(self.names_len)
+    }
+}
+
+/// Appends a dot and a key, as Python prints it. One that has no plain text is `#` and its position.
+fn write_key(values: &Values, key: Key, name: &mut String) -> Result<()> {
+    let text = match key {
+        Key::None => return Ok(()),
+        Key::Position(position) => position.to_string(),
+        Key::Value(key, position) => match &values[key] {
+            Value::Text(span) | Value::Bytes(span) if span.bytes.is_none() => {
+                let error = Error::new(ErrorKind::Limit, "a key is too long to be part of a name");
+                return Err(error.at(span.range.start));
+            }
+            _ => key_text(values, key).unwrap_or_else(|| format!("#{position}")),
+        },
+    };
+    write!(name, ".{text}").map_err(Error::malformed)
+}
+
+fn key_text(values: &Values, key: Id) -> Option<String> {
+    let Some(items) = values.sequence(key) else {
+        return scalar_text(values, key);
+    };
+    let item = |&id: &Id| match values.text(id) {
+        Some(text) => Some(format!("'{text}'")),
+        None => scalar_text(values, id),
+    };
+    let items = (items.len() <= LONGEST_TUPLE).then_some(items)?;
+    let items = items.iter().map(item).collect::<Option<Vec<_>>>()?;
+    Some(format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" }))
+}
+
+fn scalar_text(values: &Values, id: Id) -> Option<String> {
+    Some(match &values[id] {
+        Value::None => "None".to_owned(),
+        Value::Bool(true) => "True".to_owned(),
+        Value::Bool(false) => "False".to_owned(),
+        Value::Int(number) => number.to_string(),
+        Value::Float(number) => format!("{number:?}"),
+        Value::Text(span) | Value::Bytes(span) => match values.text(id) {
+            Some(text) => text.to_owned(),
+            None => span.bytes.as_ref()?.iter().copied().map(char::from).collect(),
+        },
+        _ => return None,
+    })
+}
