@@ -17,12 +17,16 @@ pub(crate) struct Opening {
     /// What an npy's opaque `<V2`, `<V1` or `<f1` elements are; once for each width
     #[arg(long, value_name = "DTYPE")]
     assume: Vec<DType>,
+
+    /// Give a Deeplearning4j model's parameters layer by layer, in place of `coefficients`
+    #[arg(long)]
+    layers: bool,
 }
 
 impl Opening {
     pub(crate) fn options(&self) -> OpenOptions {
         let assumed = self.assume.iter().copied();
-        assumed.fold(OpenOptions::new(), OpenOptions::assume)
+        assumed.fold(OpenOptions::new().layers(self.layers), OpenOptions::assume)
     }
 
     /// Opens a checkpoint, and passes its warnings on to the user.

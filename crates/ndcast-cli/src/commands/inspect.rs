@@ -201,6 +201,10 @@ impl Answer for Listing<'_> {
             ["NAME", "DTYPE", "SHAPE", "SIZE", "SHARD", "NOTE"],
             self.tensors.iter().map(Tensor::row),
         )?;
+        let is_flat = self.tensors.iter().any(|tensor| tensor.key == "coefficients");
+        if self.format == Some(Format::Dl4j.name()) && is_flat {
+            writeln!(out, "\n--layers gives each layer's parameters in place of coefficients.")?;
+        }
 
         let rows =
             self.tensors.iter().filter_map(|tensor| Some(tensor.stats.as_ref()?.row(tensor.key)));

@@ -45,6 +45,17 @@ impl Data {
         }
     }
 
+    /// A range of the stored bytes, unless those have to be decoded.
+    #[cfg(feature = "dl4j-layers")]
+    pub(crate) fn part(&self, part: Range<u64>) -> Option<Self> {
+        let within = |whole: &Range<u64>| whole.start + part.start..whole.start + part.end;
+        match self {
+            Self::Range(range) => Some(Self::Range(within(range))),
+            Self::View(storage, range) => Some(Self::View(Arc::clone(storage), within(range))),
+            Self::Decoded(_) => None,
+        }
+    }
+
     /// Whether the elements are the lesser part of a storage.
     pub(crate) fn shares_storage(&self) -> bool {
         matches!(self, Self::View(storage, range) if range.end - range.start < storage.len / 2)

@@ -54,6 +54,16 @@ impl OpenOptions {
         self
     }
 
+    /// Whether to list a Deeplearning4j model by layer: the parameters of its `paramTable()`, such
+    /// as `0_W`, in place of the one vector `coefficients`. Other formats are not affected.
+    ///
+    /// Opening then fails if a layer's class is not known, or the sizes do not add up.
+    #[cfg(feature = "dl4j-layers")]
+    pub fn layers(mut self, layers: bool) -> Self {
+        self.read.layers = layers;
+        self
+    }
+
     /// Reads the headers of a file, or of a sharded checkpoint given by its index or its folder.
     ///
     /// # Errors

@@ -4,6 +4,8 @@
 
 #[cfg(feature = "djl")]
 mod djl;
+#[cfg(feature = "dl4j-layers")]
+mod dl4j_layers;
 mod foreign;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;

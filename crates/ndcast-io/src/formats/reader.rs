@@ -36,6 +36,8 @@ pub(crate) struct ReadOptions {
     pub(crate) assumed: Vec<DType>,
     #[cfg(feature = "nd4j")]
     pub(crate) registry: ndcast_compression::Registry,
+    #[cfg(feature = "dl4j-layers")]
+    pub(crate) layers: bool,
 }
 
 /// The first [`HEAD_LEN`] bytes, or the whole of a shorter file.

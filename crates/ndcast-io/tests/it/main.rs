@@ -4,6 +4,7 @@ mod corpus;
 mod destinations;
 mod detection;
 mod djl;
+mod dl4j_layers;
 mod layouts;
 mod mindspore;
 mod model;

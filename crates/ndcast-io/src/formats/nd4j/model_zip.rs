@@ -46,6 +46,10 @@ impl Reader for ModelZip {
             }
             .map_err(|error| error.in_member(member.name()))?;
         }
+        #[cfg(feature = "dl4j-layers")]
+        if options.layers {
+            crate::formats::dl4j_layers::split(&mut index, "coefficients", CONFIGURATION)?;
+        }
         Ok(index)
     }
 }
