@@ -79,10 +79,11 @@ impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
         let checkpoint = self.opening.open(&self.file, console)?;
         let tensors = checkpoint.entries().iter().map(|entry| self.describe(&checkpoint, entry));
+        let packed = checkpoint.entries().iter().filter_map(Entry::packed_len);
         console.answer(&Listing {
             format: checkpoint.format().map(Format::name),
             version: checkpoint.version(),
-            bytes: checkpoint.storage_len(),
+            bytes: packed.fold(checkpoint.storage_len(), u64::saturating_add),
             metadata: checkpoint.metadata(),
             warnings: checkpoint.warnings().iter().map(ToString::to_string).collect(),
             tensors: tensors.collect::<Result<_, _>>()?,
@@ -101,7 +102,7 @@ impl Args {
             dtype: entry.dtype().map(DType::name),
             type_name: entry.type_name(),
             shape: entry.shape().extents(),
-            bytes: entry.storage_len(),
+            bytes: entry.storage_len().or(entry.packed_len()),
             shard: checkpoint.shard_of(entry),
             compression: entry.compression(),
             unconvertible: entry.unconvertible(),

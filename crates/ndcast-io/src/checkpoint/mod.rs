@@ -6,6 +6,8 @@ mod memory;
 mod model;
 mod open;
 mod shards;
+#[cfg(feature = "gguf")]
+mod split;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -160,6 +162,10 @@ impl<'a> Checkpoint<'a> {
 
     pub(crate) fn neighbours(&self) -> Option<&[String]> {
         self.neighbours.as_deref()
+    }
+
+    pub(crate) fn conversion_warnings(&self) -> &[Warning] {
+        &self.index.conversion_warnings
     }
 
     pub(crate) fn has_unread_bytes(&self) -> bool {

@@ -95,7 +95,12 @@ impl OpenOptions {
             _ => {
                 let format = Format::detect(&head, &source, false)?;
                 let index = format.reader().read(&source, &self.read)?;
-                Checkpoint::new(Some(format), vec![source], index)
+                match format {
+                    #[cfg(feature = "gguf")]
+                    Format::Gguf => super::split::open(source, index, &self.read)?,
+                    #[allow(unreachable_patterns, reason = "a build may have no other format")]
+                    _ => Checkpoint::new(Some(format), vec![source], index),
+                }
             }
         };
         Limit::expansion(checkpoint.stored_len()).check(checkpoint.storage_len())?;

@@ -14,7 +14,7 @@ use crate::index::{Entry, Index, Metadata};
 use crate::limits;
 
 /// How many shards are held open. macOS allows a process 256 files by default.
-const MOST_OPEN: usize = 32;
+pub(super) const MOST_OPEN: usize = 32;
 
 /// What a shard index says, besides where each tensor is.
 #[derive(Default)]

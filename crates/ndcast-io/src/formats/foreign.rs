@@ -7,6 +7,7 @@ const PYTORCH: &str = "this is a PyTorch pickle, which is not supported; \
     save it from PyTorch with `safetensors.torch.save_file`";
 
 const BY_MAGIC: &[(&[u8], &str)] = &[
+    #[cfg(not(feature = "gguf"))]
     (b"GGUF", "this is a GGUF file, which is not supported"),
     (b"\x89HDF\r\n\x1a\n", "this is an HDF5 file, which is not supported"),
     // The pickled magic number of the layout that `torch.save` used before zip.

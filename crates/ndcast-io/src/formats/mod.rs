@@ -7,6 +7,8 @@ mod djl;
 #[cfg(feature = "dl4j-layers")]
 mod dl4j_layers;
 mod foreign;
+#[cfg(feature = "gguf")]
+mod gguf;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
 pub(crate) mod json;
@@ -30,6 +32,8 @@ mod shard_names;
 mod table;
 mod writer;
 
+#[cfg(feature = "gguf")]
+pub(crate) use gguf::GgufPart;
 #[cfg(feature = "nd4j")]
 pub(crate) use nd4j::Compression;
 pub(crate) use reader::{ReadOptions, Reader, read_head};

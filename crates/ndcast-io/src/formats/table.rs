@@ -100,6 +100,8 @@ table! {
     PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, false),
     /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
     PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, true),
+    /// A GGUF file, or all the parts of a split one. It is only read.
+    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, false),
 }
 
 impl Format {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndcast_dtype::{ByteOrder, DType};
@@ -25,7 +26,16 @@ pub struct Entry {
 
 enum Content {
     Dense(Dense),
-    Other { kind: ErrorKind, reason: Box<str> },
+    Other { kind: ErrorKind, reason: Box<str>, packed: Option<Box<Packed>> },
+}
+
+/// The blocks of a tensor that a GGUF file holds quantised.
+pub(crate) struct Packed {
+    pub(crate) type_id: u32,
+    /// That of the blocks' scales.
+    pub(crate) byte_order: ByteOrder,
+    /// Where the blocks lie in the entry's source, end to end and in C order.
+    pub(crate) range: Range<u64>,
 }
 
 /// An array that can be read.
@@ -82,6 +92,11 @@ impl Entry {
         self.dtype()?.storage_len_u64(self.shape.element_count() as u64)
     }
 
+    /// The size in bytes of the blocks, if the entry is quantised in blocks, as GGUF's `Q4_K` is.
+    pub fn packed_len(&self) -> Option<u64> {
+        self.packed().map(|packed| packed.range.end - packed.range.start)
+    }
+
     /// The name of the compression that the elements are stored under.
     pub fn compression(&self) -> Option<&str> {
         self.compression.as_deref()
@@ -108,6 +123,13 @@ impl Entry {
         }
     }
 
+    pub(crate) fn packed(&self) -> Option<&Packed> {
+        match &self.content {
+            Content::Dense(_) => None,
+            Content::Other { packed, .. } => packed.as_deref(),
+        }
+    }
+
     /// How many elements the data holds.
     pub(crate) fn stored_count(&self) -> usize {
         match &self.content {
@@ -120,7 +142,7 @@ impl Entry {
     pub(crate) fn as_dense(&self) -> Result<&Dense> {
         match &self.content {
             Content::Dense(dense) => Ok(dense),
-            Content::Other { kind, reason } => {
+            Content::Other { kind, reason, .. } => {
                 let error = Error::new(*kind, format_args!("cannot be converted: {reason}"));
                 Err(error.in_tensor(self.key()))
             }
@@ -153,7 +175,7 @@ impl Entry {
         reason: impl Display,
     ) -> Self {
         let (kind, reason) = (ErrorKind::Unconvertible, reason.to_string().into());
-        Self::new(type_name.into(), shape, Content::Other { kind, reason })
+        Self::new(type_name.into(), shape, Content::Other { kind, reason, packed: None })
     }
 
     /// Stands for a part of a file that could not be read, if the fault is in that part alone.
@@ -165,7 +187,7 @@ impl Entry {
     /// Plain bytes whose dtype the user could supply.
     pub(crate) fn opaque(type_name: String, shape: Shape, reason: impl Display) -> Self {
         let (kind, reason) = (ErrorKind::Opaque, reason.to_string().into());
-        Self::new(type_name.into(), shape, Content::Other { kind, reason })
+        Self::new(type_name.into(), shape, Content::Other { kind, reason, packed: None })
     }
 
     fn new(type_name: Cow<'static, str>, shape: Shape, content: Content) -> Self {
@@ -174,6 +196,14 @@ impl Entry {
 
     pub(crate) fn named<'n>(mut self, name: impl Into<Option<&'n str>>) -> Self {
         self.name = name.into().map(Arc::from);
+        self
+    }
+
+    /// Says where the blocks are, of an entry that was made as [something other](Self::other).
+    pub(crate) fn with_packed(mut self, blocks: Packed) -> Self {
+        if let Content::Other { packed, .. } = &mut self.content {
+            *packed = Some(Box::new(blocks));
+        }
         self
     }
 
@@ -211,6 +241,7 @@ impl fmt::Debug for Entry {
             .field("shape", &self.shape)
             .field("dtype", &self.dtype())
             .field("type_name", &self.type_name)
+            .field("packed", &self.packed().map(|it| (it.type_id, it.byte_order, &it.range)))
             .finish_non_exhaustive()
     }
 }

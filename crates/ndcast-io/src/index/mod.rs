@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub use self::entry::Entry;
+#[cfg(feature = "gguf")]
+pub(crate) use self::entry::Packed;
 pub(crate) use self::entry::{Dense, storage_len};
 pub(crate) use self::globs::Globs;
 pub(crate) use self::names::unique_names;
@@ -27,6 +29,8 @@ pub(crate) struct Index {
     /// The format's version or generation, as its users would write it.
     pub(crate) version: Option<String>,
     pub(crate) warnings: Vec<Warning>,
+    /// What matters only to someone who converts the file, and so is told only then.
+    pub(crate) conversion_warnings: Vec<Warning>,
     /// The part of the file that a checksum covers. It is verified before the first tensor is read,
     /// so that listing needs only the headers.
     pub(crate) checksummed: Option<Storage>,

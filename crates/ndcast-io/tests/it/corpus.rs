@@ -24,7 +24,12 @@ pub(crate) fn for_each_file(name: &str, mut check: impl FnMut(&Path, &[Row])) {
     }
     for file in fs::read_dir(&folder).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
-        assert!(name.ends_with(".tsv") || files.contains_key(&name), "{name} has no rows");
+        // The later parts of a split GGUF model have their rows under the first.
+        let is_part = name.ends_with(".gguf") && name.contains("-of-");
+        assert!(
+            name.ends_with(".tsv") || is_part || files.contains_key(&name),
+            "{name} has no rows"
+        );
     }
     assert!(!files.is_empty());
     for (file, rows) in files {

@@ -34,7 +34,6 @@ fn no_header_length_makes_safetensors_look_like_something_else() {
 fn foreign_files_are_refused_by_name() {
     for (file, name) in [
         (&b"\x80\x04\x95\x10\0\0\0\0\0\0\0}\x94."[..], "pickle"),
-        (b"GGUF\x03\0\0\0{\0\0\0\0\0\0\0", "GGUF"),
         (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX"),
         (b"\x89HDF\r\n\x1a\n\0\0\0\0", "HDF5"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),

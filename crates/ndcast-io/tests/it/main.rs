@@ -5,6 +5,7 @@ mod destinations;
 mod detection;
 mod djl;
 mod dl4j_layers;
+mod gguf;
 mod layouts;
 mod mindspore;
 mod model;

@@ -81,7 +81,7 @@ impl<'a> Planner<'a, '_> {
         checkpoint: &'a Checkpoint<'a>,
     ) -> Result<Range<usize>> {
         let first_warning = self.warnings.len();
-        self.warnings.extend_from_slice(checkpoint.warnings());
+        self.warn_of_input(checkpoint);
         let items = self.add_tensors(checkpoint)?;
         self.add_files(checkpoint, items.clone(), path.parent().unwrap_or(path))?;
         self.warnings[first_warning..].iter_mut().for_each(|warning| warning.place_in(path));

@@ -100,10 +100,11 @@ impl<'a, 'o> Planner<'a, 'o> {
         Ok(first..self.items.len())
     }
 
-    fn warn_of_input(&mut self, checkpoint: &Checkpoint<'_>) {
+    pub(super) fn warn_of_input(&mut self, checkpoint: &Checkpoint<'_>) {
         let selects = !(self.options.only.is_empty() && self.options.drop.is_empty());
         let applies = |warning: &&Warning| !(selects && warning.is_about_selecting);
         self.warnings.extend(checkpoint.warnings().iter().filter(applies).cloned());
+        self.warnings.extend_from_slice(checkpoint.conversion_warnings());
         #[cfg(all(feature = "mindspore", feature = "pytorch"))]
         if self.format == Format::MindSpore
             && matches!(checkpoint.format(), Some(Format::PyTorch | Format::PyTorchShards))

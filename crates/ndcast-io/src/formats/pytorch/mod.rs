@@ -48,6 +48,8 @@ impl Reader for PyTorch {
             add_tensors(&tar::read(source)?, &mut index).map(|()| "tar")
         };
         index.version = Some(version?.to_owned());
+        // A pickle holds more than its tensors: an epoch or hyperparameters, say.
+        index.has_unread_bytes = true;
         Ok(index)
     }
 }

@@ -1,0 +1,44 @@
+//! GGUF, the format of llama.cpp: metadata, a list of tensors, and then their data.
+
+mod fields;
+mod metadata;
+mod part;
+mod tensors;
+mod types;
+
+use self::fields::Fields;
+pub(crate) use self::part::GgufPart;
+use super::{ReadOptions, Reader};
+use crate::bytes::Source;
+use crate::error::Result;
+use crate::index::Index;
+use crate::limits;
+use crate::warning::Warning;
+
+const MAGIC: &[u8] = b"GGUF";
+
+pub(crate) struct Gguf;
+
+impl Reader for Gguf {
+    fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
+        head.starts_with(MAGIC)
+    }
+
+    /// Some counts of tensors read as the start of a safetensors header.
+    fn is_asked_first(&self) -> bool {
+        true
+    }
+
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
+        let mut fields = Fields::new(source)?;
+        let mut index = Index { version: Some(fields.version.to_string()), ..Index::default() };
+        let tensor_count = fields.count_within(limits::TENSORS)?;
+        metadata::read(&mut fields, &mut index)?;
+        tensors::read(fields, tensor_count, &mut index)?;
+        index.conversion_warnings.push(Warning::new(
+            "a GGUF file's names are llama.cpp's and not the original model's, and so for many \
+             architectures is the order of the rows of Q and K; renaming alone does not restore it",
+        ));
+        Ok(index)
+    }
+}
