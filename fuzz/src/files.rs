@@ -1,5 +1,7 @@
 //! The properties that hold for a file of any format, and files to start from.
 
+use std::io::{Cursor, Write};
+
 use ndcast_dtype::DType;
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 use ndcast_shape::{Order, Shape};
@@ -43,6 +45,16 @@ fn tensors(checkpoint: &Checkpoint<'_>) -> Option<Vec<(DType, Shape, Vec<u8>)>> 
     // One that fails must not hide those after it.
     let all: Vec<_> = checkpoint.entries().iter().map(read).collect();
     all.into_iter().collect()
+}
+
+/// An archive of these members, each stored with its right CRC.
+pub fn zip_of(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 /// Small files that the format's writer makes under `options`: one for each of some tensors, and

@@ -8,7 +8,7 @@ mod input;
 use std::path::PathBuf;
 use std::{env, fs};
 
-pub use files::{check_file, nd4j_files, sample_files};
+pub use files::{check_file, nd4j_files, sample_files, zip_of};
 pub use input::Input;
 
 /// Makes a target of `fn check(&[u8])`, which panics if a property fails, and

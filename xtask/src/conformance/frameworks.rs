@@ -43,10 +43,24 @@ fn in_python(framework: &str, requirements: &[&str]) -> Result<()> {
 }
 
 fn nd4j_jars(version: &str) -> Result<Java> {
+    let [classes, native] = nd4j_artifacts(version);
+    Java::class_path(&format!("nd4j-{version}"), &[&classes, &native])
+}
+
+pub(super) fn dl4j_jars() -> Result<Java> {
+    let version = ND4J_VERSIONS[0];
+    let [classes, native] = nd4j_artifacts(version);
+    let dl4j = format!("org.deeplearning4j:deeplearning4j-nn:{version}");
+    Java::class_path("dl4j", &[&classes, &native, &dl4j])
+}
+
+/// ND4J's back end for the CPU, and its native code for this machine.
+fn nd4j_artifacts(version: &str) -> [String; 2] {
     let artifact = format!("org.nd4j:nd4j-native:{version}");
     let os = if OS == "macos" { "macosx" } else { OS };
     let arch = if ARCH == "aarch64" { "arm64" } else { ARCH };
-    Java::class_path(&format!("nd4j-{version}"), &[&artifact, &format!("{artifact}:{os}-{arch}")])
+    let native = format!("{artifact}:{os}-{arch}");
+    [artifact, native]
 }
 
 /// Runs one of our binaries, which puts its questions to the `driver` command.

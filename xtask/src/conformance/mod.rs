@@ -26,6 +26,8 @@ const SUITES: &[Suite] = &[
     ("numpy-files", "npy, npz, safetensors and the dtype tables, against NumPy, ml_dtypes and safetensors", numpy_files::formats),
     ("t5-small", "a real model cast to bf16, f16 and f8e4m3fn, against NumPy and ml_dtypes", numpy_files::t5_small),
     ("model-folders", "whole models, loaded by transformers, diffusers and PEFT; an MXNet network in PyTorch", models::folders),
+    ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
+    ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
     ("nd4j", "files both ways, against ND4J 0.9.1, 1.0.0-beta3 and 1.0.0-M2.1", frameworks::nd4j),
     ("nd4j-shapes", "shape info, against ND4J's static helpers", frameworks::nd4j_shapes),

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::frameworks::MXNET;
+use super::frameworks::{self, MXNET};
 use super::python::Python;
 use crate::shell;
 
@@ -23,6 +23,16 @@ pub(super) fn folders() -> Result<()> {
     let folder = super::folder()?;
     shell::run(Python::environment("mxnet", MXNET)?.script("mxnet_network.py").arg(&folder))?;
     shell::run(script("model_folders.py")?.arg(folder))
+}
+
+pub(super) fn pytorch() -> Result<()> {
+    shell::run(&mut script("pytorch_files.py")?)
+}
+
+pub(super) fn dl4j() -> Result<()> {
+    let (folder, java) = (super::folder()?, frameworks::dl4j_jars()?.source("Dl4jNetwork.java"));
+    shell::run(shell::command(&java[0]).args(&java[1..]).arg(&folder))?;
+    shell::run(script("dl4j_network.py")?.arg(folder))
 }
 
 pub(super) fn script(file: &str) -> Result<Command> {

@@ -16,6 +16,14 @@ const CANDIDATES: [fn(WeightsName<'_>) -> bool; 4] = [
     |name| name.is_safetensors() && !matches!(name.part, Part::Shard(..)),
 ];
 
+/// What stands for a folder that has no safetensors.
+const PICKLED: &[fn(WeightsName<'_>) -> bool] = &[
+    #[cfg(feature = "pytorch")]
+    |name| name.has_extension("bin") && name.variant.is_none() && name.part == Part::Index,
+    #[cfg(feature = "pytorch")]
+    |name| name.has_extension("bin") && name.variant.is_none() && name.is_usual(),
+];
+
 pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
     let names = list(folder)?;
     let chosen = choose(&names).map_err(|error| error.in_file(folder))?;
@@ -44,7 +52,9 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<OsString>> {
 
 fn choose(names: &[OsString]) -> Result<&OsString> {
     let any_safetensors: fn(WeightsName<'_>) -> bool = |name| name.is_safetensors();
-    for is_candidate in CANDIDATES.into_iter().chain([any_safetensors]) {
+    for is_candidate in
+        CANDIDATES.into_iter().chain([any_safetensors]).chain(PICKLED.iter().copied())
+    {
         let mut found = names.iter().filter(|name| {
             let name = name.to_string_lossy();
             !name.starts_with('.') && WeightsName::parse(&name).is_some_and(is_candidate)

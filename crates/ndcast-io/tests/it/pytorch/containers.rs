@@ -251,7 +251,7 @@ fn a_tar_keeps_its_tensors_apart_from_the_object() {
 }
 
 #[test]
-fn shards_are_opened_by_their_index() {
+fn shards_are_opened_by_their_index_or_their_folder() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     fs::write(path("1.bin"), file_of(&dict(&[("a", scalar(1))]))).unwrap();
@@ -262,7 +262,9 @@ fn shards_are_opened_by_their_index() {
     .unwrap();
     let index = path("pytorch_model.bin.index.json");
     fs::write(&index, r#"{"weight_map": {"a": "1.bin", "b": "2.bin"}}"#).unwrap();
-    let checkpoint = Checkpoint::open(index).unwrap();
-    assert_eq!(checkpoint.format(), Some(Format::PyTorchShards));
-    assert_eq!(describe(&checkpoint).unwrap(), ["a u8 [] [1]", "b u8 [1] [9]"]);
+    for path in [&*index, folder.path()] {
+        let checkpoint = Checkpoint::open(path).unwrap();
+        assert_eq!(checkpoint.format(), Some(Format::PyTorchShards));
+        assert_eq!(describe(&checkpoint).unwrap(), ["a u8 [] [1]", "b u8 [1] [9]"]);
+    }
 }
