@@ -46,6 +46,19 @@ fn a_file_that_cannot_be_read_exits_with_1() {
 }
 
 #[test]
+fn inspect_gives_the_size_of_quantised_blocks() {
+    let folder = Folder::new();
+    // One tensor and no metadata; then `w`, of one axis of 32, as Q8_0 at offset 0.
+    let mut file = vec![0; 64 + 34];
+    file[..5].copy_from_slice(b"GGUF\x03");
+    for (at, byte) in [(8, 1), (24, 1), (32, b'w'), (33, 1), (37, 32), (45, 8)] {
+        file[at] = byte;
+    }
+    fs::write(folder.path("m.gguf"), file).unwrap();
+    folder.run("inspect m.gguf").prints("gguf (3): 1 tensor, 34 B").prints("Q8_0   [32]   34 B");
+}
+
+#[test]
 fn inspect_lists_the_header() {
     let folder = Folder::new();
     let expected = "safetensors: 3 tensors, 18 B\n  format = pt\n\n\

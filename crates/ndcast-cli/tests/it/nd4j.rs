@@ -1,6 +1,32 @@
-//! `ndcast convert --compress` and `--generation`.
+//! `ndcast convert --compress` and `--generation`, and `--layers`.
+
+use std::fs;
+use std::io::Write;
 
 use crate::folder::Folder;
+
+#[test]
+fn layers_replace_the_coefficients_in_every_command() {
+    let folder = Folder::new();
+    folder.run("convert in.safetensors w.nd4j --only w").exits(0);
+    let configuration = br#"{"confs": [{"layer": {"dense": {"nin": 2, "nout": 1}}}]}"#;
+    let coefficients = fs::read(folder.path("w.nd4j")).unwrap();
+    let mut zip = zip::ZipWriter::new(fs::File::create(folder.path("net.zip")).unwrap());
+    for (name, content) in
+        [("configuration.json", &configuration[..]), ("coefficients.bin", &coefficients)]
+    {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(content).unwrap();
+    }
+    zip.finish().unwrap();
+
+    assert_eq!(folder.run("inspect net.zip").prints("coefficients").prints("--layers").stderr, "");
+    assert!(!folder.run("inspect net.zip --layers").prints("0_W").stdout.contains("--layers"));
+    folder.run("convert net.zip net.npz --layers").exits(0);
+    assert_eq!(folder.dtypes("net.npz"), "0_W:f32 0_b:f32");
+    folder.run("compare net.zip net.npz --layers").exits(0);
+    folder.run("compare net.zip net.npz").exits(1);
+}
 
 #[test]
 fn an_array_is_compressed_for_the_chosen_generation() {

@@ -111,7 +111,7 @@ impl Rebuilder<'_> {
             }
             ("embedded_storage", ..) => Ok(unknown(NO_STORAGE)),
             _ => {
-                let function = format!("{module}.{name}");
+                let function = format!("{}.{}", shortened(module), shortened(name));
                 Ok(unknown(&format!("it is made by a call of {function:?} that is not known")))
             }
         }
@@ -164,6 +164,7 @@ impl Rebuilder<'_> {
         let Some(("torch", name)) = self.values.global(id) else {
             return ("object", None);
         };
+        let name = shortened(name);
         // PyTorch gives a whole byte to each of its 4-bit integers.
         let is_ours = |dtype: &DType| {
             System::Torch.name_of(*dtype).is_ok() && !matches!(dtype, DType::I4 | DType::U4)
@@ -208,6 +209,11 @@ pub(super) fn numbers(values: &Values, id: Id) -> Result<Vec<u64>> {
     let items = values.sequence(tuple).ok_or_else(invalid)?;
     limits::RANK.check(items.len() as u64)?;
     items.iter().map(|&item| values.unsigned(item).ok_or_else(invalid)).collect()
+}
+
+/// The start of a name from the pickle. Any number of entries may each keep a copy of it.
+fn shortened(name: &str) -> &str {
+    name.char_indices().nth(64).map_or(name, |(end, _)| &name[..end])
 }
 
 fn unknown(reason: &str) -> Entry {

@@ -14,6 +14,8 @@ const NAMES: Limit = Limit::new(limits::HEADER.max, "bytes of names");
 /// A pickle can share a container, so the paths through it can be far more than its opcodes.
 const FREE_STEPS: u64 = 1_000_000;
 const STEPS_PER_OPCODE: u64 = 4;
+/// An entry takes far more memory than a step does.
+const STEPS_PER_TENSOR: u64 = 10;
 /// A longer tuple, as a key, is named by its position.
 const LONGEST_TUPLE: usize = 8;
 
@@ -56,14 +58,14 @@ impl Walk<'_> {
         let values = &self.saved.values;
         if is_tensor(self.saved, id) {
             self.spend_on_names(self.name.len())?;
+            self.take_steps(STEPS_PER_TENSOR)?;
             limits::TENSORS.check(self.found.len() as u64 + 1)?;
             self.found.push(Found { name: self.name.strip_prefix('.').map(str::to_owned), id });
             return Ok(());
         }
         DEPTH.check(depth + 1)?;
         let members = Members::of(values, id);
-        self.steps += 1 + members.cost;
-        self.step_limit.check(self.steps)?;
+        self.take_steps(1 + members.cost)?;
 
         self.is_worth_entering[id.index()] = false;
         for (key, member) in members.all {
@@ -77,6 +79,11 @@ impl Walk<'_> {
         }
         self.is_worth_entering[id.index()] = true;
         Ok(())
+    }
+
+    fn take_steps(&mut self, count: u64) -> Result<()> {
+        self.steps += count;
+        self.step_limit.check(self.steps)
     }
 
     fn spend_on_names(&mut self, len: usize) -> Result<()> {

@@ -72,7 +72,7 @@ fn a_cycle_is_entered_once() {
 fn a_memo_bomb_is_passed_over_or_refused() {
     let doubled = |seed: &[u8]| bytes![seed, b"2\x86".repeat(100)];
     assert_eq!(scalars(&dict(&[("bomb", doubled(b"N")), ("w", scalar(1))])), "w=1");
-    assert_refused(&file_of(&doubled(&scalar(1))), ErrorKind::Limit, "where the limit is");
+    assert_refused(&file_of(&doubled(&scalar(1))), ErrorKind::Limit, "steps along the paths");
 
     // Each list holds the root too, which is never entered again: many paths, and one tensor.
     let paths = bytes![b"]q\0", scalar(1), b"a", doubled(b"h\0"), b"a"];
