@@ -138,7 +138,9 @@ def lora(work: Path) -> None:
 
     def adapted(folder: Path) -> Any:
         model = load(kind, base, dtype=torch.bfloat16)
-        return peft.PeftModel.from_pretrained(model, folder, autocast_adapter_dtype=False)
+        return peft.PeftModel.from_pretrained(
+            model, folder, autocast_adapter_dtype=False
+        )
 
     ours, theirs = adapted(output), adapted(source)
     assert_cast(ours, theirs, torch.bfloat16)

@@ -26,13 +26,17 @@ def converted(source: Path, *flags: str) -> Weights:
 
 def bits(tensor: torch.Tensor) -> torch.Tensor:
     plain = tensor.resolve_conj().resolve_neg()
-    return plain.clone(memory_format=torch.contiguous_format).flatten().view(torch.uint8)
+    return (
+        plain.clone(memory_format=torch.contiguous_format).flatten().view(torch.uint8)
+    )
 
 
 def assert_same(ours: Weights, theirs: Weights) -> None:
     assert ours.keys() == theirs.keys() and ours, ours.keys() ^ theirs.keys()
     for name, tensor in theirs.items():
-        assert (ours[name].dtype, ours[name].shape) == (tensor.dtype, tensor.shape), name
+        assert (ours[name].dtype, ours[name].shape) == (tensor.dtype, tensor.shape), (
+            name
+        )
         assert torch.equal(bits(ours[name]), bits(tensor)), name
 
 
@@ -59,11 +63,15 @@ def resnet(work: Path) -> None:
     torch.serialization.set_crc32_options(True)
     assert_same(converted(path), weights)
 
-    torch.save({"epoch": 1, "model": weights, "optimizer": optimizer.state_dict()}, path)
+    torch.save(
+        {"epoch": 1, "model": weights, "optimizer": optimizer.state_dict()}, path
+    )
     (advice,) = ndcast("inspect", path)["warnings"]
     assert "--only 'model.*' --strip-prefix model." in advice
     loaded = torchvision.models.resnet18().to(memory_format=torch.channels_last).eval()
-    loaded.load_state_dict(converted(path, "--only", "model.*", "--strip-prefix", "model."))
+    loaded.load_state_dict(
+        converted(path, "--only", "model.*", "--strip-prefix", "model.")
+    )
     assert torch.equal(loaded(images), model(images))
 
 
