@@ -82,7 +82,7 @@ def views(work: Path) -> None:
         rank = number % 5
         extents, strides = torch.randint(0, 6, (rank,)), torch.randint(0, 150, (rank,))
         view = base.as_strided(extents.tolist(), strides.tolist(), number)
-        tensors[str(number)] = [view, view.conj(), view.conj().imag][number % 3]
+        tensors[str(number)] = [view, view.conj(), torch._neg_view(view)][number % 3]
     torch.save(tensors, work / "views.pt")
     assert_same(converted(work / "views.pt"), tensors)
 
