@@ -17,10 +17,8 @@ impl Warning {
     pub(crate) fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), is_about_selecting: false }
     }
-}
 
-#[cfg(feature = "pytorch")]
-impl Warning {
+    #[cfg(feature = "pytorch")]
     pub(crate) fn about_selecting(message: impl Display) -> Self {
         Self { is_about_selecting: true, ..Self::new(message) }
     }

@@ -49,7 +49,9 @@ fn crcs_are_checked_unless_all_are_zero() {
     file[at + 5] = b'z';
     assert_refused(&file, ErrorKind::Malformed, "CRC");
     patch_headers(&mut file, |fields, position| {
-        fields[6..10].iter_mut().filter(|_| position == 1).for_each(|byte| *byte = 0)
+        if position == 1 {
+            fields[6..10].fill(0);
+        }
     });
     assert_refused(&file, ErrorKind::Malformed, "CRC");
     patch_headers(&mut file, |fields, _| fields[6..10].fill(0));
