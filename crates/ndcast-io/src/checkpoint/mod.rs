@@ -7,6 +7,8 @@ mod open;
 mod quantized;
 mod read;
 mod shards;
+#[cfg(feature = "gguf")]
+mod split;
 mod views;
 
 use std::collections::BTreeMap;
@@ -169,6 +171,10 @@ impl<'a> Checkpoint<'a> {
 
     pub(crate) fn neighbours(&self) -> Option<&[String]> {
         self.neighbours.as_deref()
+    }
+
+    pub(crate) fn conversion_warnings(&self) -> &[Warning] {
+        &self.index.conversion_warnings
     }
 
     pub(crate) fn has_unread_bytes(&self) -> bool {

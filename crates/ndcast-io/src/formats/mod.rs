@@ -4,7 +4,11 @@
 
 #[cfg(feature = "djl")]
 mod djl;
+#[cfg(feature = "dl4j-layers")]
+mod dl4j_layers;
 mod foreign;
+#[cfg(feature = "gguf")]
+mod gguf;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
 pub(crate) mod json;
@@ -16,6 +20,10 @@ mod mxnet;
 mod nd4j;
 #[cfg(feature = "numpy")]
 mod numpy;
+#[cfg(feature = "pytorch")]
+mod pickle;
+#[cfg(feature = "pytorch")]
+mod pytorch;
 mod reader;
 #[cfg(feature = "safetensors")]
 mod safetensors;
@@ -24,6 +32,8 @@ mod shard_names;
 mod table;
 mod writer;
 
+#[cfg(feature = "gguf")]
+pub(crate) use gguf::GgufPart;
 #[cfg(feature = "nd4j")]
 pub(crate) use nd4j::Compression;
 pub(crate) use reader::{ReadOptions, Reader, read_head};

@@ -20,6 +20,11 @@ pub(crate) trait Reader: Sync {
     /// first to say yes reads the file.
     fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool;
 
+    /// Whether the format is asked before the others, because one of them could mistake its files.
+    fn is_asked_first(&self) -> bool {
+        false
+    }
+
     /// Lists the file from its headers, without reading the elements.
     fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index>;
 }
@@ -31,6 +36,8 @@ pub(crate) struct ReadOptions {
     pub(crate) assumed: Vec<DType>,
     #[cfg(feature = "nd4j")]
     pub(crate) registry: ndcast_compression::Registry,
+    #[cfg(feature = "dl4j-layers")]
+    pub(crate) layers: bool,
 }
 
 /// The first [`HEAD_LEN`] bytes, or the whole of a shorter file.

@@ -102,7 +102,7 @@ impl<'a> Planner<'a, '_> {
         checkpoint: &'a Checkpoint<'a>,
     ) -> Result<Converted<'a>> {
         let (first_warning, folder) = (self.warnings.len(), path.parent().unwrap_or(path));
-        self.warnings.extend_from_slice(checkpoint.warnings());
+        self.warn_of_input(checkpoint);
         let items = self.add_tensors(checkpoint)?;
         // With no config to hold it, the description goes in the metadata.
         let has_config =
