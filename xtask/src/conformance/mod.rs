@@ -28,6 +28,7 @@ const SUITES: &[Suite] = &[
     ("model-folders", "whole models, loaded by transformers, diffusers and PEFT; an MXNet network in PyTorch", models::folders),
     ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
+    ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),
     ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
     ("nd4j", "files both ways, against ND4J 0.9.1, 1.0.0-beta3 and 1.0.0-M2.1", frameworks::nd4j),
     ("nd4j-shapes", "shape info, against ND4J's static helpers", frameworks::nd4j_shapes),
@@ -49,7 +50,7 @@ pub(crate) struct Conformance {
 impl Conformance {
     pub(crate) fn run(self) -> Result<()> {
         if self.list {
-            SUITES.iter().for_each(|(name, about, _)| println!("{name:<14} {about}"));
+            SUITES.iter().for_each(|(name, about, _)| println!("{name:<17} {about}"));
             return Ok(());
         }
         let (mut report, mut failures) = (String::new(), 0);

@@ -35,6 +35,10 @@ pub(super) fn dl4j() -> Result<()> {
     shell::run(script("dl4j_network.py")?.arg(folder))
 }
 
+pub(super) fn quantized() -> Result<()> {
+    shell::run(&mut script("quantized_models.py")?)
+}
+
 pub(super) fn script(file: &str) -> Result<Command> {
     let mut command = Python::environment("torch", REQUIREMENTS)?.script(file);
     command.arg(super::binary("ndcast-cli", "ndcast")?);

@@ -21,7 +21,7 @@ pub(crate) struct Rules {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cast {
     caster: Caster,
-    exact: bool,
+    rules: Rules,
 }
 
 impl Cast {
@@ -30,12 +30,17 @@ impl Cast {
         if let Some(rounding) = rules.rounding.filter(|_| from != to) {
             caster = caster.rounding(rounding).map_err(Error::casting)?;
         }
-        Ok(Self { caster, exact: rules.exact })
+        Ok(Self { caster, rules })
     }
 
     /// The cast that changes no value.
     pub(crate) fn copy(dtype: DType) -> Self {
         Self::new(dtype, dtype, Rules::default()).expect("every dtype casts to itself")
+    }
+
+    /// The cast from another dtype, by the same rules.
+    pub(super) fn with_source(self, from: DType) -> Result<Self> {
+        Self::new(from, self.to(), self.rules)
     }
 
     pub(crate) fn from(self) -> DType {
@@ -48,7 +53,7 @@ impl Cast {
 
     /// Whether it refuses to change any value.
     pub(super) fn is_exact(self) -> bool {
-        self.exact
+        self.rules.exact
     }
 
     /// Whether the bytes can pass through untouched. Even a copy makes each bool 0 or 1, and clears
@@ -70,7 +75,7 @@ impl Cast {
         let source = block.in_order(self.from(), ByteOrder::NATIVE, pool)?;
         let (caster, count) = (self.caster, range.len());
         let mut target = pool.take(byte_len(self.to(), count));
-        let losses = if self.exact {
+        let losses = if self.rules.exact {
             caster.run_exact(&source.bytes, &mut target, count).map(|()| Losses::default())
         } else {
             caster.run_counting(&source.bytes, &mut target, count)
@@ -87,7 +92,7 @@ impl Cast {
         target: &mut [u8],
     ) -> Result<Losses> {
         let caster = TensorCaster::new(self.caster);
-        let losses = if self.exact {
+        let losses = if self.rules.exact {
             caster.run_exact(view, target).map(|()| Losses::default())
         } else {
             caster.run_counting(view, target)

@@ -19,8 +19,8 @@ use crate::index::{self, Dense, Entry};
 /// Strided data is read from its file run by run, unless the runs have fewer bytes than this. Then
 /// a system call for each would cost too much, and the data is loaded whole.
 const SHORTEST_RUN: usize = 64;
-/// Loading whole costs more than the system calls if there are this many bytes for each element.
-const WIDEST_SPACING: u64 = 1024;
+/// A view that uses less than this share of the data is never loaded whole.
+const SPARSE: usize = 4;
 
 /// The elements of one entry, through a cast.
 pub(crate) struct Elements<'s> {
@@ -69,7 +69,7 @@ impl<'s> Elements<'s> {
         if let Some(bytes) = place.and_then(|(start, len)| source.slice(start, len)) {
             return Ok(Stored::Memory(bytes.into()));
         }
-        let is_sparse = len / WIDEST_SPACING > self.element_count() as u64;
+        let is_sparse = entry.stored_count() / SPARSE > self.element_count();
         if dense.data.is_seekable() && (is_sparse || self.has_long_runs()) {
             return Ok(Stored::File);
         }

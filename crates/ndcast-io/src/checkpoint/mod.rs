@@ -26,6 +26,7 @@ pub(crate) use self::model::{Asset, CONFIG_NAME};
 pub use self::open::OpenOptions;
 use self::shards::{Shard, Sharding};
 pub use self::views::Location;
+use crate::blocks::scaled::Unpacked;
 use crate::blocks::{Cast, Elements, Producer, Rules};
 use crate::bytes::{Poll, Source};
 use crate::error::{Error, ErrorKind, Result};
@@ -256,7 +257,10 @@ impl<'a> Checkpoint<'a> {
         cast: Cast,
         poll: &mut Poll<'_>,
     ) -> Result<Box<dyn Producer + 's>> {
-        Ok(if entry.is_decoded() {
+        let blocks = entry.is_decoded().then(|| self.entry(entry.key())?.packed()).flatten();
+        Ok(if let Some(packed) = blocks {
+            Box::new(Unpacked::new(entry, packed, &self.sources[entry.source as usize], cast)?)
+        } else if entry.is_decoded() {
             Box::new(self.decoded(entry.key(), cast, poll)?)
         } else {
             Box::new(self.elements(entry, view, cast, poll)?)

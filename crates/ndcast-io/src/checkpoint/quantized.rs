@@ -119,8 +119,13 @@ impl Checkpoint<'_> {
         cast: Cast,
         poll: &mut Poll<'_>,
     ) -> Result<Decoded<'s>> {
-        let absent =
-            || Error::new(ErrorKind::NotFound, "there is no such quantised weight").in_tensor(name);
+        let absent = || {
+            Error::new(
+                ErrorKind::NotFound,
+                "no quantised weight of this name has a tensor of scales",
+            )
+            .in_tensor(name)
+        };
         let weight = self.quantized().weight(name).ok_or_else(absent)?;
         weight.entry.source_dtype()?;
         Decoded::open(

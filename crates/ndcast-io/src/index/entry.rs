@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndcast_dtype::{ByteOrder, DType};
+use ndcast_quant::gguf::{BlockDecoder, TensorType};
 use ndcast_shape::{Layout, Shape};
 
 use crate::bytes::Data;
@@ -37,11 +38,18 @@ enum Content {
 
 /// The blocks of a tensor that a GGUF file holds quantised.
 pub(crate) struct Packed {
-    pub(crate) type_id: u32,
+    pub(crate) block: TensorType,
     /// That of the blocks' scales.
     pub(crate) byte_order: ByteOrder,
     /// Where the blocks lie in the entry's source, end to end and in C order.
     pub(crate) range: Range<u64>,
+}
+
+impl Packed {
+    /// A decoder to `f32`, in which libggml's values are exact.
+    pub(crate) fn decoder(&self) -> Result<BlockDecoder, ndcast_quant::Error> {
+        BlockDecoder::new(self.block, DType::F32)?.byte_order(self.byte_order)
+    }
 }
 
 /// An array that can be read.
@@ -150,7 +158,7 @@ impl Entry {
 
     pub(crate) fn packed(&self) -> Option<&Packed> {
         match &self.content {
-            Content::Dense(_) => None,
+            Content::Dense(_) | Content::Decoded(_) => None,
             Content::Other { packed, .. } => packed.as_deref(),
         }
     }
@@ -269,7 +277,6 @@ impl fmt::Debug for Entry {
             .field("shape", &self.shape)
             .field("dtype", &self.dtype())
             .field("type_name", &self.type_name)
-            .field("packed", &self.packed().map(|it| (it.type_id, it.byte_order, &it.range)))
             .finish_non_exhaustive()
     }
 }

@@ -221,7 +221,7 @@ fn a_split_model_is_opened_by_its_first_part() {
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
-fn gguf_files_give_their_manifests_types_and_plain_values() {
+fn gguf_files_give_their_manifests_types_and_values() {
     for_each_file("gguf", |path, rows| {
         let checkpoint = Checkpoint::open(path).unwrap();
         let rows = if rows[0]["dtype"] == "none" { &[] } else { rows };
@@ -231,6 +231,19 @@ fn gguf_files_give_their_manifests_types_and_plain_values() {
             assert_eq!(format!("{:?}", entry.shape().extents()).replace(' ', ""), row["shape"]);
             let dtype = if entry.packed_len().is_some() { "refuse" } else { &row["dtype"] };
             check_entry(&checkpoint, entry, dtype, &row["shape"], &row["sha256"]);
+            let options = ndcast_io::ConvertOptions::new().dequantize(true).only(entry.key());
+            let decoded = crate::layouts::convert(&checkpoint, &options, Format::Safetensors);
+            assert_eq!(decoded.is_err(), row["dtype"] == "refuse", "{entry:?}");
+            if let Ok((file, _)) = decoded {
+                let file = Checkpoint::from_bytes(&file).unwrap();
+                check_entry(
+                    &file,
+                    &file.entries()[0],
+                    &row["dtype"],
+                    &row["shape"],
+                    &row["sha256"],
+                );
+            }
         }
     });
 }

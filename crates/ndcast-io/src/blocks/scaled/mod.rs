@@ -2,11 +2,13 @@
 
 mod decode;
 mod encode;
+mod gguf;
 mod matrix;
 mod window;
 
 pub(crate) use decode::Decoded;
 pub(crate) use encode::{Encoded, Encoding, Output, Peaks};
+pub(crate) use gguf::Unpacked;
 
 use crate::error::Error;
 

@@ -22,11 +22,14 @@ impl<'a> Planner<'a, '_> {
         let mut choices: Vec<_> = entries.iter().map(choose).collect();
         let mut kept = Vec::new();
         for weight in &quantized.weights {
-            if self.options.dequantize && !self.selection.keep.matches(weight.name()) {
+            // No format that is written can hold GGUF's blocks as they are.
+            let is_alone = weight.members.len() == 1;
+            if self.options.dequantize && (is_alone || !self.selection.keep.matches(weight.name()))
+            {
                 weight.members.iter().for_each(|&(position, _)| choices[position] = None);
                 choices[weight.members[0].0] =
                     Some((&weight.entry, self.selection.choose(checkpoint, &weight.entry, None)));
-            } else if self.protect(checkpoint, weight, &mut choices)? {
+            } else if !is_alone && self.protect(checkpoint, weight, &mut choices)? {
                 kept.push(weight);
             }
         }

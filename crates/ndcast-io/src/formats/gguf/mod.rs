@@ -4,7 +4,6 @@ mod fields;
 mod metadata;
 mod part;
 mod tensors;
-mod types;
 
 use self::fields::Fields;
 pub(crate) use self::part::GgufPart;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use ndcast_dtype::{ByteOrder, Code, System};
+use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
 use super::fields::Fields;
-use super::types::BlockType;
 use crate::bytes::Data;
 use crate::error::{Error, Result};
 use crate::formats::reader::checked_shape;
@@ -107,22 +107,25 @@ impl Region {
             let name = System::Ggml.name_of(dtype).unwrap_or(dtype.name());
             return Ok(Entry::dense(dtype, name, shape, Data::Range(range)).byte_order(byte_order));
         }
-        let Some(block) = BlockType::of_id(type_id) else {
+        let Some(block) = TensorType::from_id(type_id) else {
             let reason = format!("the GGUF type {type_id} is not known");
             return Ok(Entry::other(format!("type {type_id}"), shape, reason));
         };
 
-        let (name, row) = (block.name, shape.extents().last().map_or(1, |&row| row as u64));
-        if row % block.count != 0 {
+        let (name, row) = (block.name(), shape.extents().last().map_or(1, |&row| row as u64));
+        let per_block = block.block_len() as u64;
+        if row % per_block != 0 {
             return Err(Error::malformed(format_args!(
-                "a row of {row} elements is not a whole number of {name} blocks of {}",
-                block.count
+                "a row of {row} elements is not a whole number of {name} blocks of {per_block}"
             )));
         }
-        let len = (count as u64 / block.count).saturating_mul(block.len);
+        let len = (count as u64 / per_block).saturating_mul(block.block_size() as u64);
         let range = self.take(record.offset, len, position)?;
-        let reason = format!("it is quantised as {name}, and must be decoded with --dequantize");
-        Ok(Entry::other(name, shape, reason).with_packed(Packed { type_id, byte_order, range }))
+        let reason = match block.has_decoder() {
+            true => format!("it is quantised as {name}, and must be decoded with --dequantize"),
+            false => format!("it is quantised as {name}, which cannot be decoded"),
+        };
+        Ok(Entry::other(name, shape, reason).with_packed(Packed { block, byte_order, range }))
     }
 
     /// Where `len` bytes at a tensor's `offset` lie in the file.

@@ -60,6 +60,9 @@ const SCALED: Convention = Convention {
 
 const PACKED: Convention = Convention { plain_codes: false, others: &[], ..SCALED };
 
+/// It is told by an entry's type, and not by names.
+pub(super) const GGUF: Convention = Convention { name: "GGUF", ..PACKED };
+
 /// The first that fits an entry takes it.
 pub(super) const CONVENTIONS: &[Convention] = &[
     Convention {

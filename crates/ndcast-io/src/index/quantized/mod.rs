@@ -16,7 +16,7 @@ use ndcast_dtype::DType;
 use ndcast_shape::Shape;
 use serde_json::Value;
 
-use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, LOOSE};
+use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, GGUF, LOOSE};
 pub(crate) use self::conventions::{SIDE_FILES, is_companion};
 pub(crate) use self::decoding::{Decoding, Global, Matrix, Packing, Zeros};
 use self::found::Found;
@@ -34,10 +34,27 @@ pub struct QuantizedWeight {
     convention: &'static Convention,
     /// The position and the key of each entry. The codes come first, and the scales second.
     pub(crate) members: Vec<(usize, Arc<str>)>,
+    /// Absent for GGUF's blocks, and if it cannot be decoded.
     pub(crate) decoding: Option<Box<Decoding>>,
 }
 
 impl QuantizedWeight {
+    /// The weight that the entry at `position` is by itself, if its scales are among its codes.
+    fn of_blocks((position, stored): (usize, &Entry)) -> Option<Self> {
+        let dtype =
+            stored.packed()?.decoder().map(|_| DType::F32).map_err(|error| error.to_string());
+        let mut entry =
+            Entry::decoded(stored.type_name().to_owned(), stored.shape().clone(), dtype)
+                .named(stored.key());
+        entry.source = stored.source;
+        Some(Self {
+            entry,
+            convention: &GGUF,
+            members: vec![(position, stored.key().into())],
+            decoding: None,
+        })
+    }
+
     /// The name of the decoded weight, which no entry need have.
     pub fn name(&self) -> &str {
         self.entry.key()
@@ -49,23 +66,23 @@ impl QuantizedWeight {
     }
 
     /// What the codes are and what a scale covers, such as `fp8-block`, `int4-group` or `nvfp4`,
-    /// if it can be decoded.
+    /// or GGUF's name for its type, if it can be decoded.
     pub fn scheme(&self) -> Option<&str> {
-        self.decoding.as_ref().map(|_| self.entry.type_name())
+        self.entry.is_decoded().then(|| self.entry.type_name())
     }
 
     /// The decoded extents, if it can be decoded.
     pub fn shape(&self) -> Option<&Shape> {
-        self.decoding.as_ref().map(|_| self.entry.shape())
+        self.entry.is_decoded().then(|| self.entry.shape())
     }
 
-    /// How many rows and columns of the decoded weight share a scale, if it can be decoded. Blocks
-    /// at the far edges may be short. bitsandbytes' 4-bit weights count as one long row.
+    /// How many rows and columns of the decoded weight share a scale, if its scales are a tensor of
+    /// their own and it can be decoded. Blocks at the far edges may be short. bitsandbytes' 4-bit weights count as one long row.
     pub fn block(&self) -> Option<[usize; 2]> {
         self.decoding.as_ref().map(|decoding| decoding.block)
     }
 
-    /// The keys of the entries that hold it. The codes come first, and the scales second.
+    /// The keys of the entries that hold it. The codes come first, and any scales second.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
         self.members.iter().map(|(_, key)| &**key)
     }
@@ -133,6 +150,7 @@ impl Quantized {
                 }
             }
         }
+        weights.extend(entries.iter().enumerate().filter_map(QuantizedWeight::of_blocks));
         weights.sort_by(|a, b| a.name().cmp(b.name()));
 
         // Some models have vectors of these names among their own parameters.

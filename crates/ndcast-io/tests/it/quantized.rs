@@ -1,0 +1,230 @@
+//! Recognising and decoding quantised weights.
+
+use ndcast_io::{Checkpoint, ConvertOptions, DType, ErrorKind, Format, Overflow, bf16, f16};
+use serde_json::{Value, json};
+
+use crate::layouts::listing;
+use crate::support::{
+    Spec, assert_fails, convert, dtypes, le, safetensors, safetensors_with, try_convert,
+};
+use crate::tree::Tree;
+
+/// 2 and −4 as `f8e4m3fn`.
+const CODES: [u8; 2] = [0x40, 0xc8];
+
+fn bf16_options() -> ConvertOptions {
+    ConvertOptions::new().to(DType::BF16)
+}
+
+fn decoding() -> ConvertOptions {
+    ConvertOptions::new().dequantize(true)
+}
+
+fn described(config: &Value, tensors: &[Spec<'_>]) -> Vec<u8> {
+    safetensors_with(&json!({ "quantization_config": config.to_string() }).to_string(), tensors)
+}
+
+#[track_caller]
+fn values(file: &[u8], name: &str) -> Vec<f32> {
+    Checkpoint::from_bytes(&convert(file, decoding())).unwrap().read_vec(name).unwrap()
+}
+
+#[track_caller]
+fn refused(file: &[u8], options: ConvertOptions, words: &str) {
+    assert_fails(try_convert(file, options, Format::Safetensors), ErrorKind::Scale, words);
+}
+
+fn warnings(file: &[u8], options: ConvertOptions) -> String {
+    try_convert(file, options, Format::Safetensors).unwrap().1
+}
+
+#[test]
+fn a_scale_under_any_known_name_is_applied_or_stops_the_cast() {
+    for (weight, scale) in [
+        ("l.weight", "l.weight_scale"),
+        ("l.weight", "l.scale_weight"),
+        ("l.weight", "l.weight_scale_inv"),
+        ("wq.weight", "wq.scale"),
+        ("e.gate_up_proj", "e.gate_up_proj_scale_inv"),
+    ] {
+        let file = safetensors(&[
+            (weight, "F8_E4M3", &[1, 2], CODES.to_vec()),
+            (scale, "F32", &[], le(&[0.25_f32])),
+            ("norm.scale", "F32", &[1], le(&[1_f32])),
+        ]);
+        refused(&file, bf16_options(), &format!("{scale:?}, and --dequantize"));
+        let decoded = convert(&file, decoding().to(DType::BF16));
+        assert_eq!(dtypes(&decoded), format!("{weight}:bf16 norm.scale:bf16"));
+        assert_eq!(values(&decoded, weight), [0.5, -1.0]);
+    }
+    let unknown = safetensors(&[
+        ("l.weight", "F8_E4M3", &[1, 2], CODES.to_vec()),
+        ("l.w_scaling", "F32", &[], le(&[2_f32])),
+    ]);
+    assert!(warnings(&unknown, bf16_options()).contains("\"l.w_scaling\" may be a scale"));
+}
+
+#[test]
+fn the_block_size_comes_from_the_config_and_the_scale_from_any_shard() {
+    let tree = Tree::new();
+    tree.write("m/a.safetensors", safetensors(&[("l.weight", "F8_E4M3", &[5, 2], vec![0x38; 10])]));
+    tree.write(
+        "m/b.safetensors",
+        safetensors(&[("l.weight_scale_inv", "F32", &[2, 1], le(&[2_f32, 10.0]))]),
+    );
+    let map = json!({ "weight_map": { "l.weight": "a.safetensors", "l.weight_scale_inv": "b.safetensors" } });
+    tree.write("m/model.safetensors.index.json", map.to_string());
+    assert_fails(tree.convert_model("m", "out", decoding()), ErrorKind::Scale, "any from 3 to 4");
+
+    let config = |side| {
+        format!(
+            r#"{{"quantization_config": {{"quant_method": "fp8", "weight_block_size": [{side}, 4]}}, "dtype": "float16"}}"#
+        )
+    };
+    tree.write("m/config.json", config(2));
+    assert_fails(tree.convert_model("m", "out", decoding()), ErrorKind::Scale, "[3, 1] is needed");
+    tree.write("m/config.json", config(4));
+    tree.convert_model("m", "out", decoding()).unwrap();
+    let weight = Checkpoint::open(tree.path("out")).unwrap().read("l.weight").unwrap();
+    assert_eq!(
+        weight.to_vec::<f16>().unwrap(),
+        [2, 2, 2, 2, 2, 2, 2, 2, 10, 10].map(|it| f16::from_f32(it as f32))
+    );
+    assert_eq!(tree.text("out/config.json"), r#"{ "dtype": "float16"}"#);
+}
+
+#[test]
+fn a_packed_weights_companions_keep_their_bits_and_stay_together() {
+    let file = safetensors(&[
+        ("l.qweight", "I32", &[1, 8], vec![0; 32]),
+        ("l.scales", "F16", &[1, 8], vec![1; 16]),
+        ("l.input_scale", "F32", &[], le(&[0.1_f32])),
+        ("n.weight", "BF16", &[1, 1], vec![0xff; 2]),
+        ("n.weight.absmax", "F32", &[1], le(&[0.1_f32])),
+        ("n.weight.quant_state.bitsandbytes__nf4", "U8", &[2], b"{}".to_vec()),
+        ("attn.k_scale", "F32", &[], le(&[0.1_f32])),
+    ]);
+    for dtype in [DType::BF16, DType::F16] {
+        assert_eq!(listing(&convert(&file, bf16_options().to(dtype))), listing(&file));
+    }
+    assert!(warnings(&file, bf16_options()).contains("2 weights are still quantised"));
+    for member in ["l.qweight", "l.scales", "l.input_scale", "n.weight", "*.absmax"] {
+        refused(&file, ConvertOptions::new().drop(member), "");
+    }
+    assert_eq!(
+        listing(&convert(&file, ConvertOptions::new().only("l.weight"))),
+        listing(&file)[..3]
+    );
+    refused(&file, ConvertOptions::new().transpose("l.qweight"), "transposed");
+}
+
+#[test]
+fn casts_that_often_do_harm_earn_a_warning() {
+    let small = safetensors(&[("w", "F32", &[2], le(&[0.01_f32, -0.02]))]);
+    assert!(warnings(&small, bf16_options().to(DType::I8)).contains("--quantize applies one"));
+    assert_eq!(warnings(&small, bf16_options()), "");
+    for name in ["rotary.inv_freq", "bn0_moving_var", "bn0_gamma"] {
+        let file = safetensors(&[(name, "F32", &[1], le(&[1_f32]))]);
+        assert!(
+            warnings(&file, bf16_options()).contains(&format!("--keep would give them: {name:?}"))
+        );
+    }
+    let mixed =
+        safetensors(&[("w", "BF16", &[32], vec![0; 64]), ("A_log", "F32", &[1], le(&[1_f32]))]);
+    assert!(warnings(&mixed, bf16_options()).contains("\"A_log\""));
+    assert_eq!(warnings(&mixed, bf16_options().keep("A_log")), "");
+}
+
+#[test]
+fn what_does_not_add_up_is_refused() {
+    let weight = ("l.weight", "F8_E4M3", &[1, 2][..], CODES.to_vec());
+    let scalar = |name| (name, "F32", &[][..], le(&[1_f32]));
+    let fp8 = json!({ "quant_method": "fp8" });
+    let pair = [weight.clone(), scalar("l.weight_scale")];
+    for (config, tensors, words) in [
+        (&fp8, vec![weight.clone()], "no scale was found"),
+        (&fp8, vec![scalar("l.weight_scale")], "other parts are missing"),
+        (&fp8, vec![weight.clone(), scalar("l.input_scale")], "scale is missing"),
+        (&fp8, [&pair[..], &[scalar("l.weight_scale_inv")]].concat(), "two scales"),
+        (&fp8, [&pair[..], &[scalar("l.scale_weight")]].concat(), "l.scale_weight"),
+        (&fp8, [&pair[..], &[scalar("l.pre_quant_scale")]].concat(), "inputs are scaled too"),
+        (&fp8, vec![weight.clone(), ("l.weight_scale", "F32", &[3], vec![0; 12])], "do not cover"),
+        (&json!({ "quant_method": "bitnet" }), pair.to_vec(), "bitnet"),
+        (
+            &json!({ "transform_config": { "config_groups": {} } }),
+            pair.to_vec(),
+            "transform_config",
+        ),
+    ] {
+        refused(&described(config, &tensors), decoding(), words);
+    }
+    assert_eq!(dtypes(&convert(&safetensors(&[weight]), decoding())), "l.weight:f8e4m3fn");
+}
+
+#[test]
+fn decoding_follows_the_overflow_policy_and_counts_its_losses() {
+    let file = safetensors(&[
+        ("l.weight", "F8_E4M3", &[2, 2], [CODES, CODES].concat()),
+        ("l.weight_scale", "F32", &[2, 1], le(&[1e-9_f32, 20000.0])),
+    ]);
+    let options = decoding().to(DType::F16);
+    let error = try_convert(&file, options.clone().overflow(Overflow::Error), Format::Safetensors)
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.tensor(), error.index()),
+        (ErrorKind::OutOfRange, Some("l.weight"), Some(3))
+    );
+    let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+    let losses =
+        options.plan(&checkpoint, Format::Safetensors).unwrap().to_vec().unwrap().1.total_losses();
+    assert_eq!((losses.overflowed(), losses.vanished()), (1, 2));
+    assert_eq!(checkpoint.read_decoded::<bf16>("l.weight").unwrap()[2], bf16::from_f32(40000.0));
+}
+
+/// Codes of `bits` bits in 32-bit words, lowest first.
+fn pack(codes: impl Iterator<Item = usize>, bits: usize) -> Vec<u32> {
+    let stream: Vec<_> =
+        codes.flat_map(|code| (0..bits).map(move |bit| (code >> bit & 1) as u32)).collect();
+    stream.chunks(32).map(|word| word.iter().rev().fold(0, |sum, bit| sum << 1 | bit)).collect()
+}
+
+#[test]
+fn gptq_decodes_in_any_width_and_order_across_blocks() {
+    let (outputs, inputs, group) = (1120, 512, 64);
+    for (bits, is_shuffled) in [(4, false), (3, true), (8, true)] {
+        let code = |k: usize, n: usize| (k * 7 + n * 3 + k * n / 5) % (1 << bits);
+        let zero = |g: usize, n: usize| 1 + (g + n) % ((1 << bits) - 1);
+        let scale = |g: usize, n: usize| (1 + g + n % 5) as f32 / 8.0;
+        let group_of = |k: usize| if is_shuffled { k * 5 % 8 } else { k / group };
+        let columns: Vec<_> =
+            (0..outputs).map(|n| pack((0..inputs).map(|k| code(k, n)), bits)).collect();
+        let words = inputs * bits / 32;
+        let qweight: Vec<_> =
+            (0..words * outputs).map(|at| columns[at % outputs][at / outputs]).collect();
+        let qzeros: Vec<_> =
+            (0..8).flat_map(|g| pack((0..outputs).map(|n| zero(g, n) - 1), bits)).collect();
+        let scales: Vec<_> =
+            (0..8 * outputs).map(|at| f16::from_f32(scale(at / outputs, at % outputs))).collect();
+        let file = described(
+            &json!({ "quant_method": "gptq", "bits": bits, "group_size": group }),
+            &[
+                ("l.qweight", "I32", &[words, outputs], le(&qweight)),
+                ("l.qzeros", "I32", &[8, outputs * bits / 32], le(&qzeros)),
+                ("l.scales", "F16", &[8, outputs], le(&scales)),
+                (
+                    "l.g_idx",
+                    "I32",
+                    &[inputs],
+                    le(&Vec::from_iter((0..inputs).map(|k| group_of(k) as i32))),
+                ),
+            ],
+        );
+        let value =
+            |n, k| (code(k, n) as f32 - zero(group_of(k), n) as f32) * scale(group_of(k), n);
+        assert!(
+            values(&file, "l.weight")
+                .into_iter()
+                .eq((0..outputs * inputs).map(|at| value(at / inputs, at % inputs)))
+        );
+    }
+}

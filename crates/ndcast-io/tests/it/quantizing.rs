@@ -1,0 +1,201 @@
+//! Quantising.
+
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Scheme, Shape, TensorView};
+use serde_json::{Value, json};
+
+use crate::support::{assert_fails, le, safetensors};
+use crate::tree::Tree;
+
+fn to(scheme: Scheme) -> ConvertOptions {
+    ConvertOptions::new().quantize(scheme)
+}
+
+fn noise(count: usize) -> Vec<f32> {
+    let mut state = 1_u32;
+    let mut next = |at: usize| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state as f32 / u32::MAX as f32 - 0.5) * (1 + at / 5000 % 3) as f32
+    };
+    (0..count).map(&mut next).collect()
+}
+
+fn quantize(
+    values: &[f32],
+    shape: [usize; 2],
+    options: &ConvertOptions,
+) -> Result<(Vec<u8>, f64), ndcast_io::Error> {
+    let view = TensorView::from_slice(Shape::new(shape).unwrap(), values).unwrap();
+    let checkpoint = Checkpoint::from_tensors([("l.weight", view)])?;
+    let (file, report) = options.plan(&checkpoint, Format::Safetensors)?.to_vec()?;
+    Ok((file, report.relative_rms_error().unwrap()))
+}
+
+/// The magnitudes that a scheme's codes stand for, and what a block's largest is divided by.
+fn levels(scheme: Scheme) -> (Vec<f64>, Option<f64>) {
+    let fp8 = (0..127).map(|code| match code / 8 {
+        0 => f64::from(code) / 512.0,
+        exponent => f64::from(8 + code % 8) * 2_f64.powi(exponent - 10),
+    });
+    let both = |magnitudes: Vec<f64>| magnitudes.iter().flat_map(|&it| [it, -it]).collect();
+    match scheme {
+        Scheme::Int8Channel => ((-128..128).map(f64::from).collect(), Some(127.5)),
+        Scheme::Int4Group => ((-8..8).map(f64::from).collect(), Some(7.5)),
+        Scheme::Mxfp4 | Scheme::Nvfp4 => (both(vec![0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0]), None),
+        _ => (both(fp8.collect()), Some(448.0).filter(|_| scheme != Scheme::Mxfp8)),
+    }
+}
+
+#[test]
+fn each_value_gets_its_nearest_code_on_any_thread_count() {
+    for shape in [[700, 384], [2, 140_032]] {
+        let values = noise(shape[0] * shape[1]);
+        for &scheme in Scheme::ALL {
+            let (file, reported) = quantize(&values, shape, &to(scheme).threads(1)).unwrap();
+            assert!(
+                quantize(&values, shape, &to(scheme).threads(5)).unwrap()
+                    == (file.clone(), reported)
+            );
+
+            let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+            let [weight] = checkpoint.quantized_weights() else { panic!("{scheme}") };
+            assert_eq!(
+                (weight.scheme(), weight.shape().unwrap().extents()),
+                (Some(scheme.name()), &shape[..])
+            );
+            let decoded = checkpoint.read_decoded::<f64>("l.weight").unwrap();
+            let scales = checkpoint.read_scales("l.weight").unwrap().to_vec::<f64>().unwrap();
+            let ([height, width], (levels, divisor)) = (weight.block().unwrap(), levels(scheme));
+            let block = |at: usize| {
+                at / shape[1] / height * shape[1].div_ceil(width) + at % shape[1] / width
+            };
+            let (mut peaks, mut error, mut norm) = (vec![0.0_f64; scales.len()], 0.0, 0.0);
+            for (at, value) in values.iter().map(|&value| f64::from(value)).enumerate() {
+                peaks[block(at)] = peaks[block(at)].max(value.abs());
+                (error, norm) = (error + (value - decoded[at]).powi(2), norm + value * value);
+                if at % 97 == 0 {
+                    let least = levels
+                        .iter()
+                        .map(|level| (value - level * scales[block(at)]).abs())
+                        .fold(f64::MAX, f64::min);
+                    assert!((value - decoded[at]).abs() <= least + 1e-12, "{scheme} {at}");
+                }
+            }
+            assert!(((error / norm).sqrt() / reported - 1.0).abs() < 1e-4, "{scheme}");
+            if let Some(divisor) = divisor {
+                assert!(
+                    peaks
+                        .iter()
+                        .zip(scales)
+                        .all(|(peak, scale)| (peak / divisor / scale - 1.0).abs() < 1e-6),
+                    "{scheme}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn zeros_get_a_positive_scale_and_a_nan_is_placed() {
+    for &scheme in Scheme::ALL {
+        let (file, error) = quantize(&[0.0; 256], [2, 128], &to(scheme)).unwrap();
+        let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+        assert_eq!(
+            (checkpoint.read_decoded::<f32>("l.weight").unwrap(), error),
+            (vec![0.0; 256], 0.0)
+        );
+        let scales = checkpoint.read_scales("l.weight").unwrap().to_vec::<f64>().unwrap();
+        assert!(scales.iter().all(|scale| scale.is_normal() && *scale > 0.0), "{scheme}");
+
+        let mut values = noise(1 << 18);
+        values[200_001] = f32::NAN;
+        let error =
+            assert_fails(quantize(&values, [1024, 256], &to(scheme)), ErrorKind::Scale, "NaN");
+        assert_eq!((error.tensor(), error.index()), (Some("l.weight"), Some(200_001)));
+    }
+}
+
+fn model(model_type: &str) -> Tree {
+    let names = [
+        "model.embed_tokens.weight",
+        "model.layers.0.self_attn.q_proj.weight",
+        "model.layers.0.self_attn.k_proj.weight",
+        "model.layers.10.self_attn.q_proj.weight",
+        "model.layers.0.mlp.gate.weight",
+    ];
+    let values = noise(5 * 2048);
+    let tensors = names
+        .iter()
+        .zip(values.chunks(2048))
+        .map(|(&name, values)| (name, "F32", &[32, 64][..], le(values)));
+    let tree = Tree::new();
+    tree.write("m/model.safetensors", safetensors(&Vec::from_iter(tensors)));
+    tree.write("m/config.json", format!("{{\n  \"model_type\": \"{model_type}\"\n}}\n"));
+    tree
+}
+
+fn config(tree: &Tree, folder: &str) -> Value {
+    serde_json::from_slice::<Value>(&tree.read(&format!("{folder}/config.json"))).unwrap()["quantization_config"].take()
+}
+
+#[test]
+fn the_config_names_exactly_what_was_quantised() {
+    let tree = model("llama");
+    let warnings = tree.convert_model("m", "out", to(Scheme::Nvfp4).keep("*.10.*")).unwrap();
+    for words in ["(named by --keep)", "(an embedding)", "(a router of experts)"] {
+        assert!(warnings.contains(words), "{warnings}");
+    }
+    let targets: Vec<String> =
+        serde_json::from_value(config(&tree, "out")["config_groups"]["group_0"]["targets"].take())
+            .unwrap();
+    let targets =
+        regex::RegexSet::new(targets.iter().map(|target| target.replacen("re:", "^", 1))).unwrap();
+    for (module, is_quantized) in [
+        ("model.layers.0.self_attn.q_proj", true),
+        ("layers.0.self_attn.k_proj", true),
+        ("model.layers.10.self_attn.q_proj", false),
+        ("model.layers.0.mlp.gate", false),
+        ("lm_head", false),
+    ] {
+        assert_eq!(targets.is_match(module), is_quantized, "{module}");
+    }
+    let output = Checkpoint::open(tree.path("out")).unwrap();
+    let global = |leaf| {
+        output
+            .read_vec::<f32>(&format!("model.layers.0.self_attn.{leaf}.weight_global_scale"))
+            .unwrap()
+    };
+    assert_eq!(global("q_proj"), global("k_proj"));
+
+    assert_fails(
+        tree.convert_model("out", "again", to(Scheme::Mxfp8)),
+        ErrorKind::Scale,
+        "quantised already",
+    );
+    let block = to(Scheme::Fp8Block).group_size(32).cast("*.0.*q_proj*");
+    tree.convert_model("out", "again", block.clone().dequantize(true)).unwrap();
+    assert_eq!(config(&tree, "again")["weight_block_size"], json!([32, 32]));
+    assert_eq!(config(&tree, "again")["modules_to_not_convert"].as_array().unwrap().len(), 5);
+    tree.convert_model("out", "plain", ConvertOptions::new().dequantize(true)).unwrap();
+    assert_eq!(tree.read("plain/config.json"), tree.read("m/config.json"));
+    tree.convert_model("plain", "twice", block).unwrap();
+    assert!(tree.contents("twice") == tree.contents("again"));
+}
+
+#[test]
+fn a_model_that_may_load_and_be_wrong_is_refused() {
+    for (model_type, options, words) in [
+        ("gpt2", to(Scheme::Fp8Channel), "\"gpt2\" model"),
+        ("llama", to(Scheme::Fp8Block), "a smaller --group-size"),
+        ("llama", to(Scheme::Int4Group), "a smaller --group-size"),
+        ("llama", to(Scheme::Mxfp4).cast("*embed*"), "it is an embedding"),
+    ] {
+        let tree = model(model_type);
+        assert_fails(tree.convert_model("m", "out", options), ErrorKind::Scale, words);
+        assert!(!tree.path("out").exists());
+    }
+    assert_fails(
+        quantize(&[0.0; 8], [1, 8], &to(Scheme::Mxfp4).group_size(8)),
+        ErrorKind::Options,
+        "group size",
+    );
+}
