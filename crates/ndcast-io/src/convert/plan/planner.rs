@@ -55,6 +55,8 @@ pub(super) struct Planner<'a, 'o> {
     pub(super) warnings: Vec<Warning>,
     /// Whether any weight is written as quantised as it was.
     pub(super) keeps_quantized: bool,
+    /// A scale of the latest checkpoint that is written without its weight.
+    pub(super) stray_scale: Option<&'a str>,
     /// What describes the weights that were quantised in the latest checkpoint.
     pub(super) quantization: Option<Value>,
 }
@@ -83,6 +85,7 @@ impl<'a, 'o> Planner<'a, 'o> {
             left_out: Vec::new(),
             warnings: Vec::new(),
             keeps_quantized: false,
+            stray_scale: None,
             quantization: None,
         })
     }

@@ -52,6 +52,9 @@ impl<'a> Planner<'a, '_> {
         }
         self.warn_of_unexplained_scales(checkpoint, &others);
         self.tell_of_kept(&kept)?;
+        if let Some(scale) = self.stray_scale.take() {
+            self.warn(format_args!("scales such as {scale:?} are written without their weights"));
+        }
         Ok(choices.into_iter().flatten().collect())
     }
 
@@ -94,6 +97,16 @@ impl<'a> Planner<'a, '_> {
                 return refusal(format!(
                     "cannot become {to}: it holds packed codes, which --dequantize decodes"
                 ));
+            }
+            // Scales under their usual names may be picked out to be looked at.
+            (Choice::Drop, _, Some(written)) if weight.has_plain_name() => {
+                for &(position, entry) in &members {
+                    let is_dropped = choice(entry) == Choice::Drop;
+                    choices[position] =
+                        Some((entry, if is_dropped { Choice::Drop } else { Choice::Keep }));
+                }
+                self.stray_scale.get_or_insert(written.key());
+                return Ok(false);
             }
             (Choice::Drop, _, Some(written)) => {
                 let key = written.key();

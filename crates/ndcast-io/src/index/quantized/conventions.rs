@@ -172,9 +172,9 @@ pub(super) const CONVENTIONS: &[Convention] = &[
 ];
 
 impl Convention {
-    /// What comes before the ending, if `key` may be a scale's.
-    pub(super) fn stem_of_scale<'k>(&self, key: &'k str) -> Option<&'k str> {
-        self.scales.iter().find_map(|ending| key.strip_suffix(ending))
+    /// What comes before each ending of a scale that `key` has.
+    pub(super) fn stems_of_scale<'k>(&self, key: &'k str) -> impl Iterator<Item = &'k str> {
+        self.scales.iter().filter_map(|ending| key.strip_suffix(ending))
     }
 }
 

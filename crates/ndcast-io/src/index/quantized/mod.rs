@@ -137,7 +137,7 @@ impl Quantized {
         let (entries, settings) = (evidence.entries(), LazyCell::new(|| Settings::read(evidence)));
         let (mut weights, mut claimed) = (Vec::new(), HashSet::new());
         for convention in CONVENTIONS {
-            for stem in entries.iter().filter_map(|entry| convention.stem_of_scale(entry.key())) {
+            for stem in entries.iter().flat_map(|entry| convention.stems_of_scale(entry.key())) {
                 let codes = evidence.position(&format!("{stem}{}", convention.codes));
                 let is_free = |codes: &usize| !claimed.contains(codes);
                 let accepted =
