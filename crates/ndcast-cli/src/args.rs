@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use ndcast::DType;
-use ndcast::io::{Checkpoint, OpenOptions};
+use ndcast::io::{Checkpoint, Filter, OpenOptions};
 
 use crate::console::Console;
 
@@ -40,6 +40,24 @@ impl Opening {
             console.warn(format_args!("{}: {warning}", path.display()));
         }
         Ok(checkpoint)
+    }
+}
+
+/// Which tensors a command looks at.
+#[derive(clap::Args)]
+pub(crate) struct Picking {
+    /// Take only the tensors that match
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+
+    /// Leave out the tensors that match
+    #[arg(long, value_name = "GLOB")]
+    drop: Vec<String>,
+}
+
+impl Picking {
+    pub(crate) fn filter(&self) -> Filter {
+        self.drop.iter().fold(self.only.iter().fold(Filter::new(), Filter::only), Filter::drop)
     }
 }
 

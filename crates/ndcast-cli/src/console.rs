@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use console::style;
 use serde::Serialize;
 
 use crate::failure::{Failure, Outcome};
@@ -20,6 +21,10 @@ pub(crate) trait Answer: Serialize {
 impl Console {
     pub(crate) fn new(json: bool) -> Self {
         Self { json }
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.json
     }
 
     /// Prints a result. A reader that has stopped listening, such as `head`, is no failure.
@@ -40,6 +45,12 @@ impl Console {
     }
 
     pub(crate) fn tell(&self, label: &str, message: impl Display) {
+        let label = match label {
+            "error" | "interrupted" => style(label).red(),
+            "warning" => style(label).yellow(),
+            _ => style(label).cyan(),
+        };
+        let label = label.bold().for_stderr();
         let line = format!("{label}: {}\n", printable(&message.to_string()));
         // There is nowhere left to report that this failed.
         let _ = io::stderr().write_all(line.as_bytes());

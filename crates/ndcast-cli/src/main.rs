@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod failure;
 mod interrupt;
+mod progress;
 mod table;
 mod text;
 
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{compare, completions, convert, dtype, inspect, shape_info};
+use crate::commands::{compare, completions, convert, dtype, inspect, shape_info, show};
 use crate::console::Console;
 use crate::interrupt::Interrupt;
 
@@ -37,6 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Inspect(inspect::Args),
+    Show(show::Args),
     Convert(Box<convert::Args>),
     Compare(compare::Args),
     ShapeInfo(shape_info::Args),
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
     let console = Console::new(cli.json);
     let outcome = match cli.command {
         Command::Inspect(args) => args.run(&console),
+        Command::Show(args) => args.run(&console),
         Command::Convert(args) => args.run(&console, &interrupt),
         Command::Compare(args) => args.run(&console),
         Command::ShapeInfo(args) => args.run(&console),

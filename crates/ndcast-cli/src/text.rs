@@ -8,7 +8,9 @@ use serde::{Serialize, Serializer};
 /// Whether a terminal would act on a character instead of showing it: the controls, the line
 /// separators and the marks that reorder text.
 pub(crate) fn is_control(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let is_mark =
+        matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || is_mark || ('\u{2028}'..='\u{202e}').contains(&character)
 }
 
 /// Text from a file, with its control characters spelt out.
@@ -47,7 +49,21 @@ pub(crate) fn joined(words: impl IntoIterator<Item = impl Display>) -> String {
     words.join(", ")
 }
 
-/// A number for both forms of output. As text, a real has six significant digits.
+/// A part of a whole, in per cent.
+pub(crate) fn share(part: u64, whole: u64) -> String {
+    format!("{:.3}%", Number::Real(100.0 * part as f64 / whole.max(1) as f64))
+}
+
+/// The first few of some names, and how many more there are.
+pub(crate) fn some_of(names: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
+    match (names.len().saturating_sub(most), joined(names.take(most))) {
+        (0, shown) => shown,
+        (more, shown) => format!("{shown} and {more} more"),
+    }
+}
+
+/// A number for both forms of output. As text, a real has as many significant digits as the
+/// format's precision says, or six.
 #[derive(Clone, Copy)]
 pub(crate) enum Number {
     Integer(i128),
@@ -57,9 +73,10 @@ pub(crate) enum Number {
 impl Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Integer(value) => value.fmt(f),
+            Self::Integer(value) => write!(f, "{value}"),
             Self::Real(value) => {
-                let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+                let rounded: f64 =
+                    format!("{value:.*e}", f.precision().unwrap_or(6) - 1).parse().unwrap_or(value);
                 if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
                     write!(f, "{rounded}")
                 } else {

@@ -4,6 +4,7 @@
 // Each module imports only from those above it. `docs/architecture.md` has the map.
 mod error;
 mod limits;
+mod progress;
 mod warning;
 
 mod bytes;
@@ -23,11 +24,12 @@ mod convert;
 pub use analysis::{CompareOptions, ComparedTensor, Comparison, Stats, Verdict};
 pub use checkpoint::{Checkpoint, Location, Model, OpenOptions};
 pub use convert::{
-    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Progress, Report, Scheme, save,
+    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Report, Scheme, save,
 };
 pub use error::{Error, ErrorKind};
 pub use formats::Format;
-pub use index::{Entry, QuantizedWeight};
+pub use index::{Entry, Filter, QuantizedWeight};
+pub use progress::Progress;
 pub use warning::Warning;
 
 // The lower layers' types that this crate's signatures name, so that it can be used alone.

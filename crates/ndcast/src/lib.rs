@@ -92,7 +92,7 @@ pub mod tensor {
 pub mod io {
     pub use ndcast_io::{
         Checkpoint, CompareOptions, ComparedTensor, Comparison, ConvertOptions, Entry, Error,
-        ErrorKind, FileKind, Format, Location, Model, OpenOptions, Plan, PlannedFile,
+        ErrorKind, FileKind, Filter, Format, Location, Model, OpenOptions, Plan, PlannedFile,
         PlannedTensor, Progress, QuantizedWeight, Report, Scheme, Stats, Verdict, Warning, save,
     };
 }

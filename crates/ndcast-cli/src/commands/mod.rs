@@ -6,3 +6,4 @@ pub(crate) mod convert;
 pub(crate) mod dtype;
 pub(crate) mod inspect;
 pub(crate) mod shape_info;
+pub(crate) mod show;

@@ -1,15 +1,21 @@
 //! Comparing two checkpoints, of any formats and dtypes, by value.
 
-use ndcast_dtype::Kind;
+use std::ops::ControlFlow;
 
-use super::values::{Chunks, Reals};
+use ndcast_dtype::{DType, Kind};
+use ndcast_kernels::Overflow;
+
+use super::difference::{Difference, Tolerances};
+use super::pairing::{self, Pair};
+use super::scan::scan;
 use super::verdict::Verdict;
-use crate::blocks::{Pool, Producer};
+use crate::blocks::{Cast, Rules};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
-use crate::index::Entry;
+use crate::index::{Entry, Filter, Renames};
+use crate::progress::{Progress, tell};
 
-/// How far apart two values may be and still count as equal.
+/// Which tensors to compare, and how far apart two values may be and still count as equal.
 ///
 /// Values `a` and `b` are equal if `|a - b| <= absolute + relative * max(|a|, |b|)`. Both
 /// tolerances are zero by default. NaN equals NaN, and an infinity only itself.
@@ -31,8 +37,12 @@ use crate::index::Entry;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct CompareOptions {
-    absolute: f64,
-    relative: f64,
+    tolerances: Tolerances,
+    rms: Option<f64>,
+    cast: Option<Overflow>,
+    dequantize: bool,
+    filter: Filter,
+    renames: Vec<(String, String)>,
 }
 
 /// The result of [`CompareOptions::compare`].
@@ -44,17 +54,9 @@ pub struct Comparison<'c> {
 /// One tensor of a [`Comparison`], as either checkpoint or both have it.
 #[derive(Clone, Debug)]
 pub struct ComparedTensor<'c> {
-    a: Option<&'c Entry>,
-    b: Option<&'c Entry>,
+    pair: Pair<'c>,
     verdict: Verdict,
-    errors: Option<Errors>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Errors {
-    absolute: f64,
-    relative: f64,
-    mismatches: u64,
+    errors: Option<Difference>,
 }
 
 impl CompareOptions {
@@ -65,13 +67,47 @@ impl CompareOptions {
 
     /// The difference that is allowed between any two values.
     pub fn absolute_tolerance(mut self, tolerance: f64) -> Self {
-        self.absolute = tolerance;
+        self.tolerances.absolute = tolerance;
         self
     }
 
     /// The further difference that is allowed, as a fraction of the greater magnitude.
     pub fn relative_tolerance(mut self, tolerance: f64) -> Self {
-        self.relative = tolerance;
+        self.tolerances.relative = tolerance;
+        self
+    }
+
+    /// Also counts a tensor as equal if its [relative RMS error](ComparedTensor::relative_rms_error)
+    /// is at most this.
+    pub fn rms_tolerance(mut self, tolerance: f64) -> Self {
+        self.rms = Some(tolerance);
+        self
+    }
+
+    /// Checks that one side is exactly the cast of the other, under this policy. Of two tensors, the
+    /// wider is cast to the other's dtype first, or else the first to the second's; and a zero's sign
+    /// counts.
+    pub fn exact_cast(mut self, overflow: Overflow) -> Self {
+        (self.cast, self.tolerances.signed_zeros) = (Some(overflow), true);
+        self
+    }
+
+    /// Whether to decode quantised weights, each to the dtype of the float that it is compared with,
+    /// or else to `f32`.
+    pub fn dequantize(mut self, dequantize: bool) -> Self {
+        self.dequantize = dequantize;
+        self
+    }
+
+    /// Compares only the tensors that the filter picks, by their names on either side.
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.filter = filter;
+        self
+    }
+
+    /// [Renames](crate::ConvertOptions::rename) the tensors of both sides before they are paired.
+    pub fn rename(mut self, pattern: impl Into<String>, replacement: impl Into<String>) -> Self {
+        self.renames.push((pattern.into(), replacement.into()));
         self
     }
 
@@ -81,100 +117,120 @@ impl CompareOptions {
     /// Metadata is not compared.
     ///
     /// # Errors
-    /// If a tolerance is negative or not finite, or a tensor cannot be read.
+    /// If a tolerance is negative or not finite, a glob or a pattern matches nothing, or a tensor
+    /// cannot be read.
     pub fn compare<'c>(
         &self,
         a: &'c Checkpoint<'_>,
         b: &'c Checkpoint<'_>,
     ) -> Result<Comparison<'c>> {
-        if ![self.absolute, self.relative]
+        self.compare_with_progress(a, b, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`compare`](Self::compare). `callback` hears of progress, and may cancel.
+    ///
+    /// # Errors
+    /// As for `compare`, or if the callback cancels.
+    pub fn compare_with_progress<'c>(
+        &self,
+        a: &'c Checkpoint<'_>,
+        b: &'c Checkpoint<'_>,
+        mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
+    ) -> Result<Comparison<'c>> {
+        let Tolerances { absolute, relative, .. } = self.tolerances;
+        if ![absolute, relative, self.rms.unwrap_or(0.0)]
             .iter()
-            .all(|tolerance| (0.0..f64::INFINITY).contains(tolerance))
+            .all(|it| (0.0..f64::INFINITY).contains(it))
         {
             return Err(Error::options("a tolerance must be finite, and not negative"));
         }
-        if let ([x], [y]) = (a.entries(), b.entries())
-            && (a.is_lone_array() || b.is_lone_array())
-        {
-            return Ok(Comparison { tensors: vec![self.pair((a, x), (b, y))?] });
+        let pairs = self.pairs(a, b)?;
+        let len = |pair: &Pair<'_>| pair.b.and(pair.a).and_then(Entry::storage_len).unwrap_or(0);
+        let total = pairs.iter().map(len).fold(0, u64::saturating_add);
+        let (mut tensors, mut done) = (Vec::with_capacity(pairs.len()), 0_u64);
+        for pair in pairs {
+            let mut poll = |share: f64| {
+                let done = done.saturating_add((share * len(&pair) as f64) as u64);
+                tell(&mut callback, Progress { done, total, tensor: Some(&pair.name) })
+            };
+            let (verdict, errors) = match (pair.a, pair.b) {
+                (Some(x), Some(y)) => self.judge([(a, x), (b, y)], &mut poll)?,
+                (Some(_), None) => (Verdict::OnlyInA, None),
+                (None, _) => (Verdict::OnlyInB, None),
+            };
+            done = done.saturating_add(len(&pair));
+            tensors.push(ComparedTensor { pair, verdict, errors });
         }
-        let mut tensors = Vec::new();
-        for x in a.entries() {
-            tensors.push(match b.entry(x.key()) {
-                Some(y) => self.pair((a, x), (b, y))?,
-                None => {
-                    ComparedTensor { a: Some(x), b: None, verdict: Verdict::OnlyInA, errors: None }
-                }
-            });
-        }
-        let extra = b.entries().iter().filter(|y| a.entry(y.key()).is_none());
-        tensors.extend(extra.map(|y| ComparedTensor {
-            a: None,
-            b: Some(y),
-            verdict: Verdict::OnlyInB,
-            errors: None,
-        }));
         Ok(Comparison { tensors })
     }
 
-    fn pair<'c>(
-        &self,
-        (a, x): (&Checkpoint<'_>, &'c Entry),
-        (b, y): (&Checkpoint<'_>, &'c Entry),
-    ) -> Result<ComparedTensor<'c>> {
-        let is_complex = |entry: &Entry| entry.dtype().map(|dtype| dtype.kind() == Kind::Complex);
-        let (verdict, errors) = if is_complex(x).is_none() || is_complex(x) != is_complex(y) {
-            (Verdict::Incomparable, None)
-        } else if x.shape() != y.shape() {
-            (Verdict::ShapesDiffer, None)
-        } else {
-            let errors = self.errors(&*a.values_as(x, None)?, &*b.values_as(y, None)?)?;
-            let verdict =
-                if errors.mismatches == 0 { Verdict::Equal } else { Verdict::ValuesDiffer };
-            (verdict, Some(errors))
+    fn pairs<'c>(&self, a: &'c Checkpoint<'_>, b: &'c Checkpoint<'_>) -> Result<Vec<Pair<'c>>> {
+        let entries = |side: &'c Checkpoint<'_>| {
+            if self.dequantize { side.decoded_entries() } else { side.entries().iter().collect() }
         };
-        Ok(ComparedTensor { a: Some(x), b: Some(y), verdict, errors })
-    }
-
-    fn errors(&self, a: &dyn Producer, b: &dyn Producer) -> Result<Errors> {
-        let pool = Pool::default();
-        let (mut a, mut b) = (Chunks::new(a, &pool), Chunks::new(b, &pool));
-        let mut errors = Errors::default();
-        let (mut wide_a, mut wide_b) = (Vec::new(), Vec::new());
-        while let (Some(a), Some(b)) = (a.next()?, b.next()?) {
-            if a == b {
-                continue;
+        let (xs, ys) = (entries(a), entries(b));
+        let picks = self.filter.compile(&[&xs[..], &ys].concat())?;
+        let mut pairs = match (&xs[..], &ys[..]) {
+            (&[x], &[y]) if a.is_lone_array() || b.is_lone_array() => {
+                vec![Pair { name: x.key().into(), a: Some(x), b: Some(y) }]
             }
-            let (xs, ys) = (a.widen(&mut wide_a)?, b.widen(&mut wide_b)?);
-            let (mut rests_a, mut rests_b) = (remainders(a), remainders(b));
-            for (&x, &y) in xs.iter().zip(ys) {
-                let rest = rests_a.next().unwrap_or(0.0) - rests_b.next().unwrap_or(0.0);
-                self.note(&mut errors, x, y, rest);
-            }
-        }
-        Ok(errors)
+            _ => pairing::by_name(&xs, &ys, Renames::new(&self.renames)?)?,
+        };
+        pairs.retain(|pair| picks(&Vec::from_iter(pair.a.into_iter().chain(pair.b))));
+        Ok(pairs)
     }
 
-    /// Takes in one pair of values, which differ by `rest` more than `x` and `y` do.
-    fn note(&self, errors: &mut Errors, x: f64, y: f64, rest: f64) {
-        if (x == y && rest == 0.0) || (x.is_nan() && y.is_nan()) {
-            return;
+    fn judge(
+        &self,
+        sides: [(&Checkpoint<'_>, &Entry); 2],
+        poll: &mut dyn FnMut(f64) -> Result<()>,
+    ) -> Result<(Verdict, Option<Difference>)> {
+        let [(_, x), (_, y)] = sides;
+        let is_complex = |dtype: DType| dtype.kind() == Kind::Complex;
+        let Some(dtypes) =
+            x.dtype().zip(y.dtype()).filter(|&(x, y)| is_complex(x) == is_complex(y))
+        else {
+            return Ok((Verdict::Incomparable, None));
+        };
+        if x.shape() != y.shape() {
+            return Ok((Verdict::ShapesDiffer, None));
         }
-        let (absolute, magnitude) = ((x - y + rest).abs(), x.abs().max(y.abs()));
-        if absolute.is_finite() {
-            errors.absolute = errors.absolute.max(absolute);
-            errors.relative = errors.relative.max(absolute / magnitude);
-            errors.mismatches += u64::from(absolute > self.absolute + self.relative * magnitude);
-        } else {
-            (errors.absolute, errors.relative) = (f64::INFINITY, f64::INFINITY);
-            errors.mismatches += 1;
+        let dtypes = self.dtypes([x, y], dtypes.into());
+        let rules = Rules { overflow: self.cast.unwrap_or_default(), ..Rules::default() };
+        let mut measure = |unit| {
+            let [a, b] = [0, 1].map(|side| {
+                let (checkpoint, entry) = sides[side];
+                checkpoint.values(
+                    entry,
+                    None,
+                    Cast::new(entry.source_dtype()?, dtypes[side], rules)?,
+                    &mut || Ok(()),
+                )
+            });
+            scan([&*a?, &*b?], &Difference::new(self.tolerances, unit), poll)
+        };
+        let errors = measure(1.0)?;
+        let errors = errors.better_unit().map_or(Ok(errors), measure)?;
+        let is_equal =
+            errors.mismatches == 0 || self.rms.is_some_and(|most| errors.relative_rms() <= most);
+        Ok((if is_equal { Verdict::Equal } else { Verdict::ValuesDiffer }, Some(errors)))
+    }
+
+    /// The dtypes to read two entries as, given their own.
+    fn dtypes(&self, entries: [&Entry; 2], own: [DType; 2]) -> [DType; 2] {
+        let is_wide = |side: usize| {
+            own[side].kind() == Kind::Float && own[side].bits() >= 16 && !entries[side].is_decoded()
+        };
+        let [x, y] = [0, 1].map(|side| match entries[side].is_decoded() {
+            true if is_wide(1 - side) => own[1 - side],
+            true => DType::F32,
+            false => own[side],
+        });
+        match self.cast {
+            Some(_) => [if x.bits() < y.bits() { x } else { y }; 2],
+            None => [x, y],
         }
     }
-}
-
-/// What each 64-bit integer loses as an `f64`. No other number loses anything.
-fn remainders(reals: Reals<'_>) -> impl Iterator<Item = f64> {
-    reals.long_integers().map(|value| (value - value as f64 as i128) as f64)
 }
 
 impl<'c> Comparison<'c> {
@@ -186,6 +242,17 @@ impl<'c> Comparison<'c> {
     /// The first checkpoint's tensors in order, then those that only the second has.
     pub fn tensors(&self) -> &[ComparedTensor<'c>] {
         &self.tensors
+    }
+
+    /// If no name is on both sides, the prefix of each side's names that seems to be the cause.
+    pub fn differing_prefixes(&self) -> Option<[&str; 2]> {
+        let names = |verdict| {
+            Vec::from_iter(
+                self.tensors.iter().filter(|it| it.verdict == verdict).map(ComparedTensor::name),
+            )
+        };
+        let (a, b) = (names(Verdict::OnlyInA), names(Verdict::OnlyInB));
+        (a.len() + b.len() == self.tensors.len()).then(|| pairing::differing_prefixes(&a, &b))?
     }
 
     /// The largest [absolute error](ComparedTensor::max_absolute_error) of any tensor, or 0.
@@ -202,17 +269,22 @@ impl<'c> Comparison<'c> {
 impl<'c> ComparedTensor<'c> {
     /// The tensor's key.
     pub fn key(&self) -> &'c str {
-        self.a.or(self.b).map_or("", Entry::key)
+        self.a().or(self.b()).map_or("", Entry::key)
+    }
+
+    /// The name that the two sides were paired by: the key, once [renamed](CompareOptions::rename).
+    pub fn name(&self) -> &str {
+        &self.pair.name
     }
 
     /// The entry of the first checkpoint.
     pub fn a(&self) -> Option<&'c Entry> {
-        self.a
+        self.pair.a
     }
 
     /// The entry of the second checkpoint.
     pub fn b(&self) -> Option<&'c Entry> {
-        self.b
+        self.pair.b
     }
 
     /// How the two compare.
@@ -229,6 +301,33 @@ impl<'c> ComparedTensor<'c> {
     /// The largest `|a - b| / max(|a|, |b|)`, likewise.
     pub fn max_relative_error(&self) -> Option<f64> {
         self.errors.map(|errors| errors.relative)
+    }
+
+    /// `‖a − b‖` over the larger of the two norms, likewise.
+    pub fn relative_rms_error(&self) -> Option<f64> {
+        self.errors.map(|errors| errors.relative_rms())
+    }
+
+    /// The cosine of the angle between the two, over the pairs of values that are finite. It is 1 if
+    /// they are equal, and otherwise 0 if one is all zeros.
+    pub fn cosine(&self) -> Option<f64> {
+        self.errors.map(|errors| errors.cosine())
+    }
+
+    /// The Euclidean norm of each side, over the same pairs.
+    pub fn norms(&self) -> Option<[f64; 2]> {
+        self.errors.map(|errors| errors.norms())
+    }
+
+    /// The index of the first element with the largest absolute error, if any differs.
+    pub fn worst_index(&self) -> Option<Vec<usize>> {
+        let (entry, worst) = (self.a()?, self.errors?.worst?);
+        let mut rest = if entry.dtype()?.kind() == Kind::Complex { worst / 2 } else { worst };
+        let mut index = entry.shape().extents().to_vec();
+        for place in index.iter_mut().rev() {
+            (*place, rest) = (rest % *place, rest / *place);
+        }
+        Some(index)
     }
 
     /// How many values are outside the tolerances, if they were compared. The two parts of a

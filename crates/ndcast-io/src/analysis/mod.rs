@@ -1,7 +1,11 @@
 //! Reading values to learn about them: comparisons and statistics.
 
 mod compare;
+mod difference;
+mod pairing;
+mod scan;
 mod stats;
+mod tally;
 mod values;
 mod verdict;
 

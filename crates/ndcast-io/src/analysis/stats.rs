@@ -1,32 +1,27 @@
 //! What values a tensor holds, and what narrower dtypes would hold them too.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::{Caster, Overflow};
 
-use super::values::{Chunks, Reals};
-use crate::blocks::{Pool, byte_len};
+use super::scan::{Summary, scan};
+use super::tally::{BINS, EDGE_STEP, FIRST_EDGE, Tally};
+use super::values::Reals;
+use crate::blocks::byte_len;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-
-/// The histogram's edges are 2⁻²⁴, 2⁻²⁰, … 2¹⁶, which span the range of `f16`.
-const FIRST_EDGE: i32 = -24;
-const EDGE_STEP: i32 = 4;
-const BINS: usize = 12;
+use crate::index::Entry;
+use crate::progress::{Progress, tell};
 
 /// A summary of one tensor's values, made by [`Checkpoint::stats`].
 ///
 /// The two parts of a complex element count as two values.
 #[derive(Clone, Debug)]
 pub struct Stats {
-    range: (f64, f64),
+    tally: Tally,
     long_range: Option<(i128, i128)>,
     integers: bool,
-    zeros: u64,
-    nans: u64,
-    infinities: u64,
-    bins: [u64; BINS],
     narrower: Vec<Candidate>,
 }
 
@@ -57,19 +52,51 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn stats(&self, key: &str) -> Result<Stats> {
-        let elements = self.values_as(self.find(key)?, None)?;
-        let mut stats = Stats::new(elements.dtype());
-        let (pool, mut wide) = (Pool::default(), Vec::new());
-        let mut chunks = Chunks::new(&*elements, &pool);
-        while let Some(reals) = chunks.next()? {
-            stats.tally(reals.widen(&mut wide)?);
-            for value in reals.long_integers() {
-                let (min, max) = stats.long_range.unwrap_or((value, value));
-                stats.long_range = Some((min.min(value), max.max(value)));
-            }
-            stats.narrower.retain_mut(|candidate| candidate.holds(reals, &pool));
-        }
+        self.stats_of(self.find(key)?, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`stats`](Self::stats), for one of the [`entries`](Self::entries) or the
+    /// [`decoded_entries`](Self::decoded_entries). `callback` hears of progress, and may cancel.
+    ///
+    /// # Errors
+    /// If the entry is another checkpoint's, or cannot be read; or the callback cancels.
+    pub fn stats_of(
+        &self,
+        entry: &Entry,
+        mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
+    ) -> Result<Stats> {
+        let (values, total) =
+            (self.values_as(self.own(entry)?, None)?, entry.storage_len().unwrap_or(0));
+        let mut stats = scan([&*values], &Stats::new(values.dtype()), &mut |share| {
+            let done = (share * total as f64) as u64;
+            tell(&mut callback, Progress { done, total, tensor: Some(entry.key()) })
+        })?;
+        stats.narrower.shrink_to_fit();
         Ok(stats)
+    }
+}
+
+impl Summary<1> for Stats {
+    type Scratch = (Vec<f32>, Vec<f64>, Vec<u8>);
+
+    fn add(
+        &mut self,
+        _: usize,
+        [reals]: [Reals<'_>; 1],
+        (singles, doubles, target): &mut Self::Scratch,
+    ) -> Result<()> {
+        if reals.dtype.casts_exactly_to(DType::F32) {
+            self.tally.add_all(reals.widen(singles)?);
+        } else {
+            reals.widen(doubles)?.iter().for_each(|&value| self.tally.add(value));
+        }
+        reals.long_integers().for_each(|value| self.widen_long_range((value, value)));
+        self.narrower.retain_mut(|candidate| candidate.holds(reals, target));
+        Ok(())
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.include(&later);
     }
 }
 
@@ -84,43 +111,33 @@ impl Stats {
             .collect();
         narrower.sort_by_key(|candidate| candidate.dtype.bits());
         Self {
-            range: (f64::INFINITY, f64::NEG_INFINITY),
+            tally: Tally::EMPTY,
             long_range: None,
             integers: is_integer(dtype) || dtype == DType::Bool,
-            zeros: 0,
-            nans: 0,
-            infinities: 0,
-            bins: [0; BINS],
             narrower,
         }
     }
 
-    fn tally(&mut self, values: &[f64]) {
-        let (mut min, mut max) = self.range;
-        for &value in values {
-            if !value.is_finite() {
-                self.nans += u64::from(value.is_nan());
-                self.infinities += u64::from(!value.is_nan());
-                continue;
-            }
-            min = if value < min { value } else { min };
-            max = if value > max { value } else { max };
-            if value == 0.0 {
-                self.zeros += 1;
-            } else {
-                let exponent = (value.abs().to_bits() >> 52) as i32 - 1023;
-                let bin = (exponent - FIRST_EDGE).div_euclid(EDGE_STEP) + 1;
-                self.bins[bin.clamp(0, BINS as i32 - 1) as usize] += 1;
-            }
-        }
-        self.range = (min, max);
+    fn widen_long_range(&mut self, (least, greatest): (i128, i128)) {
+        let (min, max) = self.long_range.unwrap_or((least, greatest));
+        self.long_range = Some((min.min(least), max.max(greatest)));
+    }
+
+    /// Makes this the summary of its own values and of `other`'s, which have the same dtype.
+    pub fn include(&mut self, other: &Self) {
+        self.tally.merge(&other.tally);
+        other.long_range.into_iter().for_each(|range| self.widen_long_range(range));
+        self.narrower.retain_mut(|candidate| {
+            let same = other.narrower.iter().find(|same| same.dtype == candidate.dtype);
+            same.inspect(|same| candidate.exact &= same.exact).is_some()
+        });
     }
 
     /// The least and the greatest finite value, if there is one.
     ///
     /// A 64-bit integer may be rounded here; see [`integer_range`](Self::integer_range).
     pub fn range(&self) -> Option<RangeInclusive<f64>> {
-        let (min, max) = self.range;
+        let (min, max) = self.tally.range;
         (min <= max).then_some(min..=max)
     }
 
@@ -133,17 +150,17 @@ impl Stats {
 
     /// How many values are zero, of either sign.
     pub fn zero_count(&self) -> u64 {
-        self.zeros
+        self.tally.zeros
     }
 
     /// How many values are NaN.
     pub fn nan_count(&self) -> u64 {
-        self.nans
+        self.tally.nans
     }
 
     /// How many values are infinite, of either sign.
     pub fn infinity_count(&self) -> u64 {
-        self.infinities
+        self.tally.infinities
     }
 
     /// Ranges of magnitude, from zero up to infinity, and how many finite, non-zero values each has.
@@ -153,11 +170,12 @@ impl Stats {
             BINS => f64::INFINITY,
             _ => 2_f64.powi(FIRST_EDGE + EDGE_STEP * (bin as i32 - 1)),
         };
-        (self.bins.iter().enumerate()).map(move |(bin, &count)| (edge(bin)..edge(bin + 1), count))
+        (self.tally.bins.iter().enumerate())
+            .map(move |(bin, &count)| (edge(bin)..edge(bin + 1), count))
     }
 
     /// The narrower dtypes of the tensor's kind, narrowest first, in which no value would overflow
-    /// and none would become zero.
+    /// and none would become zero. That does not say that a model would still work in them.
     pub fn fits(&self) -> impl Iterator<Item = DType> {
         self.narrower.iter().map(|candidate| candidate.dtype)
     }
@@ -169,13 +187,13 @@ impl Stats {
 }
 
 impl Candidate {
-    fn holds(&mut self, reals: Reals<'_>, pool: &Pool) -> bool {
+    fn holds(&mut self, reals: Reals<'_>, target: &mut Vec<u8>) -> bool {
         let to = self.dtype.component();
         let Ok(caster) = Caster::new(reals.dtype, to) else {
             return false;
         };
         let caster = caster.overflow(Overflow::Error);
-        let target = &mut *pool.take(byte_len(to, reals.count));
+        target.resize(byte_len(to, reals.count), 0);
         self.exact = self.exact && caster.run_exact(reals.bytes, target, reals.count).is_ok();
         self.exact
             || (caster.run_counting(reals.bytes, target, reals.count))

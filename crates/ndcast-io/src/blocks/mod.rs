@@ -17,7 +17,7 @@ use ndcast_kernels::Losses;
 pub(crate) use self::cast::{Cast, Rules};
 pub(crate) use self::elements::Elements;
 pub(crate) use self::picked::Picked;
-pub(crate) use self::pipeline::{Pipeline, lock};
+pub(crate) use self::pipeline::{Pipeline, default_threads, lock};
 pub(crate) use self::pool::{Bytes, Pool};
 use crate::error::{Error, Result};
 

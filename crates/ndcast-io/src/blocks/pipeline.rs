@@ -6,7 +6,7 @@
 //! are queued too, so the one reported is the tensor's first on any thread count.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use ndcast_dtype::ByteOrder;
@@ -39,12 +39,7 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     /// A pipeline of at most `threads` threads, the caller's among them. Zero suits the machine.
     pub(crate) fn new(threads: usize) -> Self {
-        let threads = match threads {
-            0 => {
-                thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_THREADS))
-            }
-            threads => threads.min(MAX_THREADS),
-        };
+        let threads = if threads == 0 { default_threads() } else { threads.min(MAX_THREADS) };
         Self { threads, pools: Default::default() }
     }
 
@@ -84,6 +79,14 @@ impl Pipeline {
         queue.end.take().unwrap_or_else(|| producer.check_unchanged())?;
         Ok(queue.losses)
     }
+}
+
+/// Asking the system reads several files, so it is done once.
+pub(crate) fn default_threads() -> usize {
+    static THREADS: LazyLock<usize> = LazyLock::new(|| {
+        thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_THREADS))
+    });
+    *THREADS
 }
 
 /// What the threads share while they work on one tensor.

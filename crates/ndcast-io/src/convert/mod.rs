@@ -4,12 +4,10 @@
 mod nd4j;
 mod options;
 mod plan;
-mod progress;
 mod run;
 mod scheme;
 
 pub use options::ConvertOptions;
 pub use plan::{FileKind, Plan, PlannedFile, PlannedTensor};
-pub use progress::Progress;
 pub use run::{Report, save};
 pub use scheme::Scheme;

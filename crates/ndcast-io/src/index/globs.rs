@@ -5,6 +5,70 @@ use glob::Pattern;
 use super::Entry;
 use crate::error::{Error, ErrorKind, Result};
 
+/// Picks entries by [globs](crate::ConvertOptions), as a conversion does.
+///
+/// ```
+/// use ndcast_io::{Checkpoint, Filter, Shape, TensorView};
+///
+/// let view = TensorView::from_slice(Shape::new([1])?, &[0_u8])?;
+/// let checkpoint = Checkpoint::from_tensors([("fc.weight", view.clone()), ("fc.bias", view)])?;
+/// let picked = Filter::new().only("fc.*").drop("*.bias").apply(checkpoint.entries())?;
+/// assert_eq!(Vec::from_iter(picked.iter().map(|entry| entry.key())), ["fc.weight"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Filter {
+    only: Vec<String>,
+    drop: Vec<String>,
+}
+
+impl Filter {
+    /// A filter that picks everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Picks only the entries that match.
+    pub fn only(mut self, glob: impl Into<String>) -> Self {
+        self.only.push(glob.into());
+        self
+    }
+
+    /// Leaves out the entries that match, even if [`only`](Self::only) names them.
+    pub fn drop(mut self, glob: impl Into<String>) -> Self {
+        self.drop.push(glob.into());
+        self
+    }
+
+    /// The entries that are picked, in their order.
+    ///
+    /// # Errors
+    /// If a glob matches none of them.
+    pub fn apply<'e>(
+        &self,
+        entries: impl IntoIterator<Item = &'e Entry>,
+    ) -> Result<Vec<&'e Entry>> {
+        let mut entries = Vec::from_iter(entries);
+        let picks = self.compile(&entries)?;
+        entries.retain(|&entry| picks(&[entry]));
+        Ok(entries)
+    }
+
+    /// The test of whether some of `entries`, which stand for one tensor, are picked.
+    pub(crate) fn compile<'f>(
+        &'f self,
+        entries: &[&Entry],
+    ) -> Result<impl Fn(&[&Entry]) -> bool + use<'f>> {
+        let names = entries.iter().flat_map(|entry| entry.spellings());
+        let (only, drop) = (Globs::new(&self.only, names.clone())?, Globs::new(&self.drop, names)?);
+        Ok(move |entries: &[&Entry]| {
+            let named = |globs: &Globs<'_>| entries.iter().any(|entry| globs.matches_entry(entry));
+            (only.is_empty() || named(&only)) && !named(&drop)
+        })
+    }
+}
+
 /// The globs that one option was given.
 pub(crate) struct Globs<'g>(Vec<(&'g str, Option<Pattern>)>);
 

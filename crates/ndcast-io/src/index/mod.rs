@@ -13,6 +13,7 @@ pub use self::entry::Entry;
 #[cfg(feature = "gguf")]
 pub(crate) use self::entry::Packed;
 pub(crate) use self::entry::{Dense, storage_len};
+pub use self::globs::Filter;
 pub(crate) use self::globs::Globs;
 pub(crate) use self::names::unique_names;
 pub use self::quantized::QuantizedWeight;

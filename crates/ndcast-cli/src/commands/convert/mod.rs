@@ -1,13 +1,13 @@
 //! `ndcast convert`.
 
 mod hint;
+mod losses;
 mod summary;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use ndcast::compression::Algorithm;
 use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress, Scheme};
 use ndcast::shape_info::Generation;
@@ -18,7 +18,7 @@ use crate::args::{Named, Opening};
 use crate::console::Console;
 use crate::failure::{Failure, Outcome};
 use crate::interrupt::Interrupt;
-use crate::text::counted;
+use crate::progress;
 
 /// Write a checkpoint in another format or precision
 ///
@@ -49,6 +49,10 @@ pub(crate) struct Args {
     /// Show the plan and the output's size, and write nothing
     #[arg(long)]
     dry_run: bool,
+
+    /// Say what each tensor lost, and not only the worst
+    #[arg(long, short)]
+    verbose: bool,
 
     /// Replace the output if it exists
     #[arg(long, short)]
@@ -185,7 +189,7 @@ impl Args {
             return console.answer(&Summary::new(&self.output, &plan, None));
         }
 
-        let bar = progress_bar();
+        let bar = progress::bar();
         let plan = plan.on_progress(|progress: Progress<'_>| {
             bar.set_length(progress.total());
             bar.set_position(progress.done());
@@ -198,13 +202,7 @@ impl Args {
         for warning in &report.warnings()[plan.warnings().len()..] {
             console.warn(warning);
         }
-        for (key, losses) in report.losses() {
-            console.warn(format_args!(
-                "tensor {key:?}: {} overflowed, and {} became zero",
-                counted(losses.overflowed(), "value"),
-                counted(losses.vanished(), "non-zero value"),
-            ));
-        }
+        losses::warn(&plan, &report, self.verbose, console);
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
     }
 
@@ -262,12 +260,4 @@ impl Args {
         options = self.strip_prefix.iter().fold(options, ConvertOptions::strip_prefix);
         self.metadata.iter().fold(options, |options, (key, value)| options.metadata(key, value))
     }
-}
-
-/// A bar on standard error, which draws nothing unless that is a terminal.
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template(
-        "{wide_bar} {binary_bytes}/{binary_total_bytes}  {binary_bytes_per_sec}  {eta}",
-    );
-    ProgressBar::no_length().with_style(style.expect("the template is valid"))
 }

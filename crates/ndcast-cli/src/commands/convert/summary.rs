@@ -10,7 +10,7 @@ use ndcast::{Backend, DType};
 use serde::Serialize;
 
 use crate::console::Answer;
-use crate::table;
+use crate::table::{self, Table};
 use crate::text::{counted, printable, size};
 
 #[derive(Serialize)]
@@ -190,7 +190,9 @@ impl Answer for Summary<'_> {
 
         let dropped = self.dropped.iter().map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
         let rows = self.tensors.iter().map(Tensor::row).chain(dropped);
-        table::write(out, ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"], rows)?;
+        let headings = ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"];
+        let table = Table { headings, spare: &[3, 2], width: table::terminal_width() };
+        table.write(out, rows.map(|row| (row, false)))?;
         if !self.files.is_empty() {
             let written = self.files.iter().map(|File { name, kind, bytes }| {
                 [name.to_string(), (*kind).to_owned(), bytes.map(size).unwrap_or_default()]

@@ -25,12 +25,12 @@ pub use self::files::{FileKind, PlannedFile};
 use self::planner::Planner;
 pub(super) use self::step::{Encode, Operation, Step, position_of, step_of};
 use super::options::ConvertOptions;
-use super::progress::{Callback, Progress};
 use super::scheme::Scheme;
 use crate::checkpoint::{Checkpoint, Model};
 use crate::error::Result;
 use crate::formats::{Contents, Format, Item};
 use crate::index::{Entry, Metadata};
+use crate::progress::{Callback, Progress};
 use crate::warning::Warning;
 
 /// All that a conversion will write, made by [`ConvertOptions::plan`].

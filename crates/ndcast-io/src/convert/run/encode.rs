@@ -6,12 +6,13 @@ use std::sync::Arc;
 use ndcast_dtype::ByteOrder;
 use ndcast_quant::{Recipe, nvfp4_global_scale};
 
-use super::{Run, tell};
+use super::Run;
 use crate::blocks::scaled::{Encoded, Output, Peaks};
 use crate::convert::plan::{Encode, Operation};
 use crate::convert::scheme::Scheme;
 use crate::error::{Error, Result};
 use crate::formats::Item;
+use crate::progress::tell;
 
 impl Run<'_, '_> {
     /// Writes one of the outputs of the step at `position`.

@@ -18,12 +18,12 @@ use ndcast_shape::Layout;
 pub use self::report::Report;
 pub use self::save::save;
 use super::plan::{Content, Operation, Plan, Step, position_of};
-use super::progress::{Callback, Progress};
 use crate::blocks::scaled::Peaks;
 use crate::blocks::{BLOCK_LEN, Pipeline, Producer, lock};
 use crate::bytes::Source;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::formats::{Feed, Item, Sink};
+use crate::progress::{Callback, Progress, tell};
 
 /// Gathers headers and small tensors. A whole block is larger, and passes straight through.
 const SINK_BUFFER_LEN: usize = 16 << 10;
@@ -190,11 +190,4 @@ impl Feed for Run<'_, '_> {
         }
         Ok(())
     }
-}
-
-fn tell(callback: &mut Callback<'_>, progress: Progress<'_>) -> Result<()> {
-    if callback(progress).is_break() {
-        return Err(Error::new(ErrorKind::Cancelled, "the conversion was cancelled"));
-    }
-    Ok(())
 }
