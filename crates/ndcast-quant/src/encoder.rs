@@ -203,7 +203,11 @@ impl Encoder {
             ("global scale", divisor, usable(divisor)),
             ("scale", scale, usable(step)),
             ("bias", bias, bias.is_finite()),
-            ("zero point", zero, if is_float { zero == 0.0 } else { zero == zero as i64 as f64 }),
+            (
+                "zero point",
+                zero,
+                if is_float { zero == 0.0 } else { zero.is_finite() && round(zero) == zero },
+            ),
         ];
         if let Some(&(role, value, _)) = checks.iter().find(|(.., good)| !good) {
             return Err(Error(Cause::BadScale { index, role, value }));

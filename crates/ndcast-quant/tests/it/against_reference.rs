@@ -231,6 +231,16 @@ fn any_grid_encodes() {
 }
 
 #[test]
+fn a_zero_point_may_be_any_whole_number() {
+    let values = Stored::rounded(DType::F32, [1.0, -1e30]);
+    for zero in [3.0, -1e20, 1e20, 0.5, f64::INFINITY, f64::NAN] {
+        let mut case = Case::new(Cover::tensor(&[2]), Stored::rounded(DType::F32, [0.5]));
+        case.zeros = Some(Stored::rounded(DType::F32, [zero]));
+        case.check_encoding(&values, DType::I8);
+    }
+}
+
+#[test]
 fn every_half_encodes() {
     for from in [DType::F16, DType::BF16] {
         let values = Stored::from_bits(from, all_codes(from, true));
