@@ -91,10 +91,10 @@ fn a_storage_that_looks_like_an_npy_does_not_make_an_npz() {
     assert_eq!(listing(&file), ["arr_0 u8 [] [78]"]);
 }
 
-/// Inflating the storage again for each view would take gigabytes of work, and many minutes here.
+/// Inflating the storage again for each view would be gigabytes of work: minutes, unoptimised.
 #[test]
 fn many_views_of_a_deflated_storage_are_read_in_any_order() {
-    const SIDE: i64 = 2000;
+    const SIDE: i64 = 800;
     let value =
         |row: i64, column: i64| ((row * SIDE + column) as u32).wrapping_mul(0x9e37_79b9) >> 12;
     let all = le(&Vec::from_iter((0..SIDE * SIDE).map(|at| value(0, at))));
@@ -107,7 +107,7 @@ fn many_views_of_a_deflated_storage_are_read_in_any_order() {
         let (mut list, mut values) = (Vec::new(), Vec::new());
         for at in (0..SIDE).map(|n| first + n * step) {
             let (offset, count, stride) =
-                if are_columns { (at, 20, 100 * SIDE) } else { (at * SIDE, SIDE, 1) };
+                if are_columns { (at, 20, 40 * SIDE) } else { (at * SIDE, SIDE, 1) };
             list.push(rebuilt("v2", &whole, offset, [&[count], &[stride]], b""));
             values.extend((0..count).map(|n| value(0, offset + n * stride)));
         }
