@@ -13,3 +13,11 @@ def ndcast(*words: str | Path) -> Any:
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
     return json.loads(run.stdout)
+
+
+def refusal(*words: str | Path) -> str:
+    """What the command says on standard error. It must fail."""
+    command = [sys.argv[1], *map(str, words)]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 1, run.stdout
+    return run.stderr

@@ -16,12 +16,13 @@ from typing import Any
 
 import torch
 import transformers
-from command import ndcast
+from command import ndcast, refusal
 from hub import download
 
 TYPES = "crates/ndcast-io/src/convert/plan/quantize/model_types.txt"
 SCHEMES = ["fp8-tensor", "fp8-channel", "fp8-block", "int8-channel", "int4-group"]
 SCHEMES += ["mxfp8", "mxfp4", "nvfp4"]
+PACKED = ["int4-group", "mxfp4", "nvfp4"]
 
 # A config takes those of these that it has.
 TINY = {
@@ -96,7 +97,7 @@ def smollm2(work: Path) -> None:
         print(f"| `{scheme}` | {size / 1e6:.0f} | {error:.4f} | {score:.2f} |")
 
 
-def tiny(model_type: str, work: Path) -> None:
+def tiny(model_type: str, work: Path, dtype: Any = torch.bfloat16) -> None:
     usual = transformers.AutoConfig.for_model(model_type)
     sizes = {key: size for size, keys in TINY.items() for key in keys.split()}
     stated = usual.to_dict()
@@ -107,15 +108,21 @@ def tiny(model_type: str, work: Path) -> None:
     if model_type == "gpt_neo":
         changes["attention_types"] = [[["global", "local"], 1]]
     config = transformers.AutoConfig.for_model(model_type, **changes)
-    model = kind_of(config).from_config(config, dtype=torch.bfloat16)
+    model = kind_of(config).from_config(config, dtype=dtype)
     # Weights of the usual size would leave a missing scale little to change.
     for parameter in model.parameters():
         if parameter.ndim >= 2:
             parameter.normal_(std=0.1)
     model.save_pretrained(work / model_type)
+    refused = PACKED if model_type in ("falcon", "gpt_bigcode", "t5") else []
     for scheme in SCHEMES:
-        check(work / model_type, work, scheme, 16)
-    print(f"{model_type}: every scheme gives the logits of our decoding", flush=True)
+        if scheme in refused:
+            assert "not known to decode" in refusal(
+                "convert", work / model_type, work / "refused", "--quantize", scheme
+            )
+        else:
+            check(work / model_type, work, scheme, 16)
+    print(f"{model_type}: gives the logits of our decoding; refused: {refused}")
 
 
 def main() -> None:
@@ -126,6 +133,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if not sys.argv[2:]:
             smollm2(Path(folder))
+            for dtype in (torch.float16, torch.float32):
+                tiny("llama", Path(folder), dtype)
         for model_type in sys.argv[2:] or listed:
             tiny(model_type, Path(folder))
 

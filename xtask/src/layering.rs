@@ -71,8 +71,8 @@ fn only_the_kernels_may_be_unsafe() {
 /// The modules of `ndcast-io`. Each may import only from those before it.
 #[rustfmt::skip]
 const IO_MODULES: &[&str] = &[
-    "error", "limits", "warning", "bytes", "index", "blocks", "formats", "checkpoint", "analysis",
-    "convert/options", "convert/nd4j", "convert/progress", "convert/plan", "convert/run",
+    "error", "limits", "progress", "warning", "bytes", "index", "blocks", "formats", "checkpoint", "analysis",
+    "convert/scheme", "convert/options", "convert/nd4j", "convert/plan", "convert/run",
 ];
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {

@@ -23,7 +23,9 @@ pub(super) struct Summary<'p> {
     warnings: Vec<String>,
     dropped: Vec<&'p str>,
     tensors: Vec<Tensor<'p>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<File<'p>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     left_out: Vec<Cow<'p, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     relative_rms_error: Option<f64>,

@@ -9,6 +9,9 @@ use crate::convert::scheme::Scheme;
 /// `cargo xtask conformance quantized-models` runs each.
 const CHECKED_TYPES: &str = include_str!("model_types.txt");
 
+/// Those of them whose code looks for a `weight` that a packed layer lacks.
+const UNPACKED_TYPES: [&str; 3] = ["falcon", "gpt_bigcode", "t5"];
+
 /// The model types whose projections are `Conv1D`, which no quantiser replaces.
 const CONV1D_TYPES: [&str; 5] =
     ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "gpt-sw3"];
@@ -53,8 +56,10 @@ impl Display for Reason {
     }
 }
 
-pub(super) fn is_checked(model_type: &str) -> bool {
+/// Whether transformers is known to decode a model of this type, whose codes may be `packed`.
+pub(super) fn is_checked(model_type: &str, packed: bool) -> bool {
     CHECKED_TYPES.split_whitespace().any(|checked| checked == model_type)
+        && !(packed && UNPACKED_TYPES.contains(&model_type))
 }
 
 /// Why quantisers leave the weight of this module, if they do.
@@ -93,18 +98,23 @@ pub(super) fn reason_to_leave(module: &str, model_type: Option<&str>) -> Option<
 
 /// Why transformers may not decode the weight of this module, if that is so.
 pub(super) fn reason_not_to_load(module: &str, scheme: Scheme) -> Option<Reason> {
-    let mut parts = module.split('.');
-    if !parts.clone().any(|part| part.parse::<u64>().is_ok()) {
+    if !module.split('.').any(|part| part.parse::<u64>().is_ok()) {
         Some(Reason::OutsideLayers)
-    } else if parts.any(|part| part == "experts") && !EXPERT_SCHEMES.contains(&scheme) {
+    } else if is_expert(module) && !EXPERT_SCHEMES.contains(&scheme) {
         Some(Reason::Experts)
     } else {
         None
     }
 }
 
-/// transformers joins a layer's experts into one tensor as it loads them.
-const EXPERT_SCHEMES: &[Scheme] = Scheme::ALL;
+/// transformers joins a layer's experts into one tensor as it loads them. In the other schemes that
+/// fails, or for NVFP4 loses the global scales.
+const EXPERT_SCHEMES: [Scheme; 5] =
+    [Scheme::Fp8Tensor, Scheme::Fp8Channel, Scheme::Fp8Block, Scheme::Int4Group, Scheme::Mxfp4];
+
+pub(super) fn is_expert(name: &str) -> bool {
+    name.split('.').any(|part| part == "experts")
+}
 
 /// compressed-tensors' patterns for exactly these modules, in the model with a head or without.
 pub(super) fn patterns(modules: &[&str]) -> Vec<String> {

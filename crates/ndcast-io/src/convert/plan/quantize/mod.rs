@@ -96,8 +96,8 @@ impl<'a> Planner<'a, '_> {
             _ if stem == Some("adapter_model") || !(stem == Some("model") || is_only) => {
                 "no loader decodes a quantised file of this name".to_owned()
             }
-            Some(kind) if !layers::is_checked(kind) => format!(
-                "transformers is not known to decode the quantised layers of a {kind:?} model, \
+            Some(kind) if !layers::is_checked(kind, quantizer.layout.codes.bits() < 8) => format!(
+                "transformers is not known to decode {scheme} layers in a {kind:?} model, \
                  and it may load them without their scales"
             ),
             None if is_another_librarys || !is_only => "it is not a transformers model".to_owned(),
@@ -236,6 +236,15 @@ impl<'a> Planner<'a, '_> {
             self.share_global_scales(&positions, &quantized);
         }
 
+        let plain_expert = quantizer.left.iter().find(|(_, key)| layers::is_expert(key));
+        if let Some((reason, key)) = plain_expert
+            && quantizer.is_loaded
+            && quantized.iter().any(|module| layers::is_expert(module))
+        {
+            let message =
+                format!("it is {reason}, but transformers needs all experts quantised or none");
+            return Err(Error::new(ErrorKind::Scale, message).in_tensor(key));
+        }
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
         quantizer
             .left
