@@ -115,9 +115,12 @@ def tiny(model_type: str, work: Path, dtype: Any = torch.bfloat16) -> None:
             parameter.normal_(std=0.1)
     model.save_pretrained(work / model_type)
     refused = PACKED if model_type in ("falcon", "gpt_bigcode", "t5") else []
+    stored = ndcast("inspect", work / model_type)["tensors"]
+    if any(".experts.0." in tensor["key"] for tensor in stored):
+        refused = ["int8-channel", "nvfp4"]
     for scheme in SCHEMES:
         if scheme in refused:
-            assert "not known to decode" in refusal(
+            assert "transformers" in refusal(
                 "convert", work / model_type, work / "refused", "--quantize", scheme
             )
         else:

@@ -11,7 +11,7 @@ use crate::folder::{Folder, Run};
 #[test]
 fn every_command_has_help_with_an_example_and_json() {
     let folder = Folder::new();
-    for command in ["inspect", "convert", "compare", "shape-info", "dtype", "completions"] {
+    for command in ["inspect", "show", "convert", "compare", "shape-info", "dtype", "completions"] {
         let help = folder.run(&format!("{command} --help")).exits(0);
         help.prints("Example").prints(&format!("  ndcast {command} ")).prints("--json");
     }
@@ -62,7 +62,8 @@ fn inspect_gives_the_size_of_quantised_blocks() {
 fn inspect_lists_the_header() {
     let folder = Folder::new();
     let expected = "safetensors: 3 tensors, 18 B\n  format = pt\n\n\
-        NAME  DTYPE  SHAPE  SIZE\nw     f32    [3]    12 B\nb     f32    [1]    4 B\nn     i8     [2]    2 B\n";
+        NAME  DTYPE  SHAPE  SIZE\nb     f32    [1]    4 B\nn     i8     [2]    2 B\nw     f32    [3]    12 B\n\n\
+        DTYPE  TENSORS  PARAMETERS  SIZE\nf32    2        4           16 B\ni8     1        2           2 B\n";
     assert_eq!(folder.run("inspect in.safetensors").exits(0).stdout, expected);
 
     let mut listing = folder.json("inspect in.safetensors");
@@ -73,7 +74,9 @@ fn inspect_lists_the_header() {
     );
     assert_eq!(
         listing,
-        json!({ "format": "safetensors", "version": null, "bytes": 18, "metadata": { "format": "pt" }, "warnings": [], "tensors": null })
+        json!({ "format": "safetensors", "version": null, "bytes": 18, "metadata": { "format": "pt" }, "warnings": [], "tensors": null,
+                "dtypes": { "f32": { "tensors": 2, "parameters": 4, "bytes": 16 }, "i8": { "tensors": 1, "parameters": 2, "bytes": 2 } },
+                "quantized": [] })
     );
 }
 
@@ -98,11 +101,13 @@ fn inspect_adds_stats_on_request() {
 #[test]
 fn a_name_never_becomes_a_terminal_escape() {
     let folder = Folder::new();
-    let name = "a\u{1b}[2J\u{9b}\u{202e}\"\nz";
+    let name = "a\u{1b}[2J\u{9b}\u{202e}\u{200e}\u{200f}\"\nz";
     folder.safetensors("odd.safetensors", &[(name, "F32", 1, &1e9_f32.to_le_bytes())]);
     for arguments in [
         "inspect odd.safetensors --stats",
         "inspect odd.safetensors --json",
+        "show odd.safetensors --json",
+        "show odd.safetensors 2J",
         "compare odd.safetensors in.safetensors",
         "convert odd.safetensors o.npy --dry-run",
         "convert odd.safetensors o.npz --to f16",
@@ -112,7 +117,8 @@ fn a_name_never_becomes_a_terminal_escape() {
         let printed = stdout + &stderr;
         assert!(printed.contains("[2J"), "{printed}");
         assert!(
-            !printed.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !printed.contains("\nz"),
+            !printed.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{200e}', '\u{200f}'])
+                && !printed.contains("\nz"),
             "{printed}"
         );
     }
@@ -147,6 +153,7 @@ fn compare_exits_with_1_on_a_difference() {
     assert_eq!(
         findings["tensors"][1],
         json!({ "key": "b", "verdict": "equal", "mismatches": 0, "max_absolute_error": 0.25, "max_relative_error": 0.125,
+                "relative_rms_error": 0.125, "cosine": 1.0, "worst_index": [0],
                 "a": { "dtype": "f32", "type_name": "F32", "shape": [1] }, "b": { "dtype": "u8", "type_name": "U8", "shape": [1] } })
     );
 }

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use ndcast::shape::Shape;
+use ndcast::tensor::TensorView;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -49,6 +51,14 @@ impl Folder {
             [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat(),
         )
         .unwrap();
+    }
+
+    /// Writes `f32` tensors, each a name, extents and values.
+    pub(crate) fn floats(&self, file: &str, tensors: &[(&str, &[usize], &[f32])]) {
+        let views = tensors.iter().map(|&(name, extents, values)| {
+            (name, TensorView::from_slice(Shape::new(extents).unwrap(), values).unwrap())
+        });
+        ndcast::io::save(self.path(file), views).unwrap();
     }
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {

@@ -2,9 +2,11 @@
 
 mod commands;
 mod convert;
+mod debugging;
 mod folder;
 mod nd4j;
 mod readme;
 mod released;
+mod show;
 #[cfg(unix)]
 mod unix;

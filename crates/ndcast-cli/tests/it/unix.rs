@@ -65,14 +65,50 @@ fn a_write_that_finds_no_room_leaves_the_old_output() {
     assert_untouched(&folder);
 }
 
-#[test]
-fn a_terminal_gets_a_progress_bar() {
-    let folder = with_big_input(16 << 30);
+/// The two ends of a pseudo-terminal: the one that sees the screen, and the command's.
+fn open_terminal() -> (File, File) {
     let controller = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     pty::grantpt(&controller).unwrap();
     pty::unlockpt(&controller).unwrap();
     let name = pty::ptsname(&controller, Vec::new()).unwrap();
-    let terminal = File::options().write(true).open(name.to_str().unwrap()).unwrap();
+    (controller.into(), File::options().write(true).open(name.to_str().unwrap()).unwrap())
+}
+
+#[test]
+fn a_terminal_gets_colour_unless_it_is_turned_off() {
+    for no_color in [None, Some("1")] {
+        let (mut controller, terminal) = open_terminal();
+        let folder = Folder::new();
+        let mut command = folder.command("inspect in.safetensors");
+        command.env_clear().env("TERM", "xterm").envs(no_color.map(|value| ("NO_COLOR", value)));
+        assert!(command.stdout(terminal).status().unwrap().success());
+        let mut screen = [0; 16];
+        controller.read_exact(&mut screen).unwrap();
+        assert_eq!(screen.contains(&0x1b), no_color.is_none());
+    }
+}
+
+#[test]
+fn reading_values_gets_a_progress_bar_too() {
+    let folder = with_big_input(16 << 30);
+    for arguments in ["compare big.npy big.npy", "inspect big.npy --stats"] {
+        let (mut controller, terminal) = open_terminal();
+        let child =
+            folder.command(arguments).env("TERM", "xterm").stderr(terminal).spawn().unwrap();
+        let mut screen = Vec::new();
+        while !String::from_utf8_lossy(&screen).contains("/16.00 GiB") {
+            let mut byte = [0];
+            controller.read_exact(&mut byte).expect("the bar is drawn before the command ends");
+            screen.extend(byte);
+        }
+        stop(child, Signal::INT).exits(130);
+    }
+}
+
+#[test]
+fn a_terminal_gets_a_progress_bar() {
+    let folder = with_big_input(16 << 30);
+    let (controller, terminal) = open_terminal();
     let child = folder
         .command("convert big.npy out.npz --force")
         .env("TERM", "xterm")
@@ -80,7 +116,7 @@ fn a_terminal_gets_a_progress_bar() {
         .spawn()
         .unwrap();
 
-    let (mut controller, mut screen) = (File::from(controller), Vec::new());
+    let (mut controller, mut screen) = (controller, Vec::new());
     while !String::from_utf8_lossy(&screen).contains("/16.00 GiB") {
         let mut bytes = [0; 256];
         let len = controller.read(&mut bytes).expect("the bar is drawn before the command ends");

@@ -14,7 +14,7 @@ mod views;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ndcast_dtype::DType;
 use ndcast_shape::Layout;
@@ -67,6 +67,8 @@ pub struct Checkpoint<'a> {
     /// The positions of the entries, sorted by key.
     by_key: Vec<usize>,
     is_lone_array: bool,
+    /// The text of a config that the caller gave.
+    config: Option<Arc<[u8]>>,
     /// Found when it is first asked for.
     quantized: OnceLock<Quantized>,
     /// What else is in the folder, if it was opened by that.
@@ -111,6 +113,7 @@ impl<'a> Checkpoint<'a> {
             by_key,
             is_lone_array,
             neighbours: None,
+            config: None,
             quantized: OnceLock::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! Opening a file, a folder of shards or a byte slice.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use ndcast_dtype::DType;
 
@@ -29,6 +30,7 @@ use crate::limits::Limit;
 #[must_use]
 pub struct OpenOptions {
     read: ReadOptions,
+    config: Option<Arc<[u8]>>,
 }
 
 impl OpenOptions {
@@ -61,6 +63,13 @@ impl OpenOptions {
     #[cfg(feature = "dl4j-layers")]
     pub fn layers(mut self, layers: bool) -> Self {
         self.read.layers = layers;
+        self
+    }
+
+    /// Gives the text of the model's `config.json`, in place of any beside the file. Some
+    /// [quantised weights](Checkpoint::quantized_weights) cannot be decoded without it.
+    pub fn config(mut self, json: impl AsRef<[u8]>) -> Self {
+        self.config = Some(json.as_ref().into());
         self
     }
 
@@ -104,6 +113,6 @@ impl OpenOptions {
             }
         };
         Limit::expansion(checkpoint.stored_len()).check(checkpoint.storage_len())?;
-        Ok(checkpoint)
+        Ok(Checkpoint { config: self.config.clone(), ..checkpoint })
     }
 }

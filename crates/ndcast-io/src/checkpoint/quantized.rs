@@ -5,7 +5,7 @@ use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 use serde_json::Value;
 
-use super::{Checkpoint, Config};
+use super::{CONFIG_NAME, Checkpoint, Config};
 use crate::blocks::scaled::Decoded;
 use crate::blocks::{Cast, Producer};
 use crate::bytes::{Poll, Source};
@@ -165,6 +165,9 @@ impl Evidence for Checkpoint<'_> {
     }
 
     fn json_beside(&self, name: &str) -> Result<Value> {
+        if let Some(text) = self.config.as_ref().filter(|_| name == CONFIG_NAME) {
+            return Config::read(&Source::Bytes(text))?.to_value();
+        }
         match self.path().map(|path| path.with_file_name(name)).filter(|path| path.is_file()) {
             Some(path) => Config::read(&Source::open(&path)?)?
                 .to_value()

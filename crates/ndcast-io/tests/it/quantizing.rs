@@ -127,7 +127,10 @@ fn model(model_type: &str) -> Tree {
         .map(|(&name, values)| (name, "F32", &[32, 64][..], le(values)));
     let tree = Tree::new();
     tree.write("m/model.safetensors", safetensors(&Vec::from_iter(tensors)));
-    tree.write("m/config.json", format!("{{\n  \"model_type\": \"{model_type}\"\n}}\n"));
+    tree.write(
+        "m/config.json",
+        format!("{{\n  \"model_type\": \"{model_type}\",\n  \"dtype\": \"bfloat16\"\n}}\n"),
+    );
     tree
 }
 
@@ -186,6 +189,7 @@ fn a_model_that_may_load_and_be_wrong_is_refused() {
         ("llama", to(Scheme::Fp8Block), "a smaller --group-size"),
         ("llama", to(Scheme::Int4Group), "a smaller --group-size"),
         ("llama", to(Scheme::Mxfp4).cast("*embed*"), "it is an embedding"),
+        ("t5", to(Scheme::Mxfp4), "mxfp4 layers in a \"t5\" model"),
     ] {
         let tree = model(model_type);
         assert_fails(tree.convert_model("m", "out", options), ErrorKind::Scale, words);
@@ -196,4 +200,30 @@ fn a_model_that_may_load_and_be_wrong_is_refused() {
         ErrorKind::Options,
         "group size",
     );
+}
+
+#[test]
+fn a_mixture_of_experts_is_quantised_only_as_transformers_loads_it() {
+    let names = ["l.0.attn.o.weight", "l.0.experts.0.w1.weight", "l.0.experts.1.w1.weight"];
+    let tree = Tree::new();
+    tree.write(
+        "m/model.safetensors",
+        safetensors(&names.map(|name| (name, "F32", &[1, 32][..], le(&noise(32))))),
+    );
+    tree.write("m/config.json", r#"{"model_type": "mixtral", "torch_dtype": "float32"}"#);
+    for options in
+        [to(Scheme::Nvfp4), to(Scheme::Int8Channel), to(Scheme::Fp8Tensor).keep("*.1.w1*")]
+    {
+        assert_fails(
+            tree.convert_model("m", "out", options),
+            ErrorKind::Scale,
+            "cannot load such a model",
+        );
+    }
+    let warnings = tree.convert_model("m", "out", to(Scheme::Mxfp8)).unwrap();
+    assert!(
+        warnings.contains("(an expert") && warnings.contains("now says bfloat16"),
+        "{warnings}"
+    );
+    assert!(tree.text("out/config.json").contains(r#""torch_dtype": "bfloat16""#));
 }

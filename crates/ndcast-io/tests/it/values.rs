@@ -186,3 +186,34 @@ fn tensors_are_paired_by_key() {
     );
     assert_eq!(verdicts(&npy("|i1", "()", &[1]), &safetensors(&[byte("any")])), [Equal]);
 }
+
+#[test]
+fn the_rms_error_holds_across_blocks_and_at_the_ends_of_the_range() {
+    let a: Vec<f32> = (0..300_001).map(|at| (at % 7) as f32 - 3.0).collect();
+    let mut b = a.clone();
+    (b[5], b[299_000], b[299_007]) = (a[5] + 0.5, a[299_000] + 2.0, a[299_007] - 2.0);
+    let (x, y) = (vector(&a), vector(&b));
+    let comparison = CompareOptions::new().compare(&x, &y).unwrap();
+    let norm = |values: &[f32]| values.iter().map(|&it| f64::from(it * it)).sum::<f64>();
+    let tensor = &comparison.tensors()[0];
+    assert_eq!((tensor.worst_index(), tensor.mismatch_count()), (Some(vec![299_000]), Some(3)));
+    assert_eq!(tensor.relative_rms_error(), Some((8.25 / norm(&a).max(norm(&b))).sqrt()));
+
+    for unit in [1e-200, 1e200] {
+        let (a, b) = ([3.0 * unit, 0.0], [3.0 * unit, 4.0 * unit]);
+        let (x, y) = (vector::<f64>(&a), vector::<f64>(&b));
+        let error =
+            CompareOptions::new().compare(&x, &y).unwrap().tensors()[0].relative_rms_error();
+        assert!((error.unwrap() - 0.8).abs() < 1e-12, "{error:?}");
+    }
+}
+
+#[test]
+fn stats_of_every_bf16_are_those_of_the_same_values_as_f64() {
+    let values: Vec<_> = (0..=u16::MAX).map(bf16::from_bits).collect();
+    let wide: Vec<_> = values.iter().map(|value| value.to_f64()).collect();
+    let [narrow, wide] = [vector(&values).stats("w"), vector(&wide).stats("w")].map(Result::unwrap);
+    assert_eq!((narrow.range(), narrow.zero_count(), narrow.nan_count()), (wide.range(), 2, 254));
+    assert!(narrow.histogram().eq(wide.histogram()));
+    assert!(narrow.histogram().skip(1).take(10).all(|(_, count)| count == 2 * 4 * 128));
+}

@@ -154,6 +154,9 @@ impl Answer for Findings<'_> {
             count => write!(out, "\n{}: {count} of {all}", style("Different").red().bold())?,
         }
         let errors = self.compared.iter().filter_map(ComparedTensor::relative_rms_error);
+        if errors.clone().next().is_none() {
+            return writeln!(out);
+        }
         let (rms, absolute) = (Number::Real(errors.fold(0.0, f64::max)), self.max_absolute_error);
         writeln!(out, "; largest error {absolute:.3}, and {rms:.3} relative RMS")
     }

@@ -17,7 +17,7 @@ const LEGEND: &str = "\
 MAGNITUDES: under 2^-24, a bar for each factor of 16, then 2^16 and over.
 FITS: the narrowest dtype in which no value overflows or becomes zero; with =,
 the narrowest in which none changes. A model may still suffer in one that fits:
-rounding its norms to f4e2m1 can raise perplexity by a quarter.";
+one norm that fitted f4e2m1 raised a model's perplexity by a quarter.";
 
 impl Answer for Listing<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {

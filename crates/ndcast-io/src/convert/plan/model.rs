@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use ndcast_dtype::DType;
 use serde_json::Value;
 
 use super::files::Content;
@@ -131,7 +132,7 @@ impl<'a> Planner<'a, '_> {
             .iter()
             .filter(|it| if has_own { it.folder == folder } else { it.folder.starts_with(folder) });
         let items = described.flat_map(|it| &self.items[it.items.clone()]);
-        let dtype = self.new_model_dtype(items.clone());
+        let mut dtype = self.new_model_dtype(items.clone());
         if let Some(to) = self
             .options
             .to
@@ -160,6 +161,26 @@ impl<'a> Planner<'a, '_> {
             })?;
         }
         if let Some(quantization) = quantization {
+            let stated = config.to_value()?;
+            if let Some(needed) = self.dtype_to_load().filter(|_| stated["model_type"].is_string())
+            {
+                let stated = DTYPE_KEYS.iter().find_map(|&key| stated[key].as_str());
+                if stated.is_none()
+                    && items.clone().any(|item| {
+                        matches!(item.dtype, DType::F16 | DType::F32) && item.shape.rank() == 2
+                    })
+                {
+                    config = config
+                        .without(|keys| keys == ["dtype"])?
+                        .with("dtype", &"bfloat16".into())?;
+                }
+                if stated.is_some_and(|name| name != "bfloat16") && self.options.to.is_none() {
+                    self.warn(format_args!(
+                        "{path:?} now says bfloat16, the only dtype that this scheme runs in"
+                    ));
+                }
+                dtype = Some(needed);
+            }
             config = config.with(CONFIG_KEY, quantization)?;
         }
         let mut edits = Vec::new();

@@ -96,24 +96,27 @@ pub(super) fn reason_to_leave(module: &str, model_type: Option<&str>) -> Option<
     )
 }
 
-/// Why transformers may not decode the weight of this module, if that is so.
-pub(super) fn reason_not_to_load(module: &str, scheme: Scheme) -> Option<Reason> {
-    if !module.split('.').any(|part| part.parse::<u64>().is_ok()) {
-        Some(Reason::OutsideLayers)
-    } else if is_expert(module) && !EXPERT_SCHEMES.contains(&scheme) {
-        Some(Reason::Experts)
-    } else {
-        None
-    }
+/// Whether a module is in one of a model's repeated layers. Others may be tied, or left out of a model.
+pub(super) fn is_in_a_layer(module: &str) -> bool {
+    module.split('.').any(|part| part.parse::<u64>().is_ok())
 }
 
-/// transformers joins a layer's experts into one tensor as it loads them. In the other schemes that
-/// fails, or for NVFP4 loses the global scales.
-const EXPERT_SCHEMES: [Scheme; 5] =
-    [Scheme::Fp8Tensor, Scheme::Fp8Channel, Scheme::Fp8Block, Scheme::Int4Group, Scheme::Mxfp4];
-
+/// Whether a name is that of one expert's own layer, and not of a stack of them.
 pub(super) fn is_expert(name: &str) -> bool {
-    name.split('.').any(|part| part == "experts")
+    name.split_once("experts.")
+        .is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// Whether transformers loads quantised experts in a scheme, and whether it loads plain ones.
+///
+/// It joins a layer's experts into one tensor as it loads them, which works only in these cases.
+pub(super) fn loads_experts(scheme: Scheme) -> (bool, bool) {
+    match scheme {
+        Scheme::Fp8Tensor | Scheme::Fp8Channel | Scheme::Fp8Block => (true, true),
+        Scheme::Int4Group | Scheme::Mxfp4 => (true, false),
+        Scheme::Mxfp8 => (false, true),
+        Scheme::Int8Channel | Scheme::Nvfp4 => (false, false),
+    }
 }
 
 /// compressed-tensors' patterns for exactly these modules, in the model with a head or without.

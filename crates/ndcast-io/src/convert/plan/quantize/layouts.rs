@@ -55,6 +55,11 @@ impl Layout {
         }?)
     }
 
+    /// Whether compressed-tensors decodes it only to `bf16`, which the model must then be loaded as.
+    pub(super) fn needs_bf16(&self) -> bool {
+        matches!(self.scheme, Scheme::Mxfp8 | Scheme::Mxfp4 | Scheme::Nvfp4)
+    }
+
     pub(super) fn block(&self, [rows, cols]: [usize; 2]) -> [usize; 2] {
         match self.cover {
             Cover::Tensor => [rows, cols],

@@ -106,6 +106,14 @@ impl<'a> Planner<'a, '_> {
                     "a model cannot be renamed and quantised at once; rename it first",
                 ));
             }
+            Some(_)
+                if quantizer.layout.needs_bf16()
+                    && self.options.to.is_some_and(|to| to != DType::BF16) =>
+            {
+                return Err(Error::options(format_args!(
+                    "transformers runs {scheme} only in a model of bf16"
+                )));
+            }
             _ => return Ok(Some(quantizer)),
         };
         if is_only {
@@ -216,7 +224,11 @@ impl<'a> Planner<'a, '_> {
                 layers::reason_to_leave(module, model_type.as_deref())
                     .filter(|_| *is_loaded || !is_named)
             })
-            .or_else(|| layers::reason_not_to_load(module, layout.scheme).filter(|_| *is_loaded))
+            .or((*is_loaded && !layers::is_in_a_layer(module)).then_some(Reason::OutsideLayers))
+            .or((*is_loaded
+                && layers::is_expert(module)
+                && !layers::loads_experts(layout.scheme).0)
+                .then_some(Reason::Experts))
             .or(is_partial.then_some(Reason::PartialBlock));
         reason.map_or(Ok([rows, cols]), Err)
     }
@@ -237,12 +249,15 @@ impl<'a> Planner<'a, '_> {
         }
 
         let plain_expert = quantizer.left.iter().find(|(_, key)| layers::is_expert(key));
+        let is_mixed = quantized.iter().any(|module| layers::is_expert(module));
+        let scheme = quantizer.layout.scheme;
         if let Some((reason, key)) = plain_expert
             && quantizer.is_loaded
-            && quantized.iter().any(|module| layers::is_expert(module))
+            && (is_mixed || !layers::loads_experts(scheme).1)
         {
-            let message =
-                format!("it is {reason}, but transformers needs all experts quantised or none");
+            let message = format!(
+                "it is {reason}, and transformers cannot load such a model in {scheme}; fp8-channel can quantise every expert"
+            );
             return Err(Error::new(ErrorKind::Scale, message).in_tensor(key));
         }
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
@@ -273,6 +288,12 @@ impl<'a> Planner<'a, '_> {
         self.quantization =
             (!quantized.is_empty()).then(|| quantizer.layout.config(&quantized, &left));
         Ok(())
+    }
+
+    /// The dtype that transformers must load a model in, if the scheme leaves no choice.
+    pub(super) fn dtype_to_load(&self) -> Option<DType> {
+        let layout = Layout::new(self.options.quantize?, USUAL_GROUP);
+        layout.needs_bf16().then_some(DType::BF16)
     }
 
     fn share_global_scales(&mut self, positions: &[usize], modules: &[&str]) {
