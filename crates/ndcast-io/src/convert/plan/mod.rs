@@ -1,5 +1,6 @@
 //! A conversion that has been worked out, and not yet run.
 
+mod config;
 mod dtypes;
 mod files;
 mod metadata;

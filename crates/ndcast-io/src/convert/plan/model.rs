@@ -1,22 +1,17 @@
 //! Planning the conversion of a model's whole folder.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use ndcast_dtype::DType;
-use serde_json::Value;
-
+use super::config::Converted;
 use super::files::Content;
-use super::metadata::{DTYPE_KEYS, respelled};
 use super::planner::Planner;
 use super::{Input, Plan};
-use crate::bytes::Source;
-use crate::checkpoint::{Asset, CONFIG_NAME, Checkpoint, Config, Model};
+use crate::checkpoint::{Asset, CONFIG_NAME, Checkpoint, Model};
 use crate::convert::options::ConvertOptions;
 use crate::error::{Error, Result};
 use crate::formats::Format;
-use crate::index::quantized::{CONFIG_KEY, SIDE_FILES};
+use crate::index::quantized::SIDE_FILES;
 use crate::warning::listed;
 
 impl ConvertOptions {
@@ -87,15 +82,6 @@ impl ConvertOptions {
     }
 }
 
-/// What became of one of a model's checkpoints.
-struct Converted<'a> {
-    folder: &'a Path,
-    items: Range<usize>,
-    is_decoded: bool,
-    /// What its config must say of the weights that are quantised.
-    quantization: Option<Value>,
-}
-
 impl<'a> Planner<'a, '_> {
     fn add_checkpoint(
         &mut self,
@@ -115,87 +101,6 @@ impl<'a> Planner<'a, '_> {
         }
         let is_decoded = self.options.dequantize && !checkpoint.quantized_weights().is_empty();
         Ok(Converted { folder, items, is_decoded, quantization })
-    }
-
-    /// What becomes of a config.
-    fn config(
-        &mut self,
-        path: &Path,
-        source: &'a Source<'static>,
-        converted: &[Converted<'_>],
-    ) -> Result<Content<'a>> {
-        // A config describes the checkpoints beside it, or else those below it.
-        let folder = path.parent().unwrap_or(path);
-        let own = converted.iter().filter(|it| it.folder == folder);
-        let has_own = own.clone().next().is_some();
-        let described = converted
-            .iter()
-            .filter(|it| if has_own { it.folder == folder } else { it.folder.starts_with(folder) });
-        let items = described.flat_map(|it| &self.items[it.items.clone()]);
-        let mut dtype = self.new_model_dtype(items.clone());
-        if let Some(to) = self
-            .options
-            .to
-            .filter(|&to| to.bits() <= 8 && items.clone().any(|item| item.dtype == to))
-        {
-            self.warn(format_args!("{path:?} keeps its dtype, since no model is loaded as {to}"));
-        }
-        let is_decoded = own.clone().any(|it| it.is_decoded);
-        let mut quantizations = own.filter_map(|it| it.quantization.as_ref());
-        let quantization = quantizations.next();
-        if quantizations.any(|other| Some(other) != quantization) {
-            let message =
-                "one config cannot describe the checkpoints beside it, whose layers differ";
-            return Err(Error::options(message).in_file(source.path()));
-        }
-        if dtype.is_none() && !is_decoded && quantization.is_none() {
-            return Ok(Content::Copy(source));
-        }
-
-        let mut config = Config::read(source)?;
-        if is_decoded || quantization.is_some() {
-            // MLX has the shorter key.
-            config = config.without(|keys| {
-                keys.last().is_some_and(|key| key == CONFIG_KEY)
-                    || (is_decoded && keys == ["quantization"])
-            })?;
-        }
-        if let Some(quantization) = quantization {
-            let stated = config.to_value()?;
-            if let Some(needed) = self.dtype_to_load().filter(|_| stated["model_type"].is_string())
-            {
-                let stated = DTYPE_KEYS.iter().find_map(|&key| stated[key].as_str());
-                if stated.is_none()
-                    && items.clone().any(|item| {
-                        matches!(item.dtype, DType::F16 | DType::F32) && item.shape.rank() == 2
-                    })
-                {
-                    config = config
-                        .without(|keys| keys == ["dtype"])?
-                        .with("dtype", &"bfloat16".into())?;
-                }
-                if stated.is_some_and(|name| name != "bfloat16") && self.options.to.is_none() {
-                    self.warn(format_args!(
-                        "{path:?} now says bfloat16, the only dtype that this scheme runs in"
-                    ));
-                }
-                dtype = Some(needed);
-            }
-            config = config.with(CONFIG_KEY, quantization)?;
-        }
-        let mut edits = Vec::new();
-        config.visit(&mut |member| {
-            // A model of several parts may give an object with a dtype for each.
-            let is_dtype = member.keys.iter().rev().take(2).any(|key| DTYPE_KEYS.contains(&&**key));
-            if let (true, Some(dtype)) =
-                (is_dtype && !member.keys.iter().any(|key| key == CONFIG_KEY), dtype)
-            {
-                let new = respelled(member.json, dtype).filter(|new| new != member.json);
-                edits.extend(new.map(|new| (member.span, new)));
-            }
-        })?;
-        let is_same = edits.is_empty() && !is_decoded && quantization.is_none();
-        Ok(if is_same { Content::Copy(source) } else { Content::Config(config.edited(edits)) })
     }
 
     fn check_file_names(&self) -> Result<()> {

@@ -290,10 +290,9 @@ impl<'a> Planner<'a, '_> {
         Ok(())
     }
 
-    /// The dtype that transformers must load a model in, if the scheme leaves no choice.
-    pub(super) fn dtype_to_load(&self) -> Option<DType> {
-        let layout = Layout::new(self.options.quantize?, USUAL_GROUP);
-        layout.needs_bf16().then_some(DType::BF16)
+    /// Whether transformers runs the scheme only in a model of `bf16`.
+    pub(super) fn needs_bf16(&self) -> bool {
+        self.options.quantize.is_some_and(|scheme| Layout::new(scheme, USUAL_GROUP).needs_bf16())
     }
 
     fn share_global_scales(&mut self, positions: &[usize], modules: &[&str]) {
