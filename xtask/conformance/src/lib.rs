@@ -149,6 +149,7 @@ pub fn cast(from: DType, to: DType, bits: u64) -> u64 {
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/casts.md")]
 #[doc = include_str!("../../../docs/scaled.md")]
+#[doc = include_str!("../../../docs/loading.md")]
 #[doc = include_str!("../../../docs/dtypes.md")]
 #[doc = include_str!("../../../docs/shapes.md")]
 struct Manual;

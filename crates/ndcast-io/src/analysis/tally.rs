@@ -7,8 +7,8 @@ pub(super) const BINS: usize = 12;
 
 /// Loops over so many lanes are vectorised by the compiler.
 const LANES: usize = 16;
-/// The most values in a run whose count in each lane fits a byte.
-const RUN: usize = 128 * LANES;
+/// The values that are counted together.
+const RUN: usize = 2048;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tally {
@@ -62,38 +62,18 @@ impl Tally {
         for (exponent, value) in exponents.iter_mut().zip(run) {
             *exponent = (value.to_bits() >> 23) as u8;
         }
-        let at_least = |least: u8| {
-            let mut counts = [0_u8; LANES];
-            for lanes in exponents.as_chunks::<LANES>().0 {
-                for (count, &exponent) in counts.iter_mut().zip(lanes) {
-                    *count += u8::from(exponent >= least);
-                }
-            }
-            counts.iter().map(|&count| u64::from(count)).sum::<u64>()
-        };
-        if at_least(u8::MAX) > 0 {
+        if exponents.iter().fold(0, |most, &exponent| most.max(exponent)) == u8::MAX {
             return false;
         }
-
-        let (mut mins, mut maxes) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
-        for lanes in run.as_chunks::<LANES>().0 {
-            for ((min, max), &value) in mins.iter_mut().zip(&mut maxes).zip(lanes) {
-                *min = if value < *min { value } else { *min };
-                *max = if value > *max { value } else { *max };
-            }
-        }
-        mins.into_iter().zip(maxes).for_each(|(min, max)| self.widen_range(min.into(), max.into()));
+        let (min, max) = range_of(run);
+        self.widen_range(min.into(), max.into());
 
         let zeros = u64::from(run.iter().map(|&value| u32::from(value == 0.0)).sum::<u32>());
         self.zeros += zeros;
         let mut left = RUN as u64 - zeros;
-        for (bin, edge) in self
-            .bins
-            .iter_mut()
-            .zip((127 + FIRST_EDGE..).step_by(EDGE_STEP as usize))
-            .take(BINS - 1)
-        {
-            let above = if left == 0 { 0 } else { at_least(edge as u8) };
+        let edges = (127 + FIRST_EDGE..).step_by(EDGE_STEP as usize);
+        for (bin, edge) in self.bins[..BINS - 1].iter_mut().zip(edges) {
+            let above = if left == 0 { 0 } else { count_from(edge as u8, &exponents) };
             (*bin, left) = (*bin + left - above, above);
         }
         self.bins[BINS - 1] += left;
@@ -113,4 +93,26 @@ impl Tally {
         self.infinities += other.infinities;
         self.bins.iter_mut().zip(other.bins).for_each(|(bin, count)| *bin += count);
     }
+}
+
+/// Counts in bytes, of which a vector holds the most.
+fn count_from(least: u8, exponents: &[u8]) -> u64 {
+    let count = |part: &[u8; 128]| {
+        part.iter().fold(0_u8, |count, &exponent| count + u8::from(exponent >= least))
+    };
+    exponents.as_chunks().0.iter().map(|part| u64::from(count(part))).sum()
+}
+
+fn range_of(values: &[f32]) -> (f32, f32) {
+    let (lesser, greater) =
+        (|a: f32, b| if a < b { a } else { b }, |a: f32, b| if a > b { a } else { b });
+    let (mut mins, mut maxes) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
+    for lanes in values.as_chunks::<LANES>().0 {
+        mins = std::array::from_fn(|lane| lesser(mins[lane], lanes[lane]));
+        maxes = std::array::from_fn(|lane| greater(maxes[lane], lanes[lane]));
+    }
+    (
+        mins.into_iter().fold(f32::INFINITY, lesser),
+        maxes.into_iter().fold(f32::NEG_INFINITY, greater),
+    )
 }

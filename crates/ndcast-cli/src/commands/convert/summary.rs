@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report, Scheme};
 use ndcast::{Backend, DType};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::console::Answer;
 use crate::table::{self, Table};
 use crate::text::{counted, printable, size};
 
 #[derive(Serialize)]
-pub(super) struct Summary<'p> {
+pub(super) struct Summary<'p, 'a> {
     output: Cow<'p, str>,
     format: &'static str,
     dry_run: bool,
@@ -22,7 +22,7 @@ pub(super) struct Summary<'p> {
     backend: &'static str,
     warnings: Vec<String>,
     dropped: Vec<&'p str>,
-    tensors: Vec<Tensor<'p>>,
+    tensors: Tensors<'p, 'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<File<'p>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -31,6 +31,12 @@ pub(super) struct Summary<'p> {
     relative_rms_error: Option<f64>,
     #[serde(skip)]
     elapsed: Duration,
+}
+
+/// Each is described only as it is printed, since there may be very many.
+struct Tensors<'p, 'a> {
+    plan: &'p Plan<'a>,
+    report: Option<&'p Report>,
 }
 
 #[derive(Serialize)]
@@ -63,15 +69,14 @@ struct File<'p> {
     bytes: Option<u64>,
 }
 
-impl<'p> Summary<'p> {
+impl<'p, 'a> Summary<'p, 'a> {
     /// `run` is absent for a dry run.
     pub(super) fn new(
         output: &'p Path,
-        plan: &'p Plan<'_>,
-        run: Option<(&Report, Duration)>,
+        plan: &'p Plan<'a>,
+        run: Option<(&'p Report, Duration)>,
     ) -> Self {
         let (report, elapsed) = run.unzip();
-        let named = |name: &'p Path| Some(name.to_string_lossy()).filter(|name| !name.is_empty());
         let file = |file: PlannedFile<'p>| {
             Some(File {
                 name: named(file.name())?,
@@ -79,7 +84,36 @@ impl<'p> Summary<'p> {
                 bytes: file.output_len(),
             })
         };
-        let tensor = |planned: PlannedTensor<'p>| {
+        Self {
+            output: output.to_string_lossy(),
+            format: plan.format().name(),
+            dry_run: report.is_none(),
+            bytes: report.map(Report::output_len).or(plan.output_len()),
+            backend: report.map_or_else(Backend::best, Report::backend).name(),
+            warnings: report
+                .map_or(plan.warnings(), Report::warnings)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            dropped: plan.dropped().map(Entry::key).collect(),
+            tensors: Tensors { plan, report },
+            files: plan.files().filter_map(file).collect(),
+            left_out: plan.left_out().map(Path::to_string_lossy).collect(),
+            relative_rms_error: report.and_then(Report::relative_rms_error),
+            elapsed: elapsed.unwrap_or_default(),
+        }
+    }
+}
+
+/// The name of a file in the output's folder, if the output is one.
+fn named(name: &Path) -> Option<Cow<'_, str>> {
+    Some(name.to_string_lossy()).filter(|name| !name.is_empty())
+}
+
+impl<'p> Tensors<'p, '_> {
+    fn iter(&self) -> impl Iterator<Item = Tensor<'p>> + Clone {
+        let report = self.report;
+        let tensor = move |planned: PlannedTensor<'p>| {
             let source = planned.source();
             let losses = report.map(|report| report.losses_of(&planned));
             Tensor {
@@ -100,24 +134,13 @@ impl<'p> Summary<'p> {
                     .and_then(|report| report.relative_rms_error_of(&planned)),
             }
         };
-        Self {
-            output: output.to_string_lossy(),
-            format: plan.format().name(),
-            dry_run: report.is_none(),
-            bytes: report.map(Report::output_len).or(plan.output_len()),
-            backend: report.map_or_else(Backend::best, Report::backend).name(),
-            warnings: report
-                .map_or(plan.warnings(), Report::warnings)
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-            dropped: plan.dropped().map(Entry::key).collect(),
-            tensors: plan.tensors().map(tensor).collect(),
-            files: plan.files().filter_map(file).collect(),
-            left_out: plan.left_out().map(Path::to_string_lossy).collect(),
-            relative_rms_error: report.and_then(Report::relative_rms_error),
-            elapsed: elapsed.unwrap_or_default(),
-        }
+        self.plan.tensors().map(tensor)
+    }
+}
+
+impl Serialize for Tensors<'_, '_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
     }
 }
 
@@ -147,7 +170,7 @@ impl Tensor<'_> {
     }
 }
 
-impl Summary<'_> {
+impl Summary<'_, '_> {
     /// What quantising cost, in all and in the worst weights.
     fn write_errors(&self, out: &mut dyn Write) -> io::Result<()> {
         let Some(total) = self.relative_rms_error else { return Ok(()) };
@@ -167,12 +190,13 @@ impl Summary<'_> {
     }
 }
 
-impl Answer for Summary<'_> {
+impl Answer for Summary<'_, '_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let Self { format, backend, .. } = self;
         let output = printable(&self.output);
         let casts = self.tensors.iter().filter(|tensor| tensor.cast).count();
-        let mut tensors = format!("{} ({casts} cast", counted(self.tensors.len(), "tensor"));
+        let mut tensors =
+            format!("{} ({casts} cast", counted(self.tensors.iter().count(), "tensor"));
         if !self.dropped.is_empty() {
             tensors += &format!(", {} dropped", self.dropped.len());
         }
@@ -191,7 +215,7 @@ impl Answer for Summary<'_> {
         }
 
         let dropped = self.dropped.iter().map(|&key| [key, "drop", "", "", ""].map(str::to_owned));
-        let rows = self.tensors.iter().map(Tensor::row).chain(dropped);
+        let rows = self.tensors.iter().map(|tensor| tensor.row()).chain(dropped);
         let headings = ["NAME", "ACTION", "SHAPE", "SIZE", "NEW NAME"];
         let table = Table { headings, spare: &[3, 2], width: table::terminal_width() };
         table.write(out, rows.map(|row| (row, false)))?;

@@ -150,7 +150,7 @@ impl Grid {
 fn read_edges(
     ranges: &mut [Range<usize>],
     gaps: &[usize],
-    read: &dyn Fn(&[Range<usize>]) -> Result<Vec<u8>, Error>,
+    read: &impl Fn(&[Range<usize>]) -> Result<Vec<u8>, Error>,
 ) -> Result<Vec<u8>, Error> {
     let Some((&axis, later)) = gaps.split_first() else { return read(ranges) };
     let (whole, mut ends) = (ranges[axis].clone(), Vec::new());

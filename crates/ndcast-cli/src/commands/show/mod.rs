@@ -31,7 +31,7 @@ pub(crate) struct Args {
     /// The tensor's name, if the file has several
     tensor: Option<String>,
 
-    /// The part to print, as in NumPy: '0, 2:8', '..., -1' or '::2'
+    /// The part to print, as in NumPy: `0, 2:8`, `..., -1` or `::2`
     #[arg(long, allow_hyphen_values = true)]
     slice: Option<Slicing>,
 

@@ -165,7 +165,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The tensors that are written, in the input's order.
-    pub fn tensors(&self) -> impl Iterator<Item = PlannedTensor<'_>> {
+    pub fn tensors(&self) -> impl Iterator<Item = PlannedTensor<'_>> + Clone {
         self.files.iter().flat_map(|file| {
             let items = match &file.content {
                 Content::Tensors { items, .. } => &self.items[items.clone()],

@@ -98,6 +98,8 @@ impl<'a, 'o> Planner<'a, 'o> {
     pub(super) fn add_tensors(&mut self, checkpoint: &'a Checkpoint<'a>) -> Result<Range<usize>> {
         let choices = self.choose(checkpoint)?;
         let mut quantizer = self.quantizer(checkpoint)?;
+        self.steps.reserve(choices.len());
+        self.items.reserve(choices.len());
         let (first, first_step) = (self.items.len(), self.steps.len());
         for (entry, choice) in choices {
             let to = match choice {
