@@ -103,6 +103,8 @@ fn count_from(least: u8, exponents: &[u8]) -> u64 {
     exponents.as_chunks().0.iter().map(|part| u64::from(count(part))).sum()
 }
 
+/// Inlined, it would not be vectorised.
+#[inline(never)]
 fn range_of(values: &[f32]) -> (f32, f32) {
     let (lesser, greater) =
         (|a: f32, b| if a < b { a } else { b }, |a: f32, b| if a > b { a } else { b });

@@ -153,6 +153,8 @@ fn the_config_names_exactly_what_was_quantised() {
     for (module, is_quantized) in [
         ("model.layers.0.self_attn.q_proj", true),
         ("layers.0.self_attn.k_proj", true),
+        ("distilbert.transformer.layers.0.self_attn.k_proj", true),
+        ("vision.layers.0.self_attn.k_proj", false),
         ("model.layers.10.self_attn.q_proj", false),
         ("model.layers.0.mlp.gate", false),
         ("lm_head", false),

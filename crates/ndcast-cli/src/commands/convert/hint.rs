@@ -14,6 +14,10 @@ pub(super) fn for_error(
 ) -> Option<String> {
     let name = error.tensor().map(quoted);
     let is_lossy = args.compress.is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
+    let is_quantized = || {
+        let mut weights = checkpoints.iter().flat_map(|checkpoint| checkpoint.quantized_weights());
+        weights.any(|weight| Some(weight.name()) == error.tensor() && weight.scheme().is_some())
+    };
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
@@ -42,6 +46,7 @@ pub(super) fn for_error(
         (ErrorKind::OutOfRange | ErrorKind::Inexact, Some(name)) => {
             format!("--keep {name} leaves this tensor as it is; without --exact, values may change")
         }
+        (ErrorKind::Unconvertible, _) if is_quantized() => return None,
         (ErrorKind::Unconvertible, Some(name)) => format!("--drop {name} leaves it out"),
         (ErrorKind::Opaque, Some(name)) => {
             format!(

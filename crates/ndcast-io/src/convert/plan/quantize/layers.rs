@@ -136,7 +136,7 @@ pub(super) fn patterns(modules: &[&str]) -> Vec<String> {
         let escaped = |parts: Vec<&str>| Vec::from_iter(parts.into_iter().map(regex::escape));
         let parts =
             [escaped(before), vec![format!("({})", escaped(layers).join("|"))], escaped(after)];
-        format!(r"re:(({})\.)?{}$", BASE_NAMES.join("|"), parts.concat().join(r"\."))
+        format!(r"re:(({})\.)*{}$", BASE_NAMES.join("|"), parts.concat().join(r"\."))
     };
     layers.into_iter().map(pattern).collect()
 }
