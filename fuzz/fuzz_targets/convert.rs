@@ -5,7 +5,7 @@
 
 use ndcast_dtype::DType;
 use ndcast_fuzz::Input;
-use ndcast_io::{Checkpoint, ConvertOptions, Format};
+use ndcast_io::{Checkpoint, ConvertOptions, Format, Plan, PlannedTensor};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
@@ -52,13 +52,16 @@ fn tensor(input: &mut Input<'_>) -> Tensor {
 }
 
 fn options(input: &mut Input<'_>) -> ConvertOptions {
-    (0..input.below(4)).fold(ConvertOptions::new(), |options, _| match input.below(7) {
+    (0..input.below(4)).fold(ConvertOptions::new(), |options, _| match input.below(10) {
         0 => options.only(text(input)),
         1 => options.drop(text(input)),
         2 => options.keep(text(input)),
         3 => options.cast(text(input)),
         4 => options.strip_prefix(text(input)),
         5 => options.metadata(text(input), text(input)),
+        7 => options.rename(text(input), text(input)),
+        8 => options.transpose(text(input)),
+        9 => options.max_shard_size(input.byte().into()),
         _ => options.to(input.pick(DType::ALL)),
     })
 }
@@ -71,8 +74,9 @@ fn check(data: &[u8]) {
         Checkpoint::from_tensors(tensors.iter().map(|(name, tensor)| (name, tensor.view())))
             .unwrap();
     let plan = match options(input).plan(&source, format) {
-        Ok(plan) if format != Format::SafetensorsShards => plan,
-        _ => return,
+        Ok(plan) if format == Format::SafetensorsShards => return check_shards(&source, &plan),
+        Ok(plan) => plan,
+        Err(_) => return,
     };
 
     let (file, _) = plan.to_vec().unwrap();
@@ -82,9 +86,41 @@ fn check(data: &[u8]) {
     assert_eq!(written.entries().len() + plan.dropped().count(), tensors.len());
     for (planned, entry) in plan.tensors().zip(written.entries()) {
         assert_eq!((entry.name(), entry.dtype()), (planned.name(), Some(planned.dtype())));
-        assert_eq!(entry.shape(), planned.source().shape());
-        let expected = source.read_as(planned.source().key(), planned.dtype()).unwrap();
-        assert_eq!(written.read(entry.key()).unwrap().bytes(), expected.bytes());
+        check_tensor(&source, &planned, &written.read(entry.key()).unwrap());
+    }
+}
+
+fn check_shards(source: &Checkpoint<'_>, plan: &Plan<'_>) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model");
+    plan.save(&path).unwrap();
+    for planned in plan.tensors() {
+        let shard = Checkpoint::open(path.join(planned.file())).unwrap();
+        check_tensor(source, &planned, &shard.read(planned.name().unwrap()).unwrap());
+    }
+    assert_eq!(plan.tensors().count() + plan.dropped().count(), source.entries().len());
+}
+
+fn check_tensor(source: &Checkpoint<'_>, planned: &PlannedTensor<'_>, written: &Tensor) {
+    let cast = source.read_as(planned.source().key(), planned.dtype()).unwrap();
+    assert_eq!((written.dtype(), written.shape()), (planned.dtype(), planned.shape()));
+    if !planned.is_transposed() {
+        return assert_eq!((written.shape(), written.bytes()), (cast.shape(), cast.bytes()));
+    }
+    let &[ref leading @ .., rows, cols] = cast.shape().extents() else {
+        panic!("what is transposed has two axes");
+    };
+    assert_eq!(written.shape().extents(), [leading, &[cols, rows]].concat());
+    for index in 0..cast.shape().element_count() {
+        let (plane, row, col) = (index / cols / rows, index / cols % rows, index % cols);
+        assert_eq!(element(written, (plane * cols + col) * rows + row), element(&cast, index));
+    }
+}
+
+fn element(tensor: &Tensor, index: usize) -> Vec<u8> {
+    match tensor.dtype().bits() as usize / 8 {
+        0 => vec![tensor.bytes()[index / 2] >> (index % 2 * 4) & 0xf],
+        size => tensor.bytes()[index * size..][..size].to_vec(),
     }
 }
 

@@ -2,12 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "io")]
 mod files;
 mod input;
 
 use std::path::PathBuf;
 use std::{env, fs};
 
+#[cfg(feature = "io")]
 pub use files::{check_file, nd4j_files, sample_files, zip_of};
 pub use input::Input;
 

@@ -8,7 +8,7 @@ use crate::shell;
 /// Each workspace, and the features to check it with.
 const WORKSPACES: [(&str, &[&str]); 3] = [
     ("Cargo.toml", &["--workspace", "--all-features"]),
-    ("fuzz/Cargo.toml", &[]),
+    ("fuzz/Cargo.toml", &["--all-features"]),
     ("benches/Cargo.toml", &[]),
 ];
 

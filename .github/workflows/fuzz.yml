@@ -1,0 +1,45 @@
+name: Fuzz
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# Each run starts from the corpus that the last one left.
+concurrency:
+  group: fuzz
+
+jobs:
+  campaign:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install stable --profile minimal --no-self-update
+      - uses: actions/cache/restore@v4
+        with:
+          path: |
+            fuzz/corpus
+            fuzz/artifacts
+          key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-
+      - run: cargo xtask fuzz --seconds 3600 --jobs "$(nproc)"
+      - run: cargo xtask fuzz --minimize
+      # Crashes are kept too, so that the workflow fails until they are mended.
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v4
+        with:
+          path: |
+            fuzz/corpus
+            fuzz/artifacts
+          key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: crashes-${{ github.run_attempt }}
+          path: |
+            fuzz/artifacts
+            target/fuzz/*/release/*.log
