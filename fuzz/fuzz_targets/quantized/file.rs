@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 /// A tensor that would be larger is left out.
 const MAX_LEN: usize = 1 << 14;
 
-const DTYPES: [(DType, &str); 17] = [
+const DTYPES: [(DType, &str); 18] = [
     (DType::F32, "F32"),
     (DType::F16, "F16"),
     (DType::BF16, "BF16"),
@@ -26,6 +26,7 @@ const DTYPES: [(DType, &str); 17] = [
     (DType::U32, "U32"),
     (DType::I64, "I64"),
     (DType::U64, "U64"),
+    (DType::C64, "C64"),
 ];
 
 /// Endings that mean something to some convention.

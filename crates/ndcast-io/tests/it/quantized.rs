@@ -228,3 +228,49 @@ fn gptq_decodes_in_any_width_and_order_across_blocks() {
         );
     }
 }
+
+#[track_caller]
+fn assert_undecodable(file: &[u8], count: usize, words: &str) {
+    let checkpoint = Checkpoint::from_bytes(file).unwrap();
+    assert_eq!(checkpoint.quantized_weights().len(), count);
+    for weight in checkpoint.quantized_weights() {
+        assert!(weight.undecodable().is_some_and(|why| why.contains(words)), "{weight:?}");
+    }
+    refused(file, decoding(), words);
+}
+
+#[test]
+fn two_weights_of_one_name_are_not_decodable() {
+    let file = safetensors(&[
+        ("l.weight._data", "I8", &[1, 2], vec![1, 2]),
+        ("l.weight._scale", "F32", &[], le(&[2_f32])),
+        ("l.weight_packed", "U8", &[1, 16], vec![0; 16]),
+        ("l.weight_scale", "U8", &[1, 1], vec![127]),
+    ]);
+    assert_undecodable(&file, 2, "has the same name");
+}
+
+#[test]
+fn a_part_of_a_dtype_that_the_decoder_refuses_is_listed_as_such() {
+    let scale = |name| (name, "F32", &[1_usize][..], le(&[2_f32]));
+    for (other, words) in [
+        (("l.weight_zero_point", "BOOL", &[1_usize][..], vec![1]), "is bool, where integers or"),
+        (("l.weight_g_idx", "F32", &[2], le(&[0_f32, 0.5])), "is f32, where integers are"),
+    ] {
+        let codes = ("l.weight", "I8", &[1_usize, 2][..], vec![1, 2]);
+        assert_undecodable(&safetensors(&[codes, scale("l.weight_scale"), other]), 1, words);
+    }
+
+    let torchao = json!({ "l.weight": r#"{"_type": "Int8Tensor"}"# }).to_string();
+    let tensors =
+        [("l._weight_qdata", "BOOL", &[2_usize][..], vec![1, 0]), scale("l._weight_scale")];
+    assert_undecodable(&safetensors_with(&torchao, &tensors), 1, "is bool");
+
+    let mlx = [
+        ("l.weight", "U32", &[1_usize, 1][..], vec![0; 4]),
+        scale("l.scales"),
+        ("l.biases", "I32", &[1], le(&[1_i32])),
+    ];
+    let file = described(&json!({ "bits": 4, "group_size": 8 }), &mlx);
+    assert_undecodable(&file, 1, "is i32, where floats");
+}

@@ -3,7 +3,7 @@
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Scheme, Shape, TensorView};
 use serde_json::{Value, json};
 
-use crate::support::{assert_fails, le, safetensors};
+use crate::support::{assert_fails, le, safetensors, try_convert};
 use crate::tree::Tree;
 
 fn to(scheme: Scheme) -> ConvertOptions {
@@ -196,4 +196,23 @@ fn a_model_that_may_load_and_be_wrong_is_refused() {
         ErrorKind::Options,
         "group size",
     );
+}
+
+#[test]
+fn a_tensor_that_would_be_read_as_part_of_the_weight_is_refused() {
+    let quantized = |other: &str, options: ConvertOptions| {
+        let file = safetensors(&[
+            ("l.weight", "F32", &[1, 2], le(&[1_f32, -2.0])),
+            (other, "F32", &[1], le(&[3_f32])),
+        ]);
+        try_convert(&file, options, Format::Safetensors)
+    };
+    for other in ["l.weight_scale_inv", "l.weight_zero_point", "l.SCB", "l.pre_quant_scale"] {
+        let words = format!("{other:?} would be read as part of it");
+        assert_fails(quantized(other, to(Scheme::Int8Channel)), ErrorKind::Scale, &words);
+        quantized(other, to(Scheme::Int8Channel).drop(other)).unwrap();
+    }
+    for other in ["l.bias", "l.scale", "l.scales", "l.input_scale"] {
+        quantized(other, to(Scheme::Int8Channel)).unwrap();
+    }
 }

@@ -178,6 +178,22 @@ impl Convention {
     }
 }
 
+/// The keys that would bear on how the weight `name` is decoded, among tensors with these dtypes.
+pub(crate) fn parts_of(name: &str, dtype_of: impl Fn(&str) -> Option<DType>) -> Vec<String> {
+    let parts = |convention: &Convention| {
+        let stem = name.strip_suffix(convention.decoded)?;
+        let key = |ending: &&str| format!("{stem}{ending}");
+        dtype_of(&key(&convention.codes)).filter(|&dtype| (convention.accepts)(dtype))?;
+        convention.scales.iter().find_map(|ending| dtype_of(&key(ending)))?;
+        let own = [&convention.codes].into_iter().chain(convention.scales).chain(convention.others);
+        let markers = name.strip_suffix("weight").into_iter().flat_map(|module| {
+            ["pre_quant_scale", "comfy_quant"].map(|ending| format!("{module}{ending}"))
+        });
+        Some(own.map(key).chain(markers).filter(|key| dtype_of(key).is_some()).collect())
+    };
+    CONVENTIONS.iter().find_map(parts).unwrap_or_default()
+}
+
 /// Whether a name means nothing unless it is part of a quantised weight.
 pub(crate) fn is_companion(key: &str) -> bool {
     let endings = "weight_scale weight_scale_inv weight_scale_2 weight_global_scale weight_zero_point \

@@ -7,7 +7,7 @@ use ndcast_shape::Shape;
 use serde_json::Value;
 
 use super::conventions::{ACTIVATIONS, Convention};
-use super::decoding::{Decoding, Matrix, Packing};
+use super::decoding::{Decoding, Matrix, Packing, Zeros};
 use super::settings::Settings;
 use super::{Evidence, QuantizedWeight};
 use crate::index::Entry;
@@ -93,14 +93,34 @@ impl<'e> Found<'e> {
             _ => return Err("it has two scales, under different names".to_owned()),
         }
         let decoding = (self.convention.describe)(self, settings)?;
+        self.check_dtypes(&decoding)?;
+        Ok(decoding)
+    }
+
+    /// Checks that each part has a dtype that the decoder takes for it.
+    fn check_dtypes(&self, decoding: &Decoding) -> Result<(), Fault> {
         let scales = decoding.scales.dtype;
         if scales.bits() < 8 || (scales.kind() != Kind::Float && decoding.nested.is_none()) {
-            return Err(format!(
-                "its scale is {}, and not a float of 8 bits or more",
-                decoding.scales.dtype
-            ));
+            return Err(format!("its scale is {scales}, and not a float of 8 bits or more"));
         }
-        Ok(decoding)
+        let zeros = match decoding.zeros {
+            Zeros::Stored(zeros) | Zeros::LessOne(zeros, _) => Some(zeros),
+            Zeros::None | Zeros::Constant(_) => None,
+        };
+        let groups = decoding.groups.map(|position| self.plain(position));
+        let real: &[Kind] = &[Kind::Signed, Kind::Unsigned, Kind::Float];
+        for (part, kinds, needed) in [
+            (Some(decoding.codes), real, "integers or floats"),
+            (zeros, real, "integers or floats"),
+            (decoding.biases, &[Kind::Float], "floats"),
+            (groups, &[Kind::Signed, Kind::Unsigned], "integers"),
+        ] {
+            if let Some(part) = part.filter(|part| !kinds.contains(&part.dtype.kind())) {
+                let key = self.entry(part.entry).key();
+                return Err(format!("{key:?} is {}, where {needed} are needed", part.dtype));
+            }
+        }
+        Ok(())
     }
 
     /// The module's name, as a config has it.

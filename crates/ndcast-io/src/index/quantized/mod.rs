@@ -17,7 +17,7 @@ use ndcast_shape::Shape;
 use serde_json::Value;
 
 use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, GGUF, LOOSE};
-pub(crate) use self::conventions::{SIDE_FILES, is_companion};
+pub(crate) use self::conventions::{SIDE_FILES, is_companion, parts_of};
 pub(crate) use self::decoding::{Decoding, Global, Matrix, Packing, Zeros};
 use self::found::Found;
 use self::settings::Settings;
@@ -53,6 +53,16 @@ impl QuantizedWeight {
             members: vec![(position, stored.key().into())],
             decoding: None,
         })
+    }
+
+    /// Makes it undecodable, since its name would not say which weight is meant.
+    fn refuse_shared_name(&mut self) {
+        let fault = self.undecodable().unwrap_or("another quantised weight has the same name");
+        let mut entry =
+            Entry::decoded(self.convention.name.to_owned(), Shape::scalar(), Err(fault.to_owned()))
+                .named(self.name());
+        entry.source = self.entry.source;
+        (self.entry, self.decoding) = (entry, None);
     }
 
     /// The name of the decoded weight, which no entry need have.
@@ -152,6 +162,11 @@ impl Quantized {
         }
         weights.extend(entries.iter().enumerate().filter_map(QuantizedWeight::of_blocks));
         weights.sort_by(|a, b| a.name().cmp(b.name()));
+        for namesakes in weights.chunk_by_mut(|a, b| a.name() == b.name()) {
+            if namesakes.len() > 1 {
+                namesakes.iter_mut().for_each(QuantizedWeight::refuse_shared_name);
+            }
+        }
 
         // Some models have vectors of these names among their own parameters.
         let is_loose = |entry: &Entry| {

@@ -22,7 +22,7 @@ use crate::convert::scheme::Scheme;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Item, WeightsName};
 use crate::index::Entry;
-use crate::index::quantized::Evidence;
+use crate::index::quantized::{Evidence, parts_of};
 use crate::warning::listed;
 
 /// Servers join these projections into one matrix, so they share NVFP4's global scale.
@@ -227,6 +227,7 @@ impl<'a> Planner<'a, '_> {
         quantizer: Quantizer<'a>,
         first: usize,
     ) -> Result<()> {
+        self.check_no_false_parts(first)?;
         let module = |key: &'a str| key.strip_suffix(".weight").unwrap_or(key);
         let steps = self.steps.iter().enumerate().skip(first);
         let encoded = steps.filter(|(_, step)| matches!(step.operation, Operation::Encode(_)));
@@ -272,6 +273,29 @@ impl<'a> Planner<'a, '_> {
         }
         self.quantization =
             (!quantized.is_empty()).then(|| quantizer.layout.config(&quantized, &left));
+        Ok(())
+    }
+
+    /// Refuses a tensor that a reader would take, by its name, for part of a weight that is quantised
+    /// by a step from `first` on.
+    fn check_no_false_parts(&self, first: usize) -> Result<()> {
+        let is_encode = |step: &Step<'_>| matches!(step.operation, Operation::Encode(_));
+        let steps = || self.steps.iter().enumerate().skip(first);
+        let mut written = HashMap::new();
+        for (position, step) in steps() {
+            for item in &self.items[step.outputs.clone()] {
+                let key = if is_encode(step) { item.name() } else { step.source().key() };
+                written.insert(key, (position, item.dtype));
+            }
+        }
+        for (position, step) in steps().filter(|(_, step)| is_encode(step)) {
+            let name = step.source().key();
+            let parts = parts_of(name, |key| written.get(key).map(|&(_, dtype)| dtype));
+            if let Some(key) = parts.iter().find(|key| written[key.as_str()].0 != position) {
+                let message = format!("cannot be quantised: {key:?} would be read as part of it");
+                return Err(Error::new(ErrorKind::Scale, message).in_tensor(name));
+            }
+        }
         Ok(())
     }
 
