@@ -68,7 +68,7 @@ fn a_typed_read_or_a_slice_takes_little_more_memory_than_its_result() {
     for (axis, range) in [(0, 512..640), (-1, 256..320), (1, 3..5)] {
         let mut part = Vec::new();
         let peak = allocation_counter::measure(|| {
-            part = checkpoint.read_slice::<f32>("w", axis, range.clone()).unwrap()
+            part = checkpoint.read_slice::<f32>("w", axis, range.clone()).unwrap();
         })
         .bytes_max;
         let is_inside = |at: &usize| range.contains(&if axis == 0 { at / cols } else { at % cols });

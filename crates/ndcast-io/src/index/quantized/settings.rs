@@ -97,7 +97,7 @@ impl Settings {
                 match target.strip_prefix("re:") {
                     Some(pattern) => patterns.push(format!("^(?:{pattern})")),
                     None if target.starts_with(char::is_uppercase) && !target.contains('.') => {
-                        by_class = true
+                        by_class = true;
                     }
                     None => drop(self.named.entry(target.to_owned()).or_insert(self.groups.len())),
                 }
