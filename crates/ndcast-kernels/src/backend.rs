@@ -1,12 +1,21 @@
 //! Choosing an instruction set at run time.
 
 use core::fmt;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::raw::Output;
-use crate::simd::Simd;
-use crate::simd::portable::Portable;
+use crate::simd::{self, Extensions, Simd};
 
-/// An instruction set that this CPU has. It displays as `avx512`, `avx2` or `portable`.
+/// An instruction set that this CPU has.
+///
+/// | It displays as | And uses |
+/// |---|---|
+/// | `avx512bf16` | `avx512vbmi` and AVX-512 BF16 |
+/// | `avx512vbmi` | `avx512` and AVX-512 VBMI |
+/// | `avx512` | AVX-512 F, BW, DQ and VL |
+/// | `avx2` | AVX2 and F16C |
+/// | `neon` | NEON on 64-bit Arm, with its own conversions |
+/// | `portable` | The 128-bit vectors that the build allows |
 ///
 /// All back ends give the same bits, so choosing one is for tests and benchmarks.
 ///
@@ -19,26 +28,64 @@ use crate::simd::portable::Portable;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Backend(Level);
 
-/// The instruction sets, fastest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Level {
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    Avx512,
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    Avx2,
-    Portable,
+type IsAvailable = fn() -> bool;
+type EntryPoint<P, R> = unsafe fn(&[u8], &mut Output, &P) -> R;
+
+/// Makes the levels, their detection and their entry points from one table.
+///
+/// A row has the level, its name, its primitives and the target features that they need. A tier
+/// also names the extension that it adds, and the row whose code serves a routine that has no use
+/// for that extension.
+macro_rules! levels {
+    ($(
+        $(#[$cfg:meta])?
+        $Level:ident $name:ident: $Simd:ty $(, $features:literal)? $(, if $extension:ident else $parent:ident)?;
+    )*) => {
+        /// The instruction sets, fastest first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        enum Level {
+            $($(#[$cfg])? $Level,)*
+        }
+
+        /// Each level with its name and its CPU feature check, in the order of [`Level`].
+        const LEVELS: &[(Level, &str, IsAvailable)] =
+            &[$($(#[$cfg])? (Level::$Level, stringify!($name), <$Simd>::is_available),)*];
+
+        /// A routine's entry points, in the order of [`Level`].
+        const fn entry_points<T: Routine>() -> [EntryPoint<T::Params, T::Result>; LEVELS.len()] {
+            $(
+                $(#[$cfg])?
+                const fn $name<T: Routine>() -> EntryPoint<T::Params, T::Result> {
+                    $(#[target_feature(enable = $features)])?
+                    fn $name<T: Routine>(src: &[u8], dst: &mut Output, params: &T::Params) -> T::Result {
+                        T::run(<$Simd>::new(), src, dst, params)
+                    }
+                    $(if !T::GAINS_FROM.$extension {
+                        return $parent::<T>();
+                    })?
+                    $name::<T>
+                }
+            )*
+            [$($(#[$cfg])? $name::<T>(),)*]
+        }
+    };
 }
 
-type IsAvailable = fn() -> bool;
-
-/// Each level with its name and its CPU feature check, in the order of [`Level`].
-const LEVELS: &[(Level, &str, IsAvailable)] = &[
+levels! {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    (Level::Avx512, "avx512", x86::Avx512::is_available),
+    Avx512Bf16 avx512bf16: simd::avx512::WithBf16,
+        "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vbmi,avx512bf16", if bf16 else avx512vbmi;
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    (Level::Avx2, "avx2", x86::Avx2::is_available),
-    (Level::Portable, "portable", || true),
-];
+    Avx512Vbmi avx512vbmi: simd::avx512::WithVbmi,
+        "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vbmi", if vbmi else avx512;
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    Avx512 avx512: simd::avx512::Base, "avx512f,avx512bw,avx512dq,avx512vl,popcnt";
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    Avx2 avx2: simd::avx2::Avx2, "avx2,f16c,popcnt";
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon neon: simd::neon::Neon;
+    Portable portable: simd::portable::Portable;
+}
 
 impl Backend {
     /// The back ends that this CPU has, best first. There is always the portable one.
@@ -51,7 +98,17 @@ impl Backend {
     /// The back end that is used unless another is chosen.
     #[inline]
     pub fn best() -> Self {
-        Self::available().next().unwrap_or(Self(Level::Portable))
+        /// The best level's index in `LEVELS`, once it is known.
+        static BEST: AtomicU8 = AtomicU8::new(u8::MAX);
+
+        #[cold]
+        fn detect() -> Backend {
+            let best = Backend::available().next().unwrap_or(Backend(Level::Portable));
+            BEST.store(best.0 as u8, Relaxed);
+            best
+        }
+
+        LEVELS.get(usize::from(BEST.load(Relaxed))).map_or_else(detect, |&(level, ..)| Self(level))
     }
 
     /// The spelling that `Display` prints.
@@ -74,6 +131,9 @@ pub(crate) trait Routine {
     type Params;
     type Result;
 
+    /// The extensions that make this routine faster. It gets another copy only for those.
+    const GAINS_FROM: Extensions = Extensions::NONE;
+
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Self::Params) -> Self::Result;
 }
 
@@ -86,26 +146,19 @@ pub(crate) trait Routine {
 /// meets this requirement.
 pub(crate) unsafe trait FillsOutput: Routine {}
 
-type EntryPoint<P, R> = unsafe fn(&[u8], &mut Output, &P) -> R;
-
 /// A routine, compiled for each back end.
 pub(crate) struct Compiled<P, R>([EntryPoint<P, R>; LEVELS.len()]);
 
 impl<P, R> Compiled<P, R> {
     pub(crate) const fn new<T: Routine<Params = P, Result = R>>() -> Self {
-        Self([
-            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            x86::avx512::<T>,
-            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            x86::avx2::<T>,
-            |src, dst, params| T::run(Portable, src, dst, params),
-        ])
+        // In a constant, so that only the entry points that are chosen get compiled.
+        Self(const { entry_points::<T>() })
     }
 
     #[inline]
     pub(crate) fn run(&self, backend: Backend, src: &[u8], dst: &mut Output, params: &P) -> R {
         // SAFETY: a `Backend` is made only by detection, so the CPU has the features that
-        // its entry point enables. `new` lists the entry points in the order of `Level`.
+        // its entry point enables. The entry points are in the order of `Level`.
         unsafe { self.0[backend.0 as usize](src, dst, params) }
     }
 }
@@ -130,25 +183,5 @@ impl<P, R> Filler<P, R> {
         let result = self.0.run(backend, src, dst, params);
         // SAFETY: `new` accepts only a `FillsOutput` routine, which has written every byte.
         (unsafe { dst.assume_init() }, result)
-    }
-}
-
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-mod x86 {
-    use super::{Output, Routine};
-    pub(super) use crate::simd::{avx2::Avx2, avx512::Avx512};
-
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt")]
-    pub(super) fn avx512<T: Routine>(
-        src: &[u8],
-        dst: &mut Output,
-        params: &T::Params,
-    ) -> T::Result {
-        T::run(Avx512::new(), src, dst, params)
-    }
-
-    #[target_feature(enable = "avx2,f16c,popcnt")]
-    pub(super) fn avx2<T: Routine>(src: &[u8], dst: &mut Output, params: &T::Params) -> T::Result {
-        T::run(Avx2::new(), src, dst, params)
     }
 }

@@ -1,46 +1,81 @@
 //! Casts that are too large for the caches, on x86-64.
 //!
-//! One core cannot use the full memory bandwidth by reading sequentially. So the buffer is split
-//! into several contiguous *strands*, and one short chunk of each is cast in turn. The results are
-//! written with non-temporal stores, which avoid reading the target into the cache before
-//! overwriting it.
-
-use core::arch::x86_64::__cpuid;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+//! An ordinary store first reads its cache line from memory, only to overwrite it. A non-temporal
+//! store does not. Some CPUs also read faster from several places at once: the buffer is then split
+//! into contiguous *strands*, and one short chunk of each is cast in turn. [`Way`] says which of
+//! these pays on which CPU.
 
 use crate::Losses;
-use crate::conversion::{Segment, bytes_of};
+use crate::conversion::{BLOCK, BlockBuffer, STOP_INTERVAL, Segment, bytes_of};
+use crate::cpu::Way;
 use crate::non_temporal::NonTemporalWriter;
 use crate::prefetch::prefetch_run;
 use crate::raw::Scratch;
 
-/// The combined size in bytes of source and target from which they no longer fit in the caches.
-const THRESHOLD: usize = 16 << 20;
+/// The combined size in bytes of source and target below which no CPU gains from a [`Way`].
+const SMALLEST: usize = 16 << 20;
 const STRANDS: usize = 8;
 /// The number of chunks in a strand. It is odd so that the strands map to different cache sets.
 const CHUNKS_PER_STRAND: usize = 129;
 /// The most bytes that a chunk has, in the source or the target.
 const MAX_CHUNK_LEN: usize = 1024;
 
-pub(crate) fn suits(segment: &Segment<'_>) -> bool {
-    segment.src.len() + segment.dst.len() >= THRESHOLD
+/// The way to run a segment, if it is large enough and this CPU has a better one than plain stores.
+#[inline]
+pub(crate) fn way_for(segment: &Segment<'_>) -> Option<Way> {
+    let len = segment.src.len() + segment.dst.len();
+    if len < SMALLEST {
+        return None;
+    }
+    Way::of_this_cpu().filter(|way| len >= way.threshold())
 }
 
-/// With `stops`, it returns after the first group of strands that has an overflow.
-pub(crate) fn run(mut segment: Segment<'_>, stops: bool) -> Losses {
+/// Writes all of the output, but with `stops` it returns soon after an overflow.
+pub(crate) fn run(mut segment: Segment<'_>, way: Way, stops: bool) -> Losses {
     let head = segment.elements_to_line(segment.conversion.to, segment.dst.as_ptr().addr());
-    let streams = head.is_some() && streaming_pays();
     let mut losses = segment.take(head.unwrap_or(0)).run_in_cache();
     // Short chunks interleave the strands best, but each costs a kernel call. Both lengths are a
     // whole number of cache lines in every dtype.
     let chunk = if is_narrow(&segment) { 256 } else { 128 };
-    while segment.count >= STRANDS * CHUNKS_PER_STRAND * chunk {
-        losses += run_strands(segment.take(STRANDS * CHUNKS_PER_STRAND * chunk), chunk, streams);
+    let part = if way == Way::Stream { STOP_INTERVAL } else { STRANDS * CHUNKS_PER_STRAND * chunk };
+    while segment.count >= part {
+        let part = segment.take(part);
+        losses += match way {
+            Way::Stream if head.is_some() => run_streaming(part),
+            Way::Stream => part.run_in_cache(),
+            Way::StreamStrands => run_strands(part, chunk, head.is_some()),
+            Way::PrefetchStrands => run_strands(part, chunk, false),
+        };
         if stops && losses.overflowed > 0 {
             return losses;
         }
     }
     losses + segment.run_in_cache()
+}
+
+/// Runs a segment from start to end with non-temporal stores, and writes all of its output. That
+/// must start a cache line, and be a whole number of blocks.
+fn run_streaming(segment: Segment<'_>) -> Losses {
+    let Segment { conversion, backend, src, dst, count } = segment;
+    if conversion.is_fused() {
+        return Segment { conversion: &conversion.streaming(), backend, src, dst, count }
+            .run_in_cache();
+    }
+    // A kernel fences its own stores, which would be too often for one that is called every block.
+    let (src_len, dst_len) = (bytes_of(conversion.from, BLOCK), bytes_of(conversion.to, BLOCK));
+    assert_eq!(dst.len(), count / BLOCK * dst_len);
+    let (mut staging, mut losses) = (BlockBuffer::new(), Losses::default());
+    let staging = &mut staging.output()[..dst_len];
+    let mut writer = NonTemporalWriter::new(dst);
+    for index in 0..count / BLOCK {
+        let (staged, lost) =
+            conversion.fill(backend, &src[index * src_len..][..src_len], staging, BLOCK);
+        losses += lost;
+        // SAFETY: `staged` is `dst_len` bytes long and each index comes once, so no ranges overlap.
+        // The writer is a local that is dropped, on return or on unwinding.
+        unsafe { writer.write(backend, staged, index * dst_len) };
+    }
+    losses
 }
 
 /// Whether both dtypes have at most 16 bits. Such casts are compute-bound, so they gain from longer
@@ -95,17 +130,59 @@ fn each_chunk(mut visit: impl FnMut(usize)) {
     }
 }
 
-/// Whether non-temporal stores are faster than ordinary ones. They are reported to be slower on
-/// Skylake-SP and the later CPUs that share its model number.
-fn streaming_pays() -> bool {
-    const UNKNOWN: u8 = 2;
-    static PAYS: AtomicU8 = AtomicU8::new(UNKNOWN);
+#[cfg(test)]
+mod tests {
+    extern crate std;
 
-    if PAYS.load(Relaxed) == UNKNOWN {
-        #[allow(unused_unsafe, reason = "newer compilers take `__cpuid` for safe")]
-        // SAFETY: every x86-64 CPU has this instruction and this leaf.
-        let signature = unsafe { __cpuid(1) }.eax;
-        PAYS.store((signature & 0x0fff_0ff0 != 0x0005_0650).into(), Relaxed);
+    use std::vec;
+    use std::vec::Vec;
+
+    use ndcast_dtype::DType::*;
+
+    use super::*;
+    use crate::conversion::Conversion;
+    use crate::non_temporal::tests::FENCES;
+    use crate::raw::Output;
+    use crate::{Backend, Overflow};
+
+    /// A CPU takes only its own way, so each is run here by name.
+    #[test]
+    fn every_way_gives_what_plain_stores_give() {
+        let count = STRANDS * CHUNKS_PER_STRAND * 256 + 1001;
+        let noise = (0..8 * count as u64)
+            .map(|i| (i.wrapping_mul(i).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8);
+        let noise = Vec::from_iter(noise);
+        for (from, to, offset) in [
+            (F16, BF16, 2),
+            (BF16, F16, 0),
+            (F32, U8, 5),
+            (F32, I64, 3),
+            (I4, F64, 16),
+            (U64, F4E2M1, 7),
+        ] {
+            let conversion = &Conversion::new(from, to, Overflow::Native, false, true);
+            let (src, len) = (&noise[..bytes_of(from, count)], bytes_of(to, count));
+            for backend in Backend::available() {
+                let cast = |way: Option<Way>| {
+                    let mut room = vec![0xa5_u8; len + 128];
+                    let start = room.as_ptr().align_offset(64) + offset;
+                    let dst = Output::new(&mut room[start..][..len]);
+                    let segment = Segment { conversion, backend, src, dst, count };
+                    let losses = match way {
+                        Some(way) => run(segment, way, false),
+                        None => segment.run_in_cache(),
+                    };
+                    assert!(room[..start].iter().chain(&room[start + len..]).all(|&x| x == 0xa5));
+                    (room[start..][..len].to_vec(), losses)
+                };
+                let expected = cast(None);
+                for way in [Way::Stream, Way::StreamStrands, Way::PrefetchStrands] {
+                    FENCES.set(0);
+                    assert!(cast(Some(way)) == expected, "{from} to {to}, {way:?}, {backend}");
+                    let can_align = offset.is_multiple_of(bytes_of(to, 1));
+                    assert_eq!(FENCES.get() > 0, can_align && way != Way::PrefetchStrands);
+                }
+            }
+        }
     }
-    PAYS.load(Relaxed) == 1
 }

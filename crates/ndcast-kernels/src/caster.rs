@@ -1,8 +1,11 @@
 //! The public casts.
 
+use core::fmt;
+use core::hash::{Hash, Hasher};
+
 use ndcast_dtype::{DType, Element, Kind};
 
-use crate::conversion::{Conversion, Segment};
+use crate::conversion::{Conversion, Segment, Shortcut};
 use crate::error::{Cause, Side, check_length};
 use crate::raw::Output;
 use crate::{Backend, Error, Losses, Overflow, Rounding, Value, exact};
@@ -28,12 +31,8 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
     let conversion = const { &Conversion::new(S::DTYPE, D::DTYPE, Overflow::Native, false, false) };
     // SAFETY: the target dtype is `D`'s, and `Conversion::run` writes only valid values of it.
     let dst = unsafe { Output::from_elements(dst) };
-    conversion.run(
-        Backend::best(),
-        bytemuck::cast_slice(src),
-        dst,
-        src.len() * const { parts(S::DTYPE) },
-    );
+    let (count, src) = (src.len() * const { parts(S::DTYPE) }, bytemuck::cast_slice(src));
+    conversion.run(Backend::best(), src, dst, count);
     Ok(())
 }
 
@@ -56,7 +55,7 @@ pub fn cast<S: Element, D: Element>(src: &[S], dst: &mut [D]) -> Result<(), Erro
 /// assert_eq!(packed, [0x71, 0x03]);
 /// # Ok::<(), ndcast_kernels::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 #[must_use]
 pub struct Caster {
     from: DType,
@@ -64,6 +63,36 @@ pub struct Caster {
     overflow: Overflow,
     nearest: bool,
     backend: Backend,
+    /// The whole bytes in an element of each side.
+    sizes: [u8; 2],
+    /// Worked out from the options, so that a short call only has to check its lengths.
+    shortcut: Option<Shortcut>,
+}
+
+impl PartialEq for Caster {
+    fn eq(&self, other: &Self) -> bool {
+        self.options() == other.options()
+    }
+}
+
+impl Eq for Caster {}
+
+impl Hash for Caster {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.options().hash(state);
+    }
+}
+
+impl fmt::Debug for Caster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caster")
+            .field("from", &self.from)
+            .field("to", &self.to)
+            .field("overflow", &self.overflow)
+            .field("nearest", &self.nearest)
+            .field("backend", &self.backend)
+            .finish()
+    }
 }
 
 /// What a cast does besides following its overflow policy.
@@ -88,13 +117,15 @@ impl Caster {
         if !from.casts_to(to) {
             return Err(Error(Cause::NoCast { from, to }));
         }
-        Ok(Self { from, to, overflow: Overflow::Native, nearest: false, backend: Backend::best() })
+        let (overflow, backend) = (Overflow::Native, Backend::best());
+        let sizes = [(from.bits() / 8) as u8, (to.bits() / 8) as u8];
+        Ok(Self { from, to, overflow, nearest: false, backend, sizes, shortcut: None }.resolved())
     }
 
     /// Sets what becomes of values that are out of range.
     #[inline]
     pub const fn overflow(self, overflow: Overflow) -> Self {
-        Self { overflow, ..self }
+        Self { overflow, ..self }.resolved()
     }
 
     /// Sets how values are rounded. A cast that never rounds takes any mode.
@@ -117,7 +148,7 @@ impl Caster {
         let Self { from, to, .. } = self;
         let nearest = rounding == Rounding::NearestEven;
         match to.component().float_format() {
-            None => Ok(Self { nearest, ..self }),
+            None => Ok(Self { nearest, ..self }.resolved()),
             Some(format) if (nearest && format.is_signed()) || from.casts_exactly_to(to) => {
                 Ok(self)
             }
@@ -146,6 +177,7 @@ impl Caster {
     /// # Errors
     ///
     /// If a length is wrong, or a value is out of range under [`Overflow::Error`].
+    #[inline]
     pub fn run(&self, src: &[u8], dst: &mut [u8], count: usize) -> Result<(), Error> {
         self.write(src, Output::new(dst), count, Mode::Plain).map(drop)
     }
@@ -224,15 +256,46 @@ impl Caster {
         self.write(src, unsafe { Output::from_elements(dst) }, count, Mode::Plain).map(drop)
     }
 
+    fn options(&self) -> (DType, DType, Overflow, bool, Backend) {
+        (self.from, self.to, self.overflow, self.nearest, self.backend)
+    }
+
+    /// Brings the shortcut up to date with the options.
     #[inline]
-    fn conversion(&self, counting: bool) -> Conversion {
+    const fn resolved(self) -> Self {
+        Self { shortcut: self.conversion(false).shortcut(), ..self }
+    }
+
+    #[inline]
+    const fn conversion(&self, counting: bool) -> Conversion {
         Conversion::new(self.from, self.to, self.overflow, self.nearest, counting)
     }
 
     /// Writes only valid values of the target dtype, and on success has written all of `dst`.
     /// Unsafe code relies on both.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(
+        &self,
+        src: &[u8],
+        dst: &mut Output,
+        count: usize,
+        mode: Mode,
+    ) -> Result<Losses, Error> {
+        if let (Some(shortcut), Mode::Plain) = (&self.shortcut, mode)
+            && Shortcut::suits(src, dst, count)
+            && src.len() == count * usize::from(self.sizes[0])
+            && dst.len() == count * usize::from(self.sizes[1])
+        {
+            let losses = shortcut.run(self.backend, src, dst);
+            if losses.overflowed == 0 || self.overflow != Overflow::Error {
+                return Ok(losses);
+            }
+        }
+        self.write_in_general(src, dst, count, mode)
+    }
+
+    /// As [`write`](Self::write), for any route, length and mode. It also words the errors.
+    fn write_in_general(
         &self,
         src: &[u8],
         dst: &mut Output,

@@ -2,7 +2,9 @@
 
 use ndcast_dtype::DType;
 
+use crate::kernel::Kernel;
 use crate::limits::Limits;
+use crate::prefetch::LINE;
 use crate::raw::{Output, Scratch};
 use crate::route::{RangeHandling, Route};
 use crate::steps::Params;
@@ -21,7 +23,7 @@ const WORTH_ALIGNING: usize = 1024;
 
 /// How many elements a cast that stops at an overflow runs between two looks at its count: enough
 /// to hide the cost of a kernel call, and a whole number of cache lines in every dtype.
-const STOP_INTERVAL: usize = 32 << 10;
+pub(crate) const STOP_INTERVAL: usize = 32 << 10;
 
 /// A cast between two real dtypes, ready to run.
 #[derive(Clone, Copy)]
@@ -54,12 +56,36 @@ impl Conversion {
             saturate: matches!(overflow, Overflow::Saturate),
             nearest,
             count_vanished: counting,
+            streams: false,
         };
         Self {
             from: from.component(),
             to: to.component(),
             route: Route::of(from, to, handling),
             params,
+        }
+    }
+
+    /// Whether the whole cast is one kernel.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    pub(crate) fn is_fused(&self) -> bool {
+        self.route.only_kernel().is_some()
+    }
+
+    /// The same cast, with a kernel that writes past the caches. It suits only a fused cast.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    pub(crate) fn streaming(self) -> Self {
+        Self { params: Params { streams: true, ..self.params }, ..self }
+    }
+
+    /// The cast's one kernel, if it has no others and its elements are whole bytes.
+    #[inline]
+    pub(crate) const fn shortcut(&self) -> Option<Shortcut> {
+        match self.route.only_kernel() {
+            Some(kernel) if self.from.bits() >= 8 && self.to.bits() >= 8 => {
+                Some(Shortcut { kernel, params: self.params })
+            }
+            _ => None,
         }
     }
 
@@ -106,6 +132,28 @@ impl Conversion {
         let losses = Segment { conversion: self, backend, src, dst, count }.run_in_cache();
         // SAFETY: `run_in_cache` wrote every byte of `dst`.
         (unsafe { dst.assume_init() }, losses)
+    }
+}
+
+/// A cast that is one call of a kernel, with nothing left to look up.
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut {
+    kernel: &'static Kernel,
+    params: Params,
+}
+
+impl Shortcut {
+    /// Whether a [`Conversion`] would make the same single call for these buffers.
+    #[inline(always)]
+    pub(crate) fn suits(src: &[u8], dst: &Output, count: usize) -> bool {
+        let aligned = (src.as_ptr().addr() | dst.as_ptr().addr()).is_multiple_of(LINE);
+        count < WORTH_ALIGNING || (aligned && count <= STOP_INTERVAL)
+    }
+
+    /// As [`Conversion::run`], with the same promises.
+    #[inline(always)]
+    pub(crate) fn run(&self, backend: Backend, src: &[u8], dst: &mut Output) -> Losses {
+        self.kernel.code.fill(backend, src, dst, &self.params).1
     }
 }
 
@@ -156,8 +204,8 @@ impl<'a> Segment<'a> {
             return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if crate::bulk::suits(&self) {
-            return crate::bulk::run(self, stops);
+        if let Some(way) = crate::bulk::way_for(&self) {
+            return crate::bulk::run(self, way, stops);
         }
         // An access that straddles two cache lines costs double, so align the wider side, which
         // makes more accesses.

@@ -2,10 +2,12 @@
 
 use crate::Losses;
 use crate::backend::{Filler, FillsOutput, Routine};
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+use crate::non_temporal::Fence;
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
-use crate::simd::{Simd, Vector};
-use crate::steps::{Context, Params, Step, apply};
+use crate::simd::{Extensions, Simd, Vector};
+use crate::steps::{Context, Params, Step, apply, gains_from};
 
 /// A loop that takes each batch through some steps, in registers.
 pub(crate) struct Kernel {
@@ -27,14 +29,16 @@ macro_rules! kernel {
             type Params = Params;
             type Result = Losses;
 
+            const GAINS_FROM: Extensions = gains_from(STEPS);
+
             #[inline(always)]
             fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Params) -> Losses {
-                let mut cx = Context { params: *params, losses: Losses::default(), padding: 0, in_range: false };
+                let mut cx = Context::new(*params);
                 each_batch(
                     simd,
                     src,
                     dst,
-                    const { stores_halves(STEPS) },
+                    if params.streams { Stores::NonTemporal } else { const { cached_stores(STEPS) } },
                     #[inline(always)]
                     |batch, padding| {
                         (cx.padding, cx.in_range) = (padding, false);
@@ -138,8 +142,8 @@ kernels! {
     F16ToF32 F32ToBF16,
     F32ToMini,
     CheckF32 F32ToMini,
-    BF16ToF32 F32ToMini,
-    CheckBF16ToF32 F32ToMini,
+    BF16ToMini,
+    CheckBF16 BF16ToMini,
     F32ToE8M0,
     KeepPositive,
 
@@ -161,10 +165,22 @@ kernels! {
     F64ToU64,
 }
 
-/// Whether to store each register as two halves. F16C produces halves, and joining them costs a
-/// shuffle to save a store. That is slower only for these kernels, which are shuffle-bound.
-const fn stores_halves(steps: &[Step]) -> bool {
-    matches!(steps, [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16])
+/// How a loop writes its registers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stores {
+    Whole,
+    Halves,
+    /// Past the caches, on x86-64 if the output starts a cache line. Otherwise as `Whole`.
+    NonTemporal,
+}
+
+/// F16C produces halves, and joining them costs a shuffle to save a store. That is slower only for
+/// these kernels, which are shuffle-bound.
+const fn cached_stores(steps: &[Step]) -> Stores {
+    match steps {
+        [Step::BF16ToF32 | Step::CheckBF16ToF32, Step::F32ToF16] => Stores::Halves,
+        _ => Stores::Whole,
+    }
 }
 
 /// Converts all of `src` into all of `dst`, `I` registers in and `O` out at a time. A partial last
@@ -178,7 +194,7 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     simd: S,
     src: &[u8],
     dst: &mut Output,
-    in_halves: bool,
+    stores: Stores,
     mut convert: impl FnMut([Vector<S, u8>; I], usize) -> [Vector<S, u8>; O],
 ) {
     let (src, src_rest, dst, dst_rest) = if dst.len() < O * S::BYTES {
@@ -197,16 +213,29 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
         store_short(simd, batch, dst_rest);
     }
 
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    let fence =
+        (stores == Stores::NonTemporal && dst.as_ptr().addr().is_multiple_of(LINE)).then(|| Fence);
+
     for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
-        let batch = build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..])));
-        // Hardware prefetching does little for stores, which slows loops with wide registers.
-        let _: [(); O] = build!(|i| if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
-            prefetch_line(dst.as_ptr().wrapping_add(i * S::BYTES + 8 * LINE));
-        });
-        let batch = convert(batch, 0);
+        let batch = convert(build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..]))), 0);
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if fence.is_some() {
+            let _: [(); O] = build!(|i| {
+                let dst = dst[i * S::BYTES..][..S::BYTES].as_mut_ptr();
+                // SAFETY: the slice is one register long, and a whole number of registers from the
+                // start of a cache line. Nothing touches it again before `fence` is dropped.
+                unsafe { simd.stream(batch[i].register, dst.cast()) };
+            });
+            continue;
+        }
         let _: [(); O] = build!(|i| {
+            // Hardware prefetching does little for stores, which slows loops with wide registers.
+            if S::BYTES > 16 && (i * S::BYTES).is_multiple_of(LINE) {
+                prefetch_line(dst.as_ptr().wrapping_add(i * S::BYTES + 8 * LINE));
+            }
             let (register, dst) = (batch[i].register, &mut dst[i * S::BYTES..]);
-            if in_halves {
+            if stores == Stores::Halves {
                 simd.store_halves(register, dst);
             } else {
                 dst.write(register);

@@ -7,6 +7,7 @@
 //   uninit, unfilled
 //   caster, exact      the public calls: lengths, policies and errors
 //   conversion, bulk   run a route over a buffer, in blocks that suit the caches
+//   cpu                which way through memory suits this CPU
 //   route              which kernels take one dtype to another
 //   kernel             one loop over one or more steps, compiled for each back end
 //   steps, limits      the arithmetic, on one batch of vectors; and its constants
@@ -28,6 +29,8 @@ mod backend;
 mod bulk;
 mod caster;
 mod conversion;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod cpu;
 mod error;
 mod exact;
 mod in_place;

@@ -12,12 +12,15 @@ use crate::raw::{self, Output};
 use crate::simd::Simd;
 
 /// Borrows an output for non-temporal stores, and fences them when it is dropped.
-pub(crate) struct NonTemporalWriter<'a>(&'a mut Output);
+pub(crate) struct NonTemporalWriter<'a> {
+    dst: &'a mut Output,
+    _fence: Fence,
+}
 
 impl<'a> NonTemporalWriter<'a> {
     #[inline]
     pub(crate) fn new(dst: &'a mut Output) -> Self {
-        Self(dst)
+        Self { dst, _fence: Fence }
     }
 
     /// Copies `src` to the output at byte `offset`. Panics unless that range is inside the output
@@ -48,27 +51,25 @@ impl<'a> NonTemporalWriter<'a> {
         }
 
         static COPY_LINES: Compiled<(), ()> = Compiled::new::<CopyLines>();
-        COPY_LINES.run(backend, src, &mut self.0[offset..][..src.len()], &());
+        COPY_LINES.run(backend, src, &mut self.dst[offset..][..src.len()], &());
     }
 }
 
-impl Drop for NonTemporalWriter<'_> {
-    #[inline]
+/// Fences this thread's non-temporal stores when it is dropped.
+pub(crate) struct Fence;
+
+impl Drop for Fence {
+    #[inline(always)]
     fn drop(&mut self) {
-        fence();
+        #[cfg(test)]
+        tests::FENCES.set(tests::FENCES.get() + 1);
+        // SAFETY: the build enables SSE2.
+        unsafe { _mm_sfence() };
     }
-}
-
-#[inline]
-fn fence() {
-    #[cfg(test)]
-    tests::FENCES.set(tests::FENCES.get() + 1);
-    // SAFETY: the build enables SSE2.
-    unsafe { _mm_sfence() };
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     extern crate std;
 
     use core::cell::Cell;
@@ -78,7 +79,7 @@ mod tests {
 
     std::thread_local! {
         /// A missing fence has no effect that a test can rely on seeing, so the calls are counted.
-        pub(super) static FENCES: Cell<usize> = const { Cell::new(0) };
+        pub(crate) static FENCES: Cell<usize> = const { Cell::new(0) };
     }
 
     #[test]

@@ -45,6 +45,12 @@ impl Route {
         ROUTES[from as usize][to as usize][handling as usize]
     }
 
+    /// The route's kernel, if it has exactly one.
+    #[inline]
+    pub(crate) const fn only_kernel(&self) -> Option<&'static Kernel> {
+        if self.len == 1 { Some(&KERNELS[self.kernels[0] as usize]) } else { None }
+    }
+
     #[inline]
     pub(crate) fn kernels(&self) -> impl ExactSizeIterator<Item = &'static Kernel> {
         self.kernels[..self.len.into()].iter().map(|&i| &KERNELS[usize::from(i)])
@@ -159,6 +165,7 @@ impl Path {
             I32 => CheckI32,
             U64 => CheckU64,
             I64 => CheckI64,
+            BF16 => CheckBF16,
             F32 => CheckF32,
             _ => CheckF64,
         };
@@ -223,6 +230,9 @@ impl Path {
     const fn into_float(self, from: DType, to: DType, checked: bool) -> Self {
         let path = match (self.at, to) {
             (BF16, BF16) => return self,
+            (BF16, _) if to.bits() <= 8 && !matches!(to, F8E8M0) => {
+                return self.check_if(checked).then(BF16ToMini, to);
+            }
             (I32, F32) => return self.then(I32ToF32, to),
             (U32, F32) => return self.then(U32ToF32, to),
             (I64, F64) => return self.then(I64ToF64, to),

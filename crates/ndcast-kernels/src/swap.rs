@@ -4,7 +4,7 @@ use ndcast_dtype::DType;
 
 use crate::backend::{Filler, FillsOutput, Routine};
 use crate::error::{Cause, Side, check_length};
-use crate::kernel::each_batch;
+use crate::kernel::{Stores, each_batch};
 use crate::raw::{Output, Scratch};
 use crate::simd::{Simd, Vector};
 use crate::{Backend, Error};
@@ -97,7 +97,7 @@ impl<const SIZE: usize> Routine for Swap<SIZE> {
             simd,
             src,
             dst,
-            false,
+            Stores::Whole,
             #[inline(always)]
             |batch: [Vector<S, u8>; 2], _| {
                 map!(batch, |x| x.with(simd.shuffle(x.register, reversed)))

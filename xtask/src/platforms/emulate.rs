@@ -49,7 +49,7 @@ impl Cpu {
         let (mut cargo, best) = match self {
             Self::Nehalem => (x86_64("Nehalem")?, "portable"),
             Self::Haswell => (x86_64("Haswell")?, "avx2"),
-            Self::Aarch64 => (aarch64()?, "portable"),
+            Self::Aarch64 => (aarch64()?, "neon"),
         };
         // The tests fail unless detection picks this back end.
         cargo.env("RUST_TEST_BACKEND", best);

@@ -2,13 +2,12 @@
 
 use ndcast_dtype::DType;
 
-use crate::Losses;
 use crate::kernel::{load_short, store_short};
 use crate::limits::Limits;
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
 use crate::simd::{Lane, Simd, Vector};
-use crate::steps::{Context, Params, apply};
+use crate::steps::{Context, Params, apply, floats};
 
 /// As many `f32` elements as a register has bytes.
 pub(super) type Floats<S> = [Vector<S, f32>; 4];
@@ -27,8 +26,9 @@ pub(super) const fn size(wide: u8) -> usize {
 #[inline(always)]
 pub(super) fn context(to: DType) -> Context {
     let (from, to) = (Limits::of(DType::F32), Limits::of(to));
-    let params = Params { from, to, saturate: true, nearest: true, count_vanished: false };
-    Context { params, losses: Losses::default(), padding: 0, in_range: true }
+    let params =
+        Params { from, to, saturate: true, nearest: true, count_vanished: false, streams: false };
+    Context { in_range: true, ..Context::new(params) }
 }
 
 #[inline(always)]
@@ -115,6 +115,10 @@ pub(super) fn store_wide<S: Simd, const WIDE: u8>(
         F32 => store(bitcast(batch), dst),
         F16 => store(apply::F32ToF16(&mut context(DType::F16), bitcast(batch)), dst),
         _ => {
+            if let Some(rounded) = floats::narrow_normals_to_bf16(false, batch).filter(|_| !paired)
+            {
+                return store(bitcast(rounded), dst);
+            }
             // The last kept bit tips a tie over the half only when it is odd.
             let rounded = map!(halves(batch, paired), |[lower, upper]| {
                 upper.replace((lower | (upper & 1)).gt(0x8000), upper + 1)

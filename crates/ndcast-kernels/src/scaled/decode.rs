@@ -11,7 +11,7 @@ use super::factors::{Global, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
 use crate::raw::Output;
-use crate::simd::{Mask, Simd, Vector};
+use crate::simd::{Extensions, Mask, Simd, Vector};
 use crate::steps::rarely;
 
 /// Decodes a tile to `f32`, `f16` or `bf16`, and says whether it could. If not, `dst` holds
@@ -90,6 +90,9 @@ struct Decode<'a, const READING: u8, const WIDE: u8>(PhantomData<&'a ()>);
 impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE> {
     type Params = Job<'a>;
     type Result = bool;
+
+    const GAINS_FROM: Extensions =
+        if WIDE == BF16 && READING != PAIRS { Extensions::BF16 } else { Extensions::NONE };
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {

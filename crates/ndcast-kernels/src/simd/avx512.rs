@@ -1,9 +1,9 @@
-//! AVX-512 F, BW, DQ and VL: Skylake-SP, Zen 4 and later.
+//! AVX-512 F, BW, DQ and VL: Skylake-SP, Zen 4 and later. Two tiers add VBMI, and then BF16.
 
 use core::arch::x86_64::*;
 
 use bytemuck::cast;
-use ndcast_dtype::DType::*;
+use ndcast_dtype::DType::{F32, I8, I16, I32, I64, U8, U16, U32, U64};
 
 use super::{Lane, Simd};
 use crate::raw::Output;
@@ -11,22 +11,67 @@ use crate::raw::Output;
 cpufeatures::new!(
     cpu, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "f16c", "fma", "popcnt"
 );
+cpufeatures::new!(cpu_vbmi, "avx512vbmi");
+cpufeatures::new!(cpu_bf16, "avx512bf16");
 
+/// A value is proof of the base features, and of each extension whose parameter is true.
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(());
+pub(crate) struct Avx512<const VBMI: bool, const BF16: bool>(());
 
-impl Avx512 {
+pub(crate) type Base = Avx512<false, false>;
+/// Ice Lake and later.
+pub(crate) type WithVbmi = Avx512<true, false>;
+/// Zen 4, Sapphire Rapids and later.
+pub(crate) type WithBf16 = Avx512<true, true>;
+
+impl<const VBMI: bool, const BF16: bool> Avx512<VBMI, BF16> {
     #[inline]
     pub(crate) fn is_available() -> bool {
-        cpu::get()
+        cpu::get() && (!VBMI || cpu_vbmi::get()) && (!BF16 || cpu_bf16::get())
     }
+}
 
-    /// Only code that is compiled for these features can call this without `unsafe`.
+// Only code that is compiled for a tier's features can call its `new` without `unsafe`.
+
+impl Base {
     #[inline]
     #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt")]
     pub(crate) fn new() -> Self {
         Self(())
     }
+}
+
+impl WithVbmi {
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vbmi")]
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+}
+
+impl WithBf16 {
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vbmi,avx512bf16")]
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+}
+
+/// The indices of a two-register byte permutation: byte `i` of the result is byte `$index` of the
+/// pair.
+macro_rules! byte_order {
+    (|$i:ident| $index:expr) => {
+        cast::<[u8; 64], __m512i>(
+            const {
+                let (mut indices, mut $i) = ([0; 64], 0);
+                while $i < 64 {
+                    indices[$i] = $index as u8;
+                    $i += 1;
+                }
+                indices
+            },
+        )
+    };
 }
 
 /// The lower and upper halves of a register.
@@ -55,10 +100,11 @@ macro_rules! pd {
     };
 }
 
-// SAFETY: the only constructor is `new`, which requires the CPU features. `join_lanes128` asks for
+// SAFETY: the only constructors are each tier's `new`, which require its CPU features, and an
+// extension's instructions are used only where its parameter is true. `join_lanes128` asks for
 // 128-bit lanes 0 to 3, `store_halves` writes both halves through `Output`, and the masks of the
 // partial load and store select exactly the bytes of a slice shorter than a register.
-unsafe impl Simd for Avx512 {
+unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
     type Register = __m512i;
     type Mask = u64;
 
@@ -237,6 +283,10 @@ unsafe impl Simd for Avx512 {
             }
         }
 
+        fn shr_each(self, a: __m512i, counts: __m512i) -> Option<__m512i> {
+            Some(_mm512_srlv_epi16(a, counts))
+        }
+
         fn dot(self, a: __m512i, b: __m512i) -> __m512i {
             _mm512_madd_epi16(a, b)
         }
@@ -294,6 +344,11 @@ unsafe impl Simd for Avx512 {
             _mm512_shuffle_epi8(table, indices)
         }
 
+        fn look_up_128(self, table: &[u8; 128], indices: __m512i) -> Option<__m512i> {
+            let [lower, upper] = cast(*table);
+            if VBMI { Some(_mm512_permutex2var_epi8(lower, indices, upper)) } else { None }
+        }
+
         fn look_up_f32(self, table: &[f32; 16], indices: __m512i) -> __m512i {
             _mm512_permutexvar_epi32(indices, cast(*table))
         }
@@ -308,11 +363,19 @@ unsafe impl Simd for Avx512 {
         }
 
         fn zip<T>(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
+            if VBMI && size_of::<T>() == 1 {
+                let orders = [byte_order!(|i| i / 2 + i % 2 * 64), byte_order!(|i| 32 + i / 2 + i % 2 * 64)];
+                return map!(orders, |order| _mm512_permutex2var_epi8(a, order, b));
+            }
             let order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
             self.zip_lanes128::<T>(_mm512_permutexvar_epi64(order, a), _mm512_permutexvar_epi64(order, b))
         }
 
         fn unzip<T>(self, pair: [__m512i; 2]) -> [__m512i; 2] {
+            if VBMI && size_of::<T>() == 1 {
+                let orders = [byte_order!(|i| 2 * i), byte_order!(|i| 2 * i + 1)];
+                return map!(orders, |order| _mm512_permutex2var_epi8(pair[0], order, pair[1]));
+            }
             let [a, b] = map!(pair, |a| self.shuffle(a, self.join_lanes128(|_| super::evens_first::<T>())));
             [
                 _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b),
@@ -389,6 +452,16 @@ unsafe impl Simd for Avx512 {
         fn f64_to_f32(self, pair: [__m512i; 2]) -> __m512i {
             let [a, b] = map!(pair, |a| _mm256_castps_si256(_mm512_cvtpd_ps(_mm512_castsi512_pd(a))));
             concat(a, b)
+        }
+
+        fn normal_f32_to_bf16(self, pair: [__m512i; 2]) -> Option<__m512i> {
+            let [lower, upper] = map!(pair, |a| _mm512_castsi512_ps(a));
+            if BF16 { Some(cast(_mm512_cvtne2ps_pbh(upper, lower))) } else { None }
+        }
+
+        fn is_subnormal(self, a: __m512i) -> u64 {
+            const SUBNORMAL: i32 = 1 << 5;
+            _mm512_fpclass_ps_mask::<SUBNORMAL>(_mm512_castsi512_ps(a)).into()
         }
 
         fn f16_to_f32(self, a: __m512i) -> [__m512i; 2] {

@@ -39,7 +39,10 @@ macro_rules! reduce {
 }
 
 /// Implements methods of [`Simd`] whose bodies apply intrinsics to values, never to pointers.
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[cfg(any(
+    all(target_arch = "x86_64", target_feature = "sse2"),
+    all(target_arch = "aarch64", target_feature = "neon"),
+))]
 macro_rules! intrinsics {
     ($(fn $name:ident $(<$T:ident>)? ($self:ident $(, $arg:tt: $type:ty)*) -> $out:ty $body:block)*) => {$(
         #[inline(always)]
@@ -55,6 +58,8 @@ macro_rules! intrinsics {
 pub(crate) mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 pub(crate) mod avx512;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+pub(crate) mod neon;
 pub(crate) mod portable;
 mod soft_f16;
 mod vector;
@@ -95,6 +100,23 @@ pub(crate) fn build<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -
     }
     unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     items
+}
+
+/// A set of the extensions that tiers add to a back end.
+#[derive(Clone, Copy)]
+pub(crate) struct Extensions {
+    pub(crate) vbmi: bool,
+    pub(crate) bf16: bool,
+}
+
+impl Extensions {
+    pub(crate) const NONE: Self = Self { vbmi: false, bf16: false };
+    pub(crate) const VBMI: Self = Self { vbmi: true, ..Self::NONE };
+    pub(crate) const BF16: Self = Self { bf16: true, ..Self::NONE };
+
+    pub(crate) const fn with(self, other: Self) -> Self {
+        Self { vbmi: self.vbmi || other.vbmi, bf16: self.bf16 || other.bf16 }
+    }
 }
 
 /// A primitive number that vectors hold.
@@ -152,6 +174,9 @@ pub(crate) unsafe trait Simd: Copy {
     /// Whether [`shuffle`](Self::shuffle) is an instruction. It may be false only for 128-bit
     /// registers.
     const SHUFFLES: bool = true;
+    /// Whether [`f32_to_i32`](Self::f32_to_i32) saturates and gives zero for NaN, as Rust's `as`
+    /// does.
+    const SATURATES: bool = false;
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
     /// Builds a register whose 128-bit lane `i` is `lane128(i)`.
@@ -218,6 +243,12 @@ pub(crate) unsafe trait Simd: Copy {
     fn shl<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
     /// For unsigned lanes of 16 bits or more.
     fn shr<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
+    /// Shifts each `u16` right by its own count, which is below 256, if there is an instruction for
+    /// that. A count from 16 up gives zero.
+    #[inline(always)]
+    fn shr_each(self, _: Self::Register, _counts: Self::Register) -> Option<Self::Register> {
+        None
+    }
     /// Multiplies `i16` lanes, and adds each pair of products into an `i32`.
     fn dot(self, a: Self::Register, b: Self::Register) -> Self::Register;
 
@@ -242,6 +273,11 @@ pub(crate) unsafe trait Simd: Copy {
     /// Byte shuffle within each 128-bit lane, like `pshufb`. An index below 16 selects a byte from
     /// the same 128-bit lane of `table`, and one from 128 up gives zero.
     fn shuffle(self, table: Self::Register, indices: Self::Register) -> Self::Register;
+    /// `table[index % 128]` for each byte, if there is an instruction for that.
+    #[inline(always)]
+    fn look_up_128(self, _table: &[u8; 128], _: Self::Register) -> Option<Self::Register> {
+        None
+    }
     /// `table[index % 16]` for each 32-bit index.
     #[inline(always)]
     fn look_up_f32(self, table: &[f32; 16], mut indices: Self::Register) -> Self::Register {
@@ -292,13 +328,31 @@ pub(crate) unsafe trait Simd: Copy {
     fn int_to_f64<T: Lane>(self, _: Self::Register) -> Option<Self::Register> {
         None
     }
-    /// Truncates. NaN and whatever is out of range give `i32::MIN`.
+    /// Truncates. NaN and whatever is out of range give `i32::MIN`, unless the back end
+    /// [`SATURATES`](Self::SATURATES).
     fn f32_to_i32(self, a: Self::Register) -> Self::Register;
     /// Truncates to `T`, which is `i64` or `u64`, as Rust's `as` does.
     fn f64_to_int<T: Lane>(self, a: Self::Register) -> Self::Register;
     fn trunc_f64(self, a: Self::Register) -> Self::Register;
     fn f32_to_f64(self, a: Self::Register) -> [Self::Register; 2];
     fn f64_to_f32(self, pair: [Self::Register; 2]) -> Self::Register;
+    /// Rounds to odd, if there is an instruction for that.
+    #[inline(always)]
+    fn f64_to_odd_f32(self, _: [Self::Register; 2]) -> Option<Self::Register> {
+        None
+    }
+    /// Rounds to nearest, if there is an instruction for that, but may take a subnormal for zero. A
+    /// NaN keeps its leading bits, and becomes quiet.
+    #[inline(always)]
+    fn normal_f32_to_bf16(self, _: [Self::Register; 2]) -> Option<Self::Register> {
+        None
+    }
+    /// For `f32` lanes.
+    #[inline(always)]
+    fn is_subnormal(self, a: Self::Register) -> Self::Mask {
+        let below = self.sub::<u32>(self.and(a, self.splat(i32::MAX)), self.splat(1_u32));
+        self.lt::<u32>(below, self.splat(0x7f_ffff_u32))
+    }
     /// A NaN keeps its payload, and becomes quiet.
     fn f16_to_f32(self, a: Self::Register) -> [Self::Register; 2];
     /// A NaN keeps its leading bits, and becomes quiet.

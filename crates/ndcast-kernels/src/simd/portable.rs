@@ -9,6 +9,17 @@ use super::{Lane, Simd, Vector, soft_f16};
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
 
+impl Portable {
+    pub(crate) fn is_available() -> bool {
+        true
+    }
+
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self
+    }
+}
+
 /// Evaluates `$body` with the registers seen as the `wide` vector whose lanes are `$T`.
 macro_rules! typed {
     ($T:ident, |$($a:ident),*| $body:expr) => {

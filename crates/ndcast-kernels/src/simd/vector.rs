@@ -161,6 +161,13 @@ impl<S: Simd> Vector<S, u8> {
     }
 }
 
+impl<S: Simd> Vector<S, f32> {
+    #[inline(always)]
+    pub(crate) fn is_subnormal(self) -> Mask<S, u32> {
+        Mask::new(self.simd, self.simd.is_subnormal(self.register))
+    }
+}
+
 // Not every back end has an 8-bit shift: shift 16-bit lanes, and clear the bits that crossed into
 // the neighbouring byte.
 macro_rules! shifts {

@@ -50,6 +50,17 @@ pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Ve
     examine(cx, batch, findings)
 }
 
+/// Checks `bf16` and passes it on unchanged, since the encoder of the 8- and 4-bit floats saturates
+/// by itself.
+#[inline(always)]
+pub(super) fn bf16_for_minifloat<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, u16>; 2] {
+    bf16(cx, batch);
+    batch
+}
+
 #[inline(always)]
 fn thresholds<T: Lane>(cx: &Context) -> Thresholds {
     cx.params.to.thresholds[usize::from(T::DTYPE == DType::F64)][usize::from(cx.params.nearest)]

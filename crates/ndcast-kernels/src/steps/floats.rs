@@ -99,7 +99,16 @@ pub(super) fn narrow_to_odd<S: Simd>(
     cx: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, f32>; 4] {
+    if let Some(narrowed) = narrow_to_odd_at_once(batch) {
+        return narrowed;
+    }
     narrow_to_f32(cx, map!(batch, |x| fold_low_bits(x.to_bits(), 53 - 14).bitcast()))
+}
+
+#[inline(always)]
+fn narrow_to_odd_at_once<S: Simd>(batch: [Vector<S, f64>; 8]) -> Option<[Vector<S, f32>; 4]> {
+    let [a, b, c, d] = narrowing!(batch, |[a, b]| a.simd.f64_to_odd_f32([a.register, b.register]));
+    Some(map!([a?, b?, c?, d?], |x| batch[0].with(x)))
 }
 
 /// A faster [`narrow_to_odd`] for values with many significant bits. Rounding to nearest causes a
@@ -110,6 +119,9 @@ pub(super) fn narrow_untied<S: Simd>(
     cx: &mut Context,
     batch: [Vector<S, f64>; 8],
 ) -> [Vector<S, f32>; 4] {
+    if let Some(narrowed) = narrow_to_odd_at_once(batch) {
+        return narrowed;
+    }
     let nearest = narrow_to_f32(cx, batch);
     if Mask::any(map!(nearest, |x| (x.to_bits() & 0xfff).eq(0))) {
         rarely();
@@ -128,9 +140,10 @@ pub(super) fn widen_bf16<S: Simd>(
 
 #[inline(always)]
 pub(super) fn widen_f16<S: Simd>(
-    _: &mut Context,
+    cx: &mut Context,
     batch: [Vector<S, u16>; 2],
 ) -> [Vector<S, f32>; 4] {
+    cx.all_normal = true;
     widening!(batch, |x| map!(x.simd.f16_to_f32(x.register), |half| x.with(half)))
 }
 
@@ -163,6 +176,9 @@ pub(super) fn narrow_to_bf16<S: Simd>(
     cx: &mut Context,
     mut batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, u16>; 2] {
+    if let Some(narrowed) = narrow_normals_to_bf16(cx.all_normal, batch) {
+        return narrowed;
+    }
     if any_nan(cx, batch) {
         rarely();
         // Rounding must neither carry out of a NaN nor leave it without a payload.
@@ -173,6 +189,22 @@ pub(super) fn narrow_to_bf16<S: Simd>(
     // when that bit is set.
     let rounded = map!(batch, |x| (x.to_bits() | ((x.to_bits() >> 16) & 1)) + 0x7fff);
     narrowing!(rounded, |pair| Vector::split(pair)[1])
+}
+
+/// Narrows with the back end's own instruction, if it has one and the batch has no subnormal. The
+/// test for those is left out if the batch is known to be `all_normal`.
+#[inline(always)]
+pub(crate) fn narrow_normals_to_bf16<S: Simd>(
+    all_normal: bool,
+    batch: [Vector<S, f32>; 4],
+) -> Option<[Vector<S, u16>; 2]> {
+    let [a, b] = narrowing!(batch, |[a, b]| a.simd.normal_f32_to_bf16([a.register, b.register]));
+    let narrowed = map!([a?, b?], |x| batch[0].with(x));
+    if !all_normal && Mask::any(map!(batch, |x| x.is_subnormal())) {
+        rarely();
+        return None;
+    }
+    Some(narrowed)
 }
 
 #[inline(always)]

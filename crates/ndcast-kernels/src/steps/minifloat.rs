@@ -4,7 +4,7 @@
 use ndcast_dtype::{DType, FloatFormat, bf16};
 
 use super::{Context, floats, integers, rarely};
-use crate::simd::{Simd, Vector};
+use crate::simd::{Mask, Simd, Vector};
 
 const fn signed_minifloat(dtype: DType) -> Option<FloatFormat> {
     match dtype.float_format() {
@@ -29,6 +29,8 @@ pub(crate) struct Decoder {
     lone_nan: Option<u8>,
     /// The `bf16` bits of every code, for back ends that have no byte shuffle.
     values: [u16; 256],
+    /// The lower and upper bytes of each magnitude, for back ends that can look up so many at once.
+    magnitudes: [[u8; 128]; 2],
 }
 
 impl Decoder {
@@ -40,6 +42,7 @@ impl Decoder {
             last: [[0; 16]; 2],
             lone_nan: None,
             values: [0; 256],
+            magnitudes: [[0; 128]; 2],
         };
         let Some(format) = signed_minifloat(dtype) else {
             return decoder;
@@ -51,6 +54,12 @@ impl Decoder {
         let mut i = 0;
         while i < 256 {
             decoder.values[i] = bf16::from_f64_const(format.decode(i as u64)).to_bits();
+            i += 1;
+        }
+        let mut i = 0;
+        while i < 128 {
+            [decoder.magnitudes[0][i], decoder.magnitudes[1][i]] =
+                (decoder.values[i] & 0x7fff).to_le_bytes();
             i += 1;
         }
         let mut i = 0;
@@ -78,20 +87,29 @@ pub(super) fn decode<S: Simd>(cx: &mut Context, [x]: [Vector<S, u8>; 1]) -> [Vec
             [usize::from(code)]);
         return map!(bytemuck::cast::<_, [S::Register; 2]>(values), |half| x.with(half));
     }
-    let magnitude = x & 0x7f;
-    let rebiased = magnitude + format.rebias[0];
-    let lower = rebiased << (7 - format.mantissa_bits);
-    let upper = (rebiased >> (format.mantissa_bits + 1)) + format.rebias[1];
-
-    // An index outside its table has its top bit set, so the look-up gives zero.
-    let (first, last) = (x.splat(15_u8) - magnitude, magnitude - 0x70);
-    let mut lower = lower ^ first.look_up(format.first[0]) ^ last.look_up(format.last[0]);
-    let mut upper = upper ^ first.look_up(format.first[1]) ^ last.look_up(format.last[1]);
+    let [mut lower, mut upper] =
+        match build!(|i| x.simd.look_up_128(&format.magnitudes[i], x.register)) {
+            [Some(lower), Some(upper)] => [x.with(lower), x.with(upper)],
+            _ => decode_magnitudes(format, x & 0x7f),
+        };
     if let Some(nan) = format.lone_nan {
         lower = lower.replace(x.eq(nan), 0xc0);
         upper = upper.replace(x.eq(nan), 0x7f);
     }
     lower.join(upper | (x & 0x80))
+}
+
+/// The lower and upper bytes of each magnitude's `bf16`, by the rule and its two short tables.
+#[inline(always)]
+fn decode_magnitudes<S: Simd>(format: &Decoder, magnitude: Vector<S, u8>) -> [Vector<S, u8>; 2] {
+    let rebiased = magnitude + format.rebias[0];
+    let lower = rebiased << (7 - format.mantissa_bits);
+    let upper = (rebiased >> (format.mantissa_bits + 1)) + format.rebias[1];
+
+    // An index outside its table has its top bit set, so the look-up gives zero.
+    let (first, last) = (magnitude.splat(15_u8) - magnitude, magnitude - 0x70);
+    let by_rule = [lower, upper];
+    build!(|i| by_rule[i] ^ first.look_up(format.first[i]) ^ last.look_up(format.last[i]))
 }
 
 /// The constants for [`encode`].
@@ -173,6 +191,55 @@ pub(super) fn encode<S: Simd>(cx: &mut Context, batch: [Vector<S, f32>; 4]) -> [
     });
     let [codes] = integers::saturate_to_byte::<S, u8>(cx, codes);
     let [signs] = integers::saturate_to_byte::<S, i8>(cx, map!(batch, |x| x.bitcast()));
+    with_signs(format, codes, signs)
+}
+
+/// Narrows from `bf16`, in 16-bit lanes if the back end can shift each by its own count.
+///
+/// A code is the magnitude less the difference of the biases, or for a subnormal the significand,
+/// shifted right and rounded. The shift is longer by one for each binade below the normal range.
+#[inline(always)]
+pub(super) fn encode_bf16<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, u8>; 1] {
+    let format = &cx.params.to.encoder;
+    let ceiling = format.ceiling[usize::from(cx.params.saturate)];
+    let [ceiling, nan, min_normal] =
+        map!([ceiling, format.nan, format.min_normal], |x| (x.to_bits() >> 16) as i16);
+    // The shift that keeps a normal number's code and one more bit.
+    let shortest = 6 - format.mantissa_bits as i16;
+
+    let whole = map!(batch, |x| x.bitcast::<i16>() & 0x7fff);
+    let mut magnitudes = map!(whole, |x| x.min(ceiling));
+    if !cx.in_range && Mask::any([whole[0].max(whole[1]).gt(0x7f80)]) {
+        rarely();
+        magnitudes = build!(|i| magnitudes[i].replace(whole[i].gt(0x7f80), nan));
+    }
+    let codes = map!(magnitudes, |x| {
+        let exponent = (x.to_bits() >> 7).bitcast::<i16>();
+        let shift = (x.splat((min_normal >> 7) + shortest) - exponent).max(shortest);
+        let unrounded = (x - (min_normal - 0x80)).max((x & 0x7f) | 0x80);
+        let [up, down] =
+            map!([unrounded, unrounded - 1], |y| x.simd.shr_each(y.register, shift.register));
+        // These round a tie up and down once their extra bit is added. An even code takes the second.
+        let (up, down) = (x.with::<u16>(up?), x.with::<u16>(down?));
+        Some((up.replace((up & 2).eq(0), down) + 1) >> 1)
+    });
+    let [Some(a), Some(b)] = codes else {
+        let batch = floats::widen_bf16(cx, batch);
+        return encode(cx, batch);
+    };
+    with_signs(format, Vector::split([a, b])[0], Vector::split(batch)[1])
+}
+
+/// Gives each code the sign of its byte of `signs`, if the format lets it have one.
+#[inline(always)]
+fn with_signs<S: Simd>(
+    format: &Encoder,
+    codes: Vector<S, u8>,
+    signs: Vector<S, i8>,
+) -> [Vector<S, u8>; 1] {
     [codes.replace(signs.lt(0) & !codes.eq(format.unsigned), codes | format.sign)]
 }
 

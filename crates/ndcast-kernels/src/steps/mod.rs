@@ -3,14 +3,14 @@
 //! A batch is as many elements as a register has bytes: one register of `u8`, four of `f32`.
 
 mod check;
-mod floats;
+pub(crate) mod floats;
 mod integers;
 pub(crate) mod minifloat;
 mod to_integer;
 
 use crate::Losses;
 use crate::limits::Limits;
-use crate::simd::{Simd, Vector};
+use crate::simd::{Extensions, Simd, Vector};
 
 /// The parameters of a cast, which all its steps share.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub(crate) struct Params {
     /// Floats go to the nearest integer, not toward zero.
     pub(crate) nearest: bool,
     pub(crate) count_vanished: bool,
+    /// The output should bypass the caches, where the CPU and its alignment allow that.
+    pub(crate) streams: bool,
 }
 
 /// The state of one run of a kernel.
@@ -32,6 +34,15 @@ pub(crate) struct Context {
     /// Set when a check step finds this batch in range and free of NaN, so that later steps can
     /// skip their own tests.
     pub(crate) in_range: bool,
+    /// Set by a step whose `f32` results cannot be subnormal.
+    pub(crate) all_normal: bool,
+}
+
+impl Context {
+    #[inline(always)]
+    pub(crate) fn new(params: Params) -> Self {
+        Self { params, losses: Losses::default(), padding: 0, in_range: false, all_normal: false }
+    }
 }
 
 /// Marks the branch that calls it as rare.
@@ -116,6 +127,7 @@ steps! {
     CheckI64: i64 => i64 = check::integers;
     CheckF32: f32 => f32 = check::floats;
     CheckF64: f64 => f64 = check::floats;
+    CheckBF16: u16 => u16 = check::bf16_for_minifloat;
     CheckBF16ToF32: u16 => f32 = check::bf16;
 
     I32ToF32: i32 => f32 = floats::from_i32;
@@ -139,6 +151,7 @@ steps! {
     F32ToF16: f32 => u16 = floats::narrow_to_f16;
     F32ToBF16: f32 => u16 = floats::narrow_to_bf16;
     F32ToMini: f32 => u8 = minifloat::encode;
+    BF16ToMini: u16 => u8 = minifloat::encode_bf16;
     F32ToE8M0: f32 => u8 = minifloat::encode_e8m0;
     KeepPositive: f64 => f64 = minifloat::keep_positive;
 
@@ -147,6 +160,18 @@ steps! {
     F64To32Bits: f64 => u32 = to_integer::f64_to_32_bits;
     F64ToI64: f64 => i64 = to_integer::f64_to_64_bits;
     F64ToU64: f64 => u64 = to_integer::f64_to_64_bits;
+}
+
+/// The extensions that make a kernel of these steps faster.
+pub(crate) const fn gains_from(steps: &[Step]) -> Extensions {
+    let [first, rest @ ..] = steps else {
+        return Extensions::NONE;
+    };
+    gains_from(rest).with(match first {
+        Step::MiniToBF16 | Step::BF16ToMini => Extensions::VBMI,
+        Step::F32ToBF16 => Extensions::BF16,
+        _ => Extensions::NONE,
+    })
 }
 
 /// Joins each pair of registers into one.

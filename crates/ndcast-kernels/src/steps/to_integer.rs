@@ -23,7 +23,8 @@ fn round_on_request<S: Simd, T: Lane, const N: usize>(
     })
 }
 
-/// Truncates, but gives `i32::MIN` for NaN and for whatever `i32` cannot hold.
+/// Truncates, but unless the back end saturates it gives `i32::MIN` for NaN and for whatever `i32`
+/// cannot hold.
 #[inline(always)]
 fn truncate<S: Simd>(batch: [Vector<S, f32>; 4]) -> [Vector<S, i32>; 4] {
     map!(batch, |x| x.with(x.simd.f32_to_i32(x.register)))
@@ -41,7 +42,7 @@ pub(super) fn f32_to_i32<S: Simd>(
 ) -> [Vector<S, i32>; 4] {
     let batch = round_on_request(cx, batch);
     let whole = truncate(batch);
-    if cx.in_range || !any_is_min(whole) {
+    if S::SATURATES || cx.in_range || !any_is_min(whole) {
         return whole;
     }
     rarely();
@@ -58,7 +59,7 @@ pub(super) fn f32_to_i64<S: Simd>(
 ) -> [Vector<S, i64>; 8] {
     let batch = round_on_request(cx, batch);
     let whole = truncate(batch);
-    if !any_is_min(whole) {
+    if !S::SATURATES && !any_is_min(whole) {
         return integers::widen(cx, whole);
     }
     map!(floats::widen_f32(cx, batch), |x| x.with(x.simd.f64_to_int::<i64>(x.register)))

@@ -112,12 +112,12 @@ fn several_blocks_at_any_distance_from_a_cache_line() {
 #[test]
 fn buffers_larger_than_the_caches() {
     for (from, to, count, dst_offset) in [
-        (F64, F32, 1_500_001, 4),
-        (F32, I64, 1_500_001, 3),
-        (U64, F4E2M1, 2_100_001, 5),
-        (I4, F64, 2_100_001, 16),
-        (I4, F64, 2_100_001, 8),
-        (F16, BF16, 4_200_001, 2),
+        (F64, F32, 3_000_001, 4),
+        (F32, I64, 3_000_001, 3),
+        (U64, F4E2M1, 4_200_001, 5),
+        (I4, F64, 4_200_001, 16),
+        (I4, F64, 4_200_001, 8),
+        (F16, BF16, 8_400_001, 2),
     ] {
         Sample::new(from, to, 1002).check(count, 0, dst_offset);
     }
@@ -125,7 +125,7 @@ fn buffers_larger_than_the_caches() {
 
 #[test]
 fn a_large_cast_reports_its_lowest_overflow_and_writes_all_before_it() {
-    let mut src = vec![1_i64; 1_500_000];
+    let mut src = vec![1_i64; 3_000_000];
     for index in [1_400_000, 1_020_000, 1_000_001] {
         src[index] = i64::MAX;
     }
