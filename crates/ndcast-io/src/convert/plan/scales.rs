@@ -22,11 +22,14 @@ impl<'a> Planner<'a, '_> {
         let mut choices: Vec<_> = entries.iter().map(choose).collect();
         let mut kept = Vec::new();
         for weight in &quantized.weights {
-            if self.options.dequantize && !self.selection.keep.matches(weight.name()) {
+            // No format that is written can hold GGUF's blocks as they are.
+            let is_alone = weight.members.len() == 1;
+            if self.options.dequantize && (is_alone || !self.selection.keep.matches(weight.name()))
+            {
                 weight.members.iter().for_each(|&(position, _)| choices[position] = None);
                 choices[weight.members[0].0] =
                     Some((&weight.entry, self.selection.choose(checkpoint, &weight.entry, None)));
-            } else if self.protect(checkpoint, weight, &mut choices)? {
+            } else if !is_alone && self.protect(checkpoint, weight, &mut choices)? {
                 kept.push(weight);
             }
         }
@@ -49,6 +52,9 @@ impl<'a> Planner<'a, '_> {
         }
         self.warn_of_unexplained_scales(checkpoint, &others);
         self.tell_of_kept(&kept)?;
+        if let Some(scale) = self.stray_scale.take() {
+            self.warn(format_args!("scales such as {scale:?} are written without their weights"));
+        }
         Ok(choices.into_iter().flatten().collect())
     }
 
@@ -91,6 +97,16 @@ impl<'a> Planner<'a, '_> {
                 return refusal(format!(
                     "cannot become {to}: it holds packed codes, which --dequantize decodes"
                 ));
+            }
+            // Scales under their usual names may be picked out to be looked at.
+            (Choice::Drop, _, Some(written)) if weight.has_plain_name() => {
+                for &(position, entry) in &members {
+                    let is_dropped = choice(entry) == Choice::Drop;
+                    choices[position] =
+                        Some((entry, if is_dropped { Choice::Drop } else { Choice::Keep }));
+                }
+                self.stray_scale.get_or_insert(written.key());
+                return Ok(false);
             }
             (Choice::Drop, _, Some(written)) => {
                 let key = written.key();

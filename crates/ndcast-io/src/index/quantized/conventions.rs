@@ -60,6 +60,9 @@ const SCALED: Convention = Convention {
 
 const PACKED: Convention = Convention { plain_codes: false, others: &[], ..SCALED };
 
+/// It is told by an entry's type, and not by names.
+pub(super) const GGUF: Convention = Convention { name: "GGUF", ..PACKED };
+
 /// The first that fits an entry takes it.
 pub(super) const CONVENTIONS: &[Convention] = &[
     Convention {
@@ -169,9 +172,9 @@ pub(super) const CONVENTIONS: &[Convention] = &[
 ];
 
 impl Convention {
-    /// What comes before the ending, if `key` may be a scale's.
-    pub(super) fn stem_of_scale<'k>(&self, key: &'k str) -> Option<&'k str> {
-        self.scales.iter().find_map(|ending| key.strip_suffix(ending))
+    /// What comes before each ending of a scale that `key` has.
+    pub(super) fn stems_of_scale<'k>(&self, key: &'k str) -> impl Iterator<Item = &'k str> {
+        self.scales.iter().filter_map(|ending| key.strip_suffix(ending))
     }
 }
 
