@@ -4,11 +4,13 @@ import math
 import mmap
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import ml_dtypes
 import numpy as np
+import scaled_rivals
 import torch
+import torchao
 
 Job = Callable[[], object]
 
@@ -48,17 +50,30 @@ def main() -> None:
     torch.set_num_threads(1)
     with open(sys.argv[1], "r+b") as file:
         memory = mmap.mmap(file.fileno(), 0)
-    jobs: dict[str, Job] = {}
+    target = int(sys.argv[2])
+    jobs: Mapping[str, Job] = {}
+    scaled: dict[str, Callable[[], scaled_rivals.Tensors]] = {}
     for line in sys.stdin:
         match line.split():
             case ["versions"]:
-                modules = {"NumPy": np, "ml_dtypes": ml_dtypes, "PyTorch": torch}
+                modules = {"NumPy": np, "ml_dtypes": ml_dtypes, "PyTorch": torch, "torchao": torchao}
                 answer = ", ".join(
                     f"{name} {m.__version__}" for name, m in modules.items()
                 )
             case ["prepare", *request]:
-                jobs = prepare(memory, int(sys.argv[2]), request)
+                jobs = prepare(memory, target, request)
                 answer = ";".join(jobs)
+            case ["scaled", *request]:
+                jobs = scaled = scaled_rivals.prepare(memory, request)
+                answer = ";".join(jobs)
+            case ["store", *name]:
+                scaled_rivals.store(memory, target, scaled[" ".join(name)]())
+                answer = "stored"
+            case ["save", side, names, *path]:
+                weight = scaled_rivals.read(memory, torch.bfloat16, [int(side)] * 2)
+                weights = {name: weight.clone() for name in names.split(",")}
+                torch.save(weights, " ".join(path))
+                answer = "saved"
             case ["time", repeats, *name]:
                 answer = str(seconds(jobs[" ".join(name)], int(repeats)))
             case _:

@@ -1,15 +1,17 @@
 //! Contiguous casts.
 
+use std::hint::black_box;
+
 use anyhow::{Context, Result};
 use ndcast::DType::{self, *};
 use ndcast::{Backend, Caster, Overflow};
 
 use crate::inputs::{Input, len};
-use crate::race::{Entrant, Role, Score, Scores, race};
+use crate::race::{Entrant, Role, Score, Scores, Turn, race, time};
 use crate::report::{Table, figure, geometric_mean, times};
 use crate::{Bench, chart, rivals};
 
-type Pair = (DType, DType);
+pub(crate) type Pair = (DType, DType);
 
 /// nnacl's ten, then the pairs that models and data sets most often need.
 #[rustfmt::skip]
@@ -33,12 +35,34 @@ pub(crate) fn pairs(words: &[String]) -> Vec<Pair> {
     COMMON.into_iter().filter(|&pair| words.iter().all(|word| name(pair).contains(word))).collect()
 }
 
-fn ours(name: &'static str, caster: Caster, count: usize) -> Entrant<'static> {
+pub(crate) fn ours(name: &'static str, caster: Caster, count: usize) -> Entrant<'static> {
     let lens = [len(caster.source(), count), len(caster.target(), count)];
     Entrant::new(name, Role::Ours, lens, move |src, dst| caster.run(src, dst, count).unwrap())
 }
 
-/// Races each pair: our entrants, then a copy of the wider side, then the rivals.
+/// Our cast between buffers that start 16 bytes past a cache line, as a large `Vec` does with glibc.
+fn misaligned(caster: Caster, count: usize) -> Entrant<'static> {
+    const OFFSET: usize = 16;
+    let [src_len, dst_len] = [len(caster.source(), count), len(caster.target(), count)];
+    // It leaves out the input's first elements, and its time is scaled up for them.
+    let skipped = OFFSET * 8 / caster.source().bits() as usize;
+    let (count, src_len) = (count - skipped, src_len - OFFSET);
+    let written = len(caster.target(), count);
+    let run = move |src: &[u8], dst: &mut [u8], turn: Turn| {
+        let (from, to) = (&src[OFFSET..][..src_len], &mut dst[OFFSET..][..written]);
+        let elapsed =
+            time(turn.repeats(), || caster.run(black_box(from), black_box(to), count).unwrap());
+        if matches!(turn, Turn::Check) {
+            // Put the result where it is looked for, after the elements that were skipped.
+            dst.copy_within(OFFSET..OFFSET + written, dst_len - written);
+            caster.run(&src[..OFFSET], &mut dst[..dst_len - written], skipped)?;
+        }
+        Ok(elapsed.mul_f64((count + skipped) as f64 / count as f64))
+    };
+    Entrant { name: "misaligned", role: Role::Ours, run: Box::new(run) }
+}
+
+/// Races each pair: our entrants, then the release and the yardsticks, then the rivals.
 fn race_pairs(
     bench: &mut Bench,
     pairs: &[Pair],
@@ -49,14 +73,18 @@ fn race_pairs(
         let src = bench.arena.buffers().0;
         let input = Input::new(from, to, count, src);
         let mut entrants = our_entrants(Caster::new(from, to)?);
+        entrants.push(misaligned(Caster::new(from, to)?, count));
+        entrants.push(bench.release.entrant((from, to), count)?);
         entrants.push(Entrant::copy(len(from, count).max(len(to, count))));
+        entrants.extend(bench.native.limit([len(from, count), len(to, count)]));
         entrants.extend(rivals::for_cast(from, to, count, src));
+        entrants.extend(bench.native.loops(&["as", "unchecked", "half"], (from, to), count));
         // At the smallest size a Python call would be timed, and not its loop.
         if let Some(python) = bench.python.as_ref().filter(|_| count > SMALL) {
             entrants.extend(python.entrants(from, to, &[count], &[0])?);
         }
         let scores = race(&mut bench.arena, entrants, count, |entrant, dst| match entrant.role {
-            Role::Ours => input.check_exact(dst),
+            Role::Ours | Role::Release => input.check_exact(dst),
             _ => input.check_roughly(dst, if to.bits() == 4 { U8 } else { to }),
         });
         Ok(((from, to), scores.with_context(|| name((from, to)))?))
@@ -64,12 +92,8 @@ fn race_pairs(
     pairs.iter().map(race_pair).collect()
 }
 
-fn rust_rival(scores: &Scores) -> Option<Score> {
-    scores.best(|score| score.role == Role::Rust)
-}
-
 /// Our rate over a rival's.
-fn lead(ours: f64, rival: Option<Score>) -> Option<f64> {
+pub(crate) fn lead(ours: f64, rival: Option<Score>) -> Option<f64> {
     Some(ours / rival?.rate)
 }
 
@@ -80,51 +104,25 @@ pub(crate) fn small(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
             .collect()
     };
     let results = race_pairs(bench, pairs, SMALL, each_backend)?;
+    bench.report.publish("small", &against_rivals(&results).without(PIECES).without(PYTHON))?;
 
-    let mut table = Table::new(["Cast", "ndcast", "× copy", "Fastest Rust rival", "× rival"]);
+    const OTHERS: [&str; 4] = ["avx512vbmi", "avx512", "avx2", "portable"];
+    let [a, b, c, d] = OTHERS;
+    let mut table = Table::new(["Cast", a, b, c, d]);
     for (pair, scores) in &results {
-        let (ours, rival) = (scores.ours(), rust_rival(scores));
-        table.row([
-            name(*pair),
-            figure(ours),
-            figure(ours / scores.copy()),
-            named(rival),
-            times(lead(ours, rival)),
-        ]);
+        let [a, b, c, d] = OTHERS.map(|name| times(scores.rate(name)));
+        table.row([name(*pair), a, b, c, d]);
     }
-    table.mean(4, results.iter().map(|(_, scores)| lead(scores.ours(), rust_rival(scores))));
-    bench.report.publish("small", &table)?;
-
-    let avx2_lead = |scores: &Scores| {
-        lead(
-            scores.rate("avx2")?,
-            scores.best(|score| score.role == Role::Rust && score.name != "numkong"),
-        )
-    };
-    let portable_lead = |scores: &Scores| Some(scores.rate("portable")? / scores.rate("as")?);
-    let mut table =
-        Table::new(["Cast", "avx2", "× Rust rival but numkong", "portable", "× `as` loop"]);
-    for (pair, scores) in &results {
-        let [avx2, portable] =
-            ["avx2", "portable"].map(|name| scores.rate(name).map_or("–".into(), figure));
-        table.row([
-            name(*pair),
-            avx2,
-            times(avx2_lead(scores)),
-            portable,
-            times(portable_lead(scores)),
-        ]);
-    }
-    table.mean(2, results.iter().map(|(_, scores)| avx2_lead(scores)));
-    table.mean(4, results.iter().map(|(_, scores)| portable_lead(scores)));
     bench.report.publish("backends", &table)
 }
 
 pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
     let each_policy = |caster: Caster| {
         let lens = [len(caster.source(), MEDIUM), len(caster.target(), MEDIUM)];
+        // As the command casts: it counts, and refuses an overflow.
+        let strict = caster.overflow(Overflow::Error);
         let counting = move |src: &[u8], dst: &mut [u8]| {
-            assert_eq!(caster.run_counting(src, dst, MEDIUM).unwrap().overflowed(), 0)
+            assert_eq!(strict.run_counting(src, dst, MEDIUM).unwrap().overflowed(), 0)
         };
         let policies = Overflow::ALL
             .iter()
@@ -132,7 +130,7 @@ pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
         policies.chain([Entrant::new("counting", Role::Ours, lens, counting)]).collect()
     };
     let results = race_pairs(bench, pairs, MEDIUM, each_policy)?;
-    bench.report.publish("medium", &against_rivals(&results))?;
+    bench.report.publish("medium", &against_rivals(&results).without(PIECES))?;
     bench.report.save("speed.svg", &chart::draw(&results))?;
 
     let mut table = Table::new(["Cast", "`Saturate`", "`Error`", "Counting"]);
@@ -145,37 +143,75 @@ pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
 }
 
 pub(crate) fn large(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
-    let results = race_pairs(bench, pairs, LARGE, |caster| vec![ours("ndcast", caster, LARGE)])?;
+    const PIECE: usize = 64 << 10;
+    let whole_and_in_pieces = |caster: Caster| {
+        let lens = |count| [len(caster.source(), count), len(caster.target(), count)];
+        let [src_len, dst_len] = lens(PIECE);
+        let in_pieces = move |src: &[u8], dst: &mut [u8]| {
+            for (src, dst) in src.chunks(src_len).zip(dst.chunks_mut(dst_len)) {
+                caster.run(src, dst, PIECE).unwrap();
+            }
+        };
+        vec![
+            ours("ndcast", caster, LARGE),
+            Entrant::new("pieces", Role::Ours, lens(LARGE), in_pieces),
+        ]
+    };
+    let results = race_pairs(bench, pairs, LARGE, whole_and_in_pieces)?;
     bench.report.publish("large", &against_rivals(&results))
 }
 
-fn against_rivals(results: &[(Pair, Scores)]) -> Table<7> {
+// The columns of `against_rivals` that only some sizes have.
+const PIECES: usize = 6;
+const PYTHON: usize = 11;
+
+fn against_rivals(results: &[(Pair, Scores)]) -> Table<13> {
     let mut table = Table::new([
         "Cast",
         "ndcast",
+        "Misaligned",
+        "× limit",
         "× copy",
-        "Fastest Rust rival",
-        "× Rust",
-        "Fastest Python rival",
+        "× release",
+        "× in pieces",
+        "Default build",
+        "×",
+        "For this CPU",
+        "×",
+        "Python",
         "× fastest",
     ]);
+    let fastest = |scores: &Scores, role| scores.best(|score| score.role == role);
+    let over = |scores: &Scores, name| Some(scores.ours() / scores.rate(name)?);
+    let over_role = |scores: &Scores, role| lead(scores.ours(), fastest(scores, role));
     for (pair, scores) in results {
-        let (ours, rust) = (scores.ours(), rust_rival(scores));
-        let python = scores.best(|score| score.role == Role::Python);
-        let [over_rust, over_all] =
-            [rust, scores.best_rival()].map(|rival| times(lead(ours, rival)));
         table.row([
             name(*pair),
-            figure(ours),
-            figure(ours / scores.copy()),
-            named(rust),
-            over_rust,
-            named(python),
-            over_all,
+            figure(scores.ours()),
+            times(scores.rate("misaligned")),
+            times(over(scores, "limit")),
+            times(over(scores, "copy")),
+            times(over(scores, "release")),
+            times(over(scores, "pieces")),
+            named(fastest(scores, Role::Rust)),
+            times(over_role(scores, Role::Rust)),
+            named(fastest(scores, Role::Native)),
+            times(over_role(scores, Role::Native)),
+            named(fastest(scores, Role::Python)),
+            times(lead(scores.ours(), scores.best_rival())),
         ]);
     }
-    table.mean(4, results.iter().map(|(_, scores)| lead(scores.ours(), rust_rival(scores))));
-    table.mean(6, results.iter().map(|(_, scores)| lead(scores.ours(), scores.best_rival())));
+    // A pair that no Rust library offers has only ml_dtypes' scalar loop, which is no real rival.
+    let contested = || {
+        results
+            .iter()
+            .map(|(_, scores)| scores)
+            .filter(|scores| fastest(scores, Role::Rust).is_some())
+    };
+    table.mean(5, results.iter().map(|(_, scores)| over(scores, "release")));
+    table.mean(8, contested().map(|scores| over_role(scores, Role::Rust)));
+    table.mean(10, contested().map(|scores| over_role(scores, Role::Native)));
+    table.mean(12, contested().map(|scores| lead(scores.ours(), scores.best_rival())));
     table
 }
 
@@ -205,4 +241,37 @@ pub(crate) fn all_pairs(bench: &mut Bench) -> Result<()> {
     ];
     row(format!("**Geometric mean of all {}**", results.len()), rate, share);
     bench.report.publish("all-pairs", &table)
+}
+
+/// Every cast that Rust's `as` offers, beside that loop compiled for this CPU.
+pub(crate) fn primitive_pairs(bench: &mut Bench) -> Result<()> {
+    const TYPES: [DType; 10] = [U8, I8, U16, I16, U32, I32, U64, I64, F32, F64];
+    let mut table = Table::new(["Elements", "Pairs", "Geometric mean", "Below 0.9", "The lowest"]);
+    for (size, count) in [("4 Ki", SMALL), ("128 Ki", MEDIUM)] {
+        let mut leads = Vec::new();
+        for (from, to) in TYPES
+            .into_iter()
+            .flat_map(|from| TYPES.map(|to| (from, to)))
+            .filter(|(from, to)| from != to)
+        {
+            let input = Input::new(from, to, count, bench.arena.buffers().0);
+            let mut entrants = vec![ours("ndcast", Caster::new(from, to)?, count)];
+            entrants.extend(bench.native.loops(&["as"], (from, to), count));
+            let scores = race(&mut bench.arena, entrants, count, |_, dst| input.check_exact(dst))?;
+            leads.push((name((from, to)), scores.ours() / scores.0[1].rate));
+        }
+        leads.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let behind = leads.partition_point(|(_, lead)| *lead < 0.9);
+        let lowest = leads[..behind.clamp(1, 60)]
+            .iter()
+            .map(|(name, lead)| format!("{name} {}", figure(*lead)));
+        table.row([
+            size.into(),
+            leads.len().to_string(),
+            figure(geometric_mean(leads.iter().map(|(_, lead)| *lead))),
+            behind.to_string(),
+            Vec::from_iter(lowest).join(", "),
+        ]);
+    }
+    bench.report.publish("primitives", &table)
 }

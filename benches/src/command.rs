@@ -1,148 +1,163 @@
-//! What is measured from outside: the whole command, and the cost of building the library.
+//! The whole command, beside `cp` and anamnesis.
 
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Output};
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread::available_parallelism;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use tempfile::TempDir;
 
-use crate::Bench;
+use crate::gguf::Ggml;
+use crate::process::{cargo, peak_memory, run};
 use crate::report::{Table, figure, root};
+use crate::{Bench, sample_files};
 
-fn run(command: &mut Command) -> Result<(f64, Output)> {
-    let start = Instant::now();
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    let seconds = start.elapsed().as_secs_f64();
-    ensure!(
-        output.status.success(),
-        "{command:?} failed: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok((seconds, output))
+/// A folder in which commands run. `OUT` in a command is the file that it writes.
+struct Workshop {
+    folder: TempDir,
+    ndcast: PathBuf,
+    anamnesis: Option<PathBuf>,
 }
 
-fn cargo(folder: &Path, args: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command
-        .current_dir(folder)
-        .env("CARGO_TARGET_DIR", folder.join("target"))
-        .args(args.split(' '));
-    command
-}
+impl Workshop {
+    fn new(anamnesis: Option<&Path>) -> Result<Self> {
+        run(&mut cargo(root(), "build --release --package ndcast-cli"))?;
+        let ndcast = root().join("target/release/ndcast");
+        Ok(Self { folder: tempfile::tempdir()?, ndcast, anamnesis: anamnesis.map(Into::into) })
+    }
 
-pub(crate) fn whole_job(bench: &mut Bench, model: &Path) -> Result<()> {
-    run(&mut cargo(root(), "build --release --package ndcast-cli"))?;
-    let ndcast = root().join("target/release/ndcast");
-    let folder = tempfile::tempdir()?;
-    let output = folder.path().join("output.safetensors");
-    let convert = |threads| {
-        let mut command = Command::new(&ndcast);
-        command.arg("convert").args([model, &output]).args(["--to", "bf16"]).args(threads);
+    /// A word in capitals is a safetensors file in the folder, as is one with an extension.
+    fn path(&self, word: &str) -> Option<PathBuf> {
+        let name = match word {
+            _ if word.ends_with(".pth") || word.ends_with(".gguf") => word.into(),
+            _ if word.starts_with(char::is_uppercase) => format!("{word}.safetensors"),
+            _ => return None,
+        };
+        Some(self.folder.path().join(name))
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let (program, args) = line.split_once(' ').expect("every command has arguments");
+        let mut command = Command::new(match (program, &self.anamnesis) {
+            ("ndcast", _) => &self.ndcast,
+            ("amn", Some(anamnesis)) => anamnesis,
+            _ => Path::new(program),
+        });
+        command.args(args.split(' ').map(|word| self.path(word).unwrap_or(word.into())));
         command
-    };
-    let mut cp = Command::new("cp");
-    cp.args([model, &output]);
+    }
 
-    // Half of bf16's last place, and of its least subnormal.
-    run(&mut convert(&[][..]))?;
-    run(Command::new(&ndcast).arg("compare").args([model, &output]).args([
-        "--rtol",
-        "0.00390625",
-        "--atol",
-        "5e-41",
-    ]))?;
+    fn run(&self, line: &str) -> Result<f64> {
+        Ok(run(&mut self.command(line))?.0)
+    }
 
-    let mut jobs = [
-        ("`cp`", cp),
-        ("`ndcast convert`", convert(&[])),
-        ("`ndcast convert --threads 1`", convert(&["--threads", "1"])),
-    ];
-    let mut best = [f64::INFINITY; 3];
-    for _ in 0..10 {
-        for ((_, command), best) in jobs.iter_mut().zip(&mut best) {
-            fs::remove_file(&output)?;
-            *best = best.min(run(command)?.0);
+    /// Checks each job by a comparison that must pass, then times them in turns. The first is `cp`.
+    fn race(&self, jobs: &[(&str, &str)]) -> Result<Table<6>> {
+        let output = self.path("OUT").expect("it is in capitals");
+        let take_output = || {
+            fs::metadata(&output)
+                .map_or(Ok(0), |file| fs::remove_file(&output).map(|()| file.len()))
+        };
+        let mut results = Vec::new();
+        for &(job, check) in
+            jobs.iter().filter(|(job, _)| self.anamnesis.is_some() || !job.starts_with("amn"))
+        {
+            let peak = peak_memory(&self.command(job))?;
+            if !check.is_empty() {
+                self.run(&format!("ndcast compare {check}"))
+                    .with_context(|| format!("`{job}` is wrong"))?;
+            }
+            results.push((job, peak, take_output()?, f64::INFINITY));
         }
-    }
-    let mut table = Table::new(["Program", "Seconds", "× the time of `cp`", "Peak memory, MiB"]);
-    for ((name, command), seconds) in jobs.iter().zip(best) {
-        fs::remove_file(&output)?;
-        let mut timed = Command::new("/usr/bin/time");
-        timed.args(["--format", "%M"]).arg(command.get_program()).args(command.get_args());
-        let report = String::from_utf8(run(&mut timed).context("install GNU time")?.1.stderr)?;
-        let kibibytes: f64 = report.lines().last().unwrap_or_default().parse()?;
-        table.row([
-            name.to_string(),
-            format!("{seconds:.3}"),
-            figure(seconds / best[0]),
-            figure(kibibytes / 1024.0),
+        // Otherwise the inputs would be written back to disk during the race.
+        run(&mut Command::new("sync"))?;
+        for _ in 0..7 {
+            for (job, _, _, best) in &mut results {
+                *best = best.min(self.run(job)?);
+                take_output()?;
+            }
+        }
+
+        let mut table = Table::new([
+            "Command",
+            "Threads",
+            "MB written",
+            "Seconds",
+            "× the time of `cp`",
+            "Peak memory, MiB",
         ]);
+        for &(job, peak, written, seconds) in &results {
+            let is_serial = job.starts_with("cp") || job.ends_with("--threads 1");
+            let threads =
+                if is_serial { "1".into() } else { format!("≤ {}", available_parallelism()?) };
+            table.row([
+                format!("`{job}`"),
+                threads,
+                format!("{:.0}", written as f64 / 1e6),
+                format!("{seconds:.3}"),
+                figure(seconds / results[0].3),
+                format!("{peak:.0}"),
+            ]);
+        }
+        Ok(table)
     }
+}
+
+/// A real model of `f32`, to `bf16`.
+pub(crate) fn model(bench: &mut Bench, model: &Path) -> Result<()> {
+    let shop = Workshop::new(None)?;
+    fs::copy(model, shop.folder.path().join("F32.safetensors"))?;
+    // Half of bf16's last place, and of its least subnormal.
+    let rounded = "F32 OUT --rtol 0.00390625 --atol 5e-41";
+    let table = shop.race(&[
+        ("cp F32 OUT", ""),
+        ("ndcast convert F32 OUT --to bf16", rounded),
+        ("ndcast convert F32 OUT --to bf16 --threads 1", rounded),
+    ])?;
     bench.report.publish("command", &table)
 }
 
-/// Uses every default layer, and casts between dtypes that it learns only when it runs.
-const PROGRAM: &str = r#"
-use ndcast::{Caster, compression::Compressor, shape_info::ShapeInfo, tensor::Tensor};
+/// Quantised weights, other formats and analysis, on 512 MiB of `bf16`.
+pub(crate) fn files(bench: &mut Bench, ggml: Option<Ggml>, anamnesis: Option<&Path>) -> Result<()> {
+    let shop = Workshop::new(anamnesis)?;
+    let folder = shop.folder.path();
+    sample_files::safetensors(&folder.join("BF16.safetensors"))?;
+    shop.run("ndcast convert BF16 FP8 --quantize fp8-block")?;
+    shop.run("ndcast convert BF16 MXFP4 --quantize mxfp4")?;
+    shop.run("ndcast convert BF16 F16 --to f16")?;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let args: Vec<String> = std::env::args().collect();
-    let mut tensor = Tensor::zeros(args[1].parse()?, args[2].parse()?)?.cast(args[3].parse()?)?;
-    let (dtype, count) = (tensor.dtype(), tensor.shape().element_count());
-    Caster::new(dtype, args[4].parse()?)?.run(args[0].as_bytes(), tensor.bytes_mut(), count)?;
-    let (_, payload) = Compressor::new(args[5].parse()?)?.compress(dtype, tensor.bytes(), count)?;
-    println!("{payload:?} {:?}", ShapeInfo::new(&[args.len() as i64; 6][..])?);
-    Ok(())
-}
-"#;
-
-/// The line of the program that brings in the codecs, and with them zlib-rs.
-const COMPRESSION: &str = "let (_, payload) = Compressor::new(args[5].parse()?)?.compress(dtype, tensor.bytes(), count)?;";
-
-pub(crate) fn build_cost(bench: &mut Bench) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let folder = folder.path();
-    let manifest = format!(
-        "[package]\nname = 'probe'\nedition = '2024'\n[dependencies]\nndcast.path = '{}'\n[profile.release]\nstrip = true\n",
-        root().join("crates/ndcast").display(),
-    );
-    fs::create_dir(folder.join("src"))?;
-    fs::write(folder.join("Cargo.toml"), manifest)?;
-    fs::copy(root().join("Cargo.lock"), folder.join("Cargo.lock"))?;
-    let build = |source: &str| -> Result<(f64, f64)> {
-        fs::write(folder.join("src/main.rs"), source)?;
-        let seconds = run(&mut cargo(folder, "build --release --jobs 2"))?.0;
-        let binary = folder.join(format!("target/release/probe{}", std::env::consts::EXE_SUFFIX));
-        Ok((seconds, fs::metadata(binary)?.len() as f64))
-    };
-
-    let empty = r#"fn main() { println!("{:?}", std::env::args()); }"#;
-    fs::write(folder.join("src/main.rs"), empty)?;
-    run(&mut cargo(folder, "fetch"))?;
-    let (with_dependencies, bare) = build(empty)?;
-    let ours = ["", "-dtype", "-shape", "-shape-info", "-kernels", "-compression", "-tensor"];
-    run(
-        cargo(folder, "clean --release").args(ours.map(|layer| format!("--package=ndcast{layer}")))
-    )?;
-    let (own_crates, _) = build(empty)?;
-    let (_, full) = build(PROGRAM)?;
-    let (_, without_codecs) =
-        build(&PROGRAM.replace(COMPRESSION, "let payload = tensor.bytes();"))?;
-
-    let mut table = Table::new(["The default facade", "Measured"]);
-    table.row([
-        "Clean release build on two cores, with dependencies".into(),
-        format!("{with_dependencies:.0} s"),
+    // Weights reach about 0.1, and a code of four bits is within a quarter of that.
+    let (fine, coarse) =
+        ("BF16 OUT --dequantize --atol 0.005", "BF16 OUT --dequantize --atol 0.025");
+    let mut jobs = vec![
+        ("cp BF16 OUT", ""),
+        ("ndcast convert BF16 OUT --quantize fp8-channel", fine),
+        ("ndcast convert BF16 OUT --quantize fp8-block", fine),
+        ("ndcast convert BF16 OUT --quantize int4-group", coarse),
+        ("ndcast convert BF16 OUT --quantize mxfp4", coarse),
+        ("ndcast convert BF16 OUT --quantize nvfp4", coarse),
+        ("ndcast convert MXFP4 OUT --dequantize --to bf16", coarse),
+        ("ndcast convert FP8 OUT --dequantize --to bf16", fine),
+        ("amn remember FP8 -o OUT", fine),
+    ];
+    if let Some(ggml) = ggml {
+        sample_files::gguf(&folder.join("Q4_K.gguf"), ggml)?;
+        let decoded = "Q4_K.gguf OUT --dequantize --rtol 0.00390625";
+        jobs.push(("ndcast convert Q4_K.gguf OUT --dequantize --to bf16", decoded));
+        jobs.push(("amn remember Q4_K.gguf -o OUT", decoded));
+    }
+    if let Some(python) = &bench.python {
+        let weight = sample_files::weight();
+        bench.arena.buffers().0[..weight.len()].copy_from_slice(&weight);
+        python.save(&folder.join("BF16.pth"), sample_files::SIDE, sample_files::names())?;
+        jobs.push(("ndcast convert BF16.pth OUT", "BF16 OUT"));
+        jobs.push(("amn remember BF16.pth -o OUT", "BF16 OUT"));
+    }
+    jobs.extend([
+        ("ndcast compare BF16 F16 --atol 1e-7", ""),
+        ("ndcast compare BF16 FP8 --dequantize --atol 0.005", ""),
+        ("ndcast inspect BF16 --stats", ""),
     ]);
-    table.row(["The same, ndcast's own crates alone".into(), format!("{own_crates:.0} s")]);
-    table.row([
-        "Added to a stripped program that uses every layer".into(),
-        format!("{:.0} kB", (full - bare) / 1e3),
-    ]);
-    table.row([
-        "The same, without the codecs and their zlib-rs".into(),
-        format!("{:.0} kB", (without_codecs - bare) / 1e3),
-    ]);
-    bench.report.publish("build", &table)
+    bench.report.publish("files", &shop.race(&jobs)?)
 }

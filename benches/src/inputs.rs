@@ -13,6 +13,19 @@ pub(crate) fn len(dtype: DType, count: usize) -> usize {
     dtype.storage_len(count).expect("a benchmark's buffers fit in memory")
 }
 
+/// The first `count` elements of `bytes`, as the reference reads them.
+pub(crate) fn numbers(dtype: DType, bytes: &[u8], count: usize) -> Vec<f64> {
+    let widen =
+        |bits| reference::cast(dtype, F64, Overflow::Native, Rounding::TowardZero, bits).bits;
+    reference::unpack(dtype, bytes, count).into_iter().map(widen).map(f64::from_bits).collect()
+}
+
+/// The norm of the difference, over that of `expected`.
+pub(crate) fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
+    let error: f64 = found.iter().zip(expected).map(|(a, b)| (a - b) * (a - b)).sum();
+    (error / expected.iter().map(|x| x * x).sum::<f64>()).sqrt()
+}
+
 pub(crate) struct Input {
     from: DType,
     to: DType,

@@ -1,15 +1,22 @@
 //! Times ndcast, its rivals and a plain copy in turns, on the same buffers, after checking each.
 
 mod arena;
+mod build_cost;
 mod casts;
 mod chart;
 mod command;
+mod gguf;
 mod inputs;
 mod layouts;
+mod load;
+mod loaded;
+mod process;
 mod python;
 mod race;
 mod report;
 mod rivals;
+mod sample_files;
+mod scaled;
 mod small_jobs;
 
 use std::path::PathBuf;
@@ -18,6 +25,9 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use arena::Arena;
+use gguf::Ggml;
+use load::Loader;
+use loaded::{Native, Release};
 use python::Python;
 use report::Report;
 
@@ -26,12 +36,21 @@ use report::Report;
 struct Args {
     /// The parts to run. Without any, all run.
     parts: Vec<Part>,
-    /// Race NumPy, ml_dtypes and PyTorch too, in this interpreter.
+    /// Race NumPy, ml_dtypes, PyTorch and torchao too, in this interpreter.
     #[arg(long)]
     python: Option<PathBuf>,
-    /// Time the whole command on this safetensors file.
+    /// Time the command and the loaders on this safetensors file of `f32`.
     #[arg(long)]
     model: Option<PathBuf>,
+    /// Race libggml too: the path of its library `ggml-base`.
+    #[arg(long)]
+    ggml: Option<PathBuf>,
+    /// Race anamnesis's command too: the path of `amn`.
+    #[arg(long)]
+    anamnesis: Option<PathBuf>,
+    /// Load the model and exit. The benchmark runs itself so, to measure a loader's memory.
+    #[arg(long, hide = true, requires = "model")]
+    only_load: Option<Loader>,
     /// Only the pairs whose name, such as `f32 → f16`, has all of these words.
     #[arg(long, conflicts_with = "write")]
     pair: Vec<String>,
@@ -50,6 +69,12 @@ enum Part {
     Large,
     /// All 484 pairs at 4 Ki elements.
     AllPairs,
+    /// The 90 pairs that `as` offers, against that loop compiled for this CPU.
+    Primitives,
+    /// Scaled casts, both ways.
+    Scaled,
+    /// GGUF's blocks, with `--ggml`.
+    Gguf,
     /// The cost of a call, and of a shape-info view.
     Calls,
     /// ND4J's lossy codecs.
@@ -60,6 +85,10 @@ enum Part {
     Threads,
     /// The whole command against `cp`, with `--model`.
     Command,
+    /// The command on quantised weights and other formats, and its analyses.
+    Files,
+    /// Loading a model as `Vec<f16>`, with `--model`.
+    Load,
     /// Build time and code size.
     Build,
 }
@@ -68,22 +97,31 @@ enum Part {
 struct Bench {
     arena: Arena,
     python: Option<Python>,
+    native: Native,
+    release: Release,
     report: Report,
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if let (Some(loader), Some(model)) = (args.only_load, &args.model) {
+        return loader.load(model).map(std::mem::forget);
+    }
+    let named = |part| args.parts.contains(&part);
     ensure!(
-        args.model.is_some() || !args.parts.contains(&Part::Command),
-        "the command part needs --model"
+        args.model.is_some() || !(named(Part::Command) || named(Part::Load)),
+        "that part needs --model"
     );
+    ensure!(args.ggml.is_some() || !named(Part::Gguf), "that part needs --ggml");
     #[cfg(feature = "numkong")]
     numkong::configure_thread();
 
     let arena = Arena::new(args.python.is_some())?;
     let python = args.python.map(|python| Python::start(&python, &arena)).transpose()?;
     let report = Report::new(args.write, python.as_ref().map(Python::versions));
-    let bench = &mut Bench { arena, python, report };
+    let bench =
+        &mut Bench { arena, python, native: Native::build()?, release: Release::build()?, report };
+    let ggml = args.ggml.as_deref().map(loaded::load).transpose()?.map(Ggml);
     let pairs = &casts::pairs(&args.pair);
 
     for part in Part::value_variants()
@@ -99,9 +137,17 @@ fn main() -> Result<()> {
             (Part::Codecs, _) => small_jobs::codecs(bench)?,
             (Part::Layouts, _) => layouts::transposes(bench)?,
             (Part::Threads, _) => layouts::threads(bench)?,
-            (Part::Command, Some(model)) => command::whole_job(bench, model)?,
-            (Part::Command, None) => println!("No --model: the whole command is not timed.\n"),
-            (Part::Build, _) => command::build_cost(bench)?,
+            (Part::Primitives, _) => casts::primitive_pairs(bench)?,
+            (Part::Scaled, _) => scaled::both_ways(bench)?,
+            (Part::Gguf, _) => match ggml {
+                Some(ggml) => gguf::blocks(bench, ggml)?,
+                None => println!("No --ggml: GGUF's blocks are not timed.\n"),
+            },
+            (Part::Files, _) => command::files(bench, ggml, args.anamnesis.as_deref())?,
+            (Part::Command, Some(model)) => command::model(bench, model)?,
+            (Part::Load, Some(model)) => load::model(bench, model)?,
+            (Part::Command | Part::Load, None) => println!("No --model: a part is left out.\n"),
+            (Part::Build, _) => build_cost::measure(bench)?,
         }
     }
     Ok(())

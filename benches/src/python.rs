@@ -30,7 +30,8 @@ impl Python {
             .with_context(|| format!("cannot start {}", interpreter.display()))?;
         let answers = BufReader::new(child.stdout.take().context("no pipe from Python")?);
         let mut python = Self { child: RefCell::new((child, answers)), versions: String::new() };
-        python.versions = python.ask("versions").context("install numpy, ml_dtypes and torch")?;
+        python.versions =
+            python.ask("versions").context("install numpy, ml_dtypes, torch and torchao")?;
         Ok(python)
     }
 
@@ -55,19 +56,38 @@ impl Python {
             list(shape),
             list(axes)
         );
-        let offered = self.ask(&format!("prepare {job}"))?;
-        let names = ["NumPy", "PyTorch", "PyTorch, two passes"].into_iter();
-        let entrant = |name| {
+        self.offered(&format!("prepare {job}"), false)
+    }
+
+    /// The rivals that can do this scaled cast: a direction, a global multiplier and a scheme.
+    pub(crate) fn scaled_entrants(&self, job: &str) -> Result<Vec<Entrant<'_>>> {
+        self.offered(&format!("scaled {job}"), true)
+    }
+
+    /// Has PyTorch save the square `bf16` matrix in the source under each name.
+    pub(crate) fn save(
+        &self,
+        path: &Path,
+        side: usize,
+        names: impl Iterator<Item = String>,
+    ) -> Result<()> {
+        let names = Vec::from_iter(names).join(",");
+        self.ask(&format!("save {side} {names} {}", path.display())).map(drop)
+    }
+
+    /// A rival that `allocates` has its result copied to the target only to be checked.
+    fn offered(&self, request: &str, allocates: bool) -> Result<Vec<Entrant<'_>>> {
+        let entrant = |name: &'static str| {
             let run = move |_: &[u8], _: &mut [u8], turn: Turn| {
+                if allocates && matches!(turn, Turn::Check) {
+                    self.ask(&format!("store {name}"))?;
+                }
                 let seconds = self.ask(&format!("time {} {name}", turn.repeats()))?;
                 Ok(Duration::from_secs_f64(seconds.parse()?))
             };
             Entrant { name, role: Role::Python, run: Box::new(run) }
         };
-        Ok(names
-            .filter(|name| offered.split(';').any(|offer| offer == *name))
-            .map(entrant)
-            .collect())
+        Ok(self.ask(request)?.leak().split_terminator(';').map(entrant).collect())
     }
 
     fn ask(&self, request: &str) -> Result<String> {

@@ -10,8 +10,14 @@ use crate::arena::Arena;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Ours,
+    /// Our last release.
+    Release,
+    /// A yardstick, such as a copy. Its result is not checked.
     Copy,
+    /// A rival in a default build.
     Rust,
+    /// A rival compiled for this CPU.
+    Native,
     Python,
 }
 
@@ -82,7 +88,7 @@ impl Scores {
     }
 
     pub(crate) fn best_rival(&self) -> Option<Score> {
-        self.best(|score| matches!(score.role, Role::Rust | Role::Python))
+        self.best(|score| matches!(score.role, Role::Rust | Role::Native | Role::Python))
     }
 
     pub(crate) fn rate(&self, name: &str) -> Option<f64> {
@@ -99,7 +105,7 @@ impl Scores {
     }
 }
 
-/// Checks each entrant but the copy, then times them in turns. Each keeps its best turn.
+/// Checks each entrant but the yardsticks, then times them in turns. Each keeps its best turn.
 pub(crate) fn race(
     arena: &mut Arena,
     mut entrants: Vec<Entrant<'_>>,

@@ -29,32 +29,44 @@ pub(crate) struct Table<const N: usize> {
     header: [&'static str; N],
     rows: Vec<[String; N]>,
     means: Option<[String; N]>,
+    shown: [bool; N],
 }
 
 impl<const N: usize> Table<N> {
     pub(crate) fn new(header: [&'static str; N]) -> Self {
-        Self { header, rows: Vec::new(), means: None }
+        Self { header, rows: Vec::new(), means: None, shown: [true; N] }
     }
 
     pub(crate) fn row(&mut self, row: [String; N]) {
         self.rows.push(row);
     }
 
-    /// Ends a column with the geometric mean of the ratios that it has.
+    pub(crate) fn without(mut self, column: usize) -> Self {
+        self.shown[column] = false;
+        self
+    }
+
+    /// Ends a column with the geometric mean of the ratios that it has, and how many those are.
     pub(crate) fn mean(&mut self, column: usize, ratios: impl Iterator<Item = Option<f64>>) {
+        let ratios = Vec::from_iter(ratios.flatten());
         let means = self.means.get_or_insert([const { String::new() }; N]);
-        let mean = Some(geometric_mean(ratios.flatten())).filter(|mean| mean.is_finite());
-        (means[0], means[column]) = ("**Geometric mean**".into(), format!("**{}**", times(mean)));
+        means[0] = "**Geometric mean** (pairs)".into();
+        if !ratios.is_empty() {
+            let mean = figure(geometric_mean(ratios.iter().copied()));
+            means[column] = format!("**{mean}** ({})", ratios.len());
+        }
     }
 }
 
 impl<const N: usize> fmt::Display for Table<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "| {} |\n|---|{}", self.header.join(" | "), "--:|".repeat(N - 1))?;
+        let columns = Vec::from_iter((0..N).filter(|&i| self.shown[i]));
+        let line = |cells: [&str; N]| Vec::from_iter(columns.iter().map(|&i| cells[i])).join(" | ");
+        writeln!(f, "| {} |\n|---|{}", line(self.header), "--:|".repeat(columns.len() - 1))?;
         self.rows
             .iter()
             .chain(&self.means)
-            .try_for_each(|row| writeln!(f, "| {} |", row.join(" | ")))
+            .try_for_each(|row| writeln!(f, "| {} |", line(row.each_ref().map(String::as_str))))
     }
 }
 

@@ -4,29 +4,33 @@ use std::hint::black_box;
 
 use anyhow::{Result, ensure};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ndcast::DType::F32;
+use ndcast::DType::{BF16, F16, F32, F64, I32, I64, U8};
 use ndcast::compression::{Algorithm, Compressor, Decompressor};
 use ndcast::shape_info::ShapeInfo;
-use ndcast::{Element, bf16, f16};
+use ndcast::{Caster, Element, bf16, f16};
 
-use crate::casts::{LARGE, name};
+use crate::casts::{self, LARGE, Pair, name};
 use crate::inputs::{Input, len};
 use crate::race::{Entrant, Role, race};
 use crate::report::{Table, figure};
 use crate::{Bench, rivals};
 
 pub(crate) fn calls(bench: &mut Bench) -> Result<()> {
-    let mut table = Table::new(["Call", "ndcast, ns", "Beside", "ns", "× the time"]);
+    let mut table = Table::new(["Call", "ndcast, ns", "Beside", "ns", "ns more"]);
     table.row(short_cast::<f32, f16>(bench)?);
     table.row(short_cast::<f16, f32>(bench)?);
     table.row(short_cast::<f32, bf16>(bench)?);
     table.row(short_cast::<bf16, f32>(bench)?);
+    for pair in [(U8, F32), (I32, F32), (I32, I64), (I64, I32), (F64, F32), (F32, F16), (BF16, F32)]
+    {
+        table.row(ready_caster(bench, pair)?);
+    }
     table.row(shape_info(bench)?);
     bench.report.publish("calls", &table)
 }
 
 fn row(call: String, ours: f64, beside: &str, other: f64) -> [String; 5] {
-    [call, figure(ours), beside.into(), figure(other), figure(ours / other)]
+    [call, figure(ours), beside.into(), figure(other), format!("{:.1}", ours - other)]
 }
 
 fn short_cast<S: Element + Pod, D: Element + Pod>(bench: &mut Bench) -> Result<[String; 5]> {
@@ -43,6 +47,17 @@ fn short_cast<S: Element + Pod, D: Element + Pod>(bench: &mut Bench) -> Result<[
     let scores = race(&mut bench.arena, entrants, COUNT, |_, dst| input.check_exact(dst))?;
     let [ours, half] = [0, 1].map(|i| COUNT as f64 / scores.0[i].rate);
     Ok(row(format!("`cast`, {COUNT} × {}", name((from, to))), ours, "half", half))
+}
+
+fn ready_caster(bench: &mut Bench, (from, to): Pair) -> Result<[String; 5]> {
+    const COUNT: usize = 64;
+    let input = Input::new(from, to, COUNT, bench.arena.buffers().0);
+    let mut entrants = vec![casts::ours("ndcast", Caster::new(from, to)?, COUNT)];
+    entrants.extend(bench.native.loops(&["as", "half"], (from, to), COUNT));
+    let scores = race(&mut bench.arena, entrants, COUNT, |_, dst| input.check_exact(dst))?;
+    let [ours, other] = [0, 1].map(|i| COUNT as f64 / scores.0[i].rate);
+    let beside = format!("{}, for this CPU", scores.0[1].name);
+    Ok(row(format!("`Caster::run`, {COUNT} × {}", name((from, to))), ours, &beside, other))
 }
 
 fn shape_info(bench: &mut Bench) -> Result<[String; 5]> {

@@ -10,7 +10,7 @@ pub(crate) struct Bench {
     /// Race numkong too. It takes minutes to compile.
     #[arg(long)]
     numkong: bool,
-    /// Race NumPy and PyTorch too. It installs them under `target/`.
+    /// Race NumPy, PyTorch and torchao too. It installs them under `target/`.
     #[arg(long)]
     python: bool,
     /// Run the criterion benchmarks instead.
@@ -35,7 +35,7 @@ impl Bench {
         }
         cargo.arg("--").args(self.args);
         if self.python {
-            let python = Python::environment("bench", &["numpy", "ml_dtypes", "torch"])?;
+            let python = Python::environment("bench", &["numpy", "ml_dtypes", "torch", "torchao"])?;
             cargo.arg("--python").arg(python.path());
         }
         shell::run(&mut cargo)

@@ -9,7 +9,7 @@ use crate::shell;
 const WORKSPACES: [(&str, &[&str]); 3] = [
     ("Cargo.toml", &["--workspace", "--all-features"]),
     ("fuzz/Cargo.toml", &[]),
-    ("benches/Cargo.toml", &[]),
+    ("benches/Cargo.toml", &["--workspace"]),
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -39,5 +39,7 @@ pub(crate) fn run() -> Result<()> {
     };
     module("ruff check --no-cache benches xtask")?;
     module("ruff format --check --no-cache benches xtask")?;
-    module("mypy --strict --ignore-missing-imports --cache-dir target/mypy benches/rivals.py xtask")
+    module(
+        "mypy --strict --ignore-missing-imports --cache-dir target/mypy benches/rivals.py benches/scaled_rivals.py xtask",
+    )
 }

@@ -1,0 +1,54 @@
+//! Sixteen square weights, in the files that the command is timed on.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ndcast::DType::BF16;
+use ndcast::quant::gguf::TensorType;
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+
+use crate::gguf::Ggml;
+use crate::inputs::{Input, len};
+use crate::scaled::COUNT;
+
+pub(crate) const SIDE: usize = 4096;
+const WEIGHTS: usize = 16;
+
+pub(crate) fn names() -> impl Iterator<Item = String> {
+    (0..WEIGHTS).map(|i| format!("model.layers.{i}.mlp.up_proj.weight"))
+}
+
+/// One weight, as `bf16`.
+pub(crate) fn weight() -> Vec<u8> {
+    let mut bytes = vec![0; len(BF16, SIDE * SIDE)];
+    Input::new(BF16, BF16, SIDE * SIDE, &mut bytes);
+    bytes
+}
+
+pub(crate) fn safetensors(path: &Path) -> Result<()> {
+    let bytes = weight();
+    let view = TensorView::new(Dtype::BF16, vec![SIDE; 2], &bytes)?;
+    Ok(fs::write(path, safetensors::serialize(names().map(|name| (name, &view)), None)?)?)
+}
+
+/// A GGUF file of `Q4_K`: version 3, with no metadata.
+pub(crate) fn gguf(path: &Path, ggml: Ggml) -> Result<()> {
+    let kind = TensorType::from_name("Q4_K").context("no such type")?;
+    let weight = ggml.weights(kind)?.repeat(SIDE * SIDE / COUNT);
+    let long = |number: usize| (number as u64).to_le_bytes();
+    let mut header = [&b"GGUF"[..], &3_u32.to_le_bytes(), &long(WEIGHTS), &long(0)].concat();
+    for (i, name) in names().enumerate() {
+        header.extend([&long(name.len()), name.as_bytes(), &2_u32.to_le_bytes()].concat());
+        header.extend(
+            [&long(SIDE)[..], &long(SIDE), &kind.id().to_le_bytes(), &long(i * weight.len())]
+                .concat(),
+        );
+    }
+    header.resize(header.len().next_multiple_of(32), 0);
+    let mut file = File::create(path)?;
+    file.write_all(&header)?;
+    Ok((0..WEIGHTS).try_for_each(|_| file.write_all(&weight))?)
+}
