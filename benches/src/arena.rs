@@ -9,8 +9,9 @@ use tempfile::NamedTempFile;
 /// Room for 64 Mi of the widest element.
 const CAPACITY: usize = 8 << 26;
 
-/// Where the target starts. Like the source, it starts a page.
-pub(crate) const TARGET_OFFSET: usize = CAPACITY;
+/// Where the target starts. Like the source, it starts a page. The distance is no multiple of
+/// 256 MiB, since a Zen's L1 cache cannot hold two lines that are so far apart.
+pub(crate) const TARGET_OFFSET: usize = CAPACITY + (128 << 10);
 
 pub(crate) struct Arena {
     memory: MmapMut,

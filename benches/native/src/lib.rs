@@ -3,7 +3,7 @@
 
 /// Exports a job under the name that its words make, joined by underscores.
 macro_rules! export {
-    ($first:ident $($word:tt)*, |$src:ident: $S:ty, $dst:ident: $D:ty| $body:expr) => {
+    ([$first:ident $($word:tt)*], |$src:ident: $S:ty, $dst:ident: $D:ty| $body:expr) => {
         const _: () = {
             #[unsafe(export_name = concat!(stringify!($first) $(, "_", stringify!($word))*))]
             unsafe extern "C" fn job(src: *const u8, src_len: usize, dst: *mut u8, dst_len: usize) {

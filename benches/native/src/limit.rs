@@ -13,7 +13,7 @@ fn move_lines<const I: usize, const O: usize>(src: &[u32x16], dst: &mut [u32x16]
 
 macro_rules! limits {
     ($($loads:tt $stores:tt),*) => {$(
-        export!(limit $loads $stores, |src: u32x16, dst: u32x16| move_lines::<$loads, $stores>(src, dst));
+        export!([limit $loads $stores], |src: u32x16, dst: u32x16| move_lines::<$loads, $stores>(src, dst));
     )*};
 }
 

@@ -14,23 +14,23 @@ fn deliver(result: anamnesis::Result<Vec<u8>>, dst: &mut [u8]) {
     dst.copy_from_slice(&result[..dst.len()]);
 }
 
-export!(anamnesis fp8 tensor, |src: u8, dst: u8| {
+export!([anamnesis fp8 tensor], |src: u8, dst: u8| {
     let scale = bytemuck::pod_read_unaligned::<half::bf16>(&src[COUNT..][..2]).to_f32();
     deliver(anamnesis::dequantize_per_tensor_fp8_to_bf16(&src[..COUNT], scale), dst)
 });
 
-export!(anamnesis fp8 channel, |src: u8, dst: u8| {
+export!([anamnesis fp8 channel], |src: u8, dst: u8| {
     let (codes, scales) = src.split_at(COUNT);
     deliver(anamnesis::dequantize_per_channel_fp8_to_bf16(codes, scales, ROWS, COLS, Dtype::BF16), dst)
 });
 
-export!(anamnesis fp8 block, |src: u8, dst: u8| {
+export!([anamnesis fp8 block], |src: u8, dst: u8| {
     let (codes, scales) = src.split_at(COUNT);
     deliver(anamnesis::dequantize_fp8_to_bf16(codes, scales, ROWS, COLS, Dtype::F32), dst)
 });
 
 // The global scale comes last.
-export!(anamnesis nvfp4, |src: u8, dst: u8| {
+export!([anamnesis nvfp4], |src: u8, dst: u8| {
     let (codes, rest) = src.split_at(COUNT / 2);
     let (scales, global) = rest.split_at(COUNT / 16);
     let global = bytemuck::pod_read_unaligned(global);
@@ -39,7 +39,7 @@ export!(anamnesis nvfp4, |src: u8, dst: u8| {
 
 macro_rules! blocks {
     ($($name:ident)*) => {$(
-        export!(anamnesis $name, |src: u8, dst: u8| {
+        export!([anamnesis $name], |src: u8, dst: u8| {
             deliver(anamnesis::dequantize_gguf_to_bf16(src, GgufType::$name, COUNT), dst)
         });
     )*};

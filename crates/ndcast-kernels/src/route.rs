@@ -235,6 +235,8 @@ impl Path {
             }
             (I32, F32) => return self.then(I32ToF32, to),
             (U32, F32) => return self.then(U32ToF32, to),
+            (I64, F32) => return self.then(I64ToF32, to),
+            (U64, F32) => return self.then(U64ToF32, to),
             (I64, F64) => return self.then(I64ToF64, to),
             (U64, F64) => return self.then(U64ToF64, to),
             (U8 | I8 | U16 | I16, F64) => return self.resize(I32).then(I32ToF64, to),

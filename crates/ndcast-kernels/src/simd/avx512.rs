@@ -372,8 +372,11 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
         }
 
         fn unzip<T>(self, pair: [__m512i; 2]) -> [__m512i; 2] {
-            if VBMI && size_of::<T>() == 1 {
-                let orders = [byte_order!(|i| 2 * i), byte_order!(|i| 2 * i + 1)];
+            if VBMI && size_of::<T>() <= 2 {
+                let orders = [
+                    byte_order!(|i| 2 * i - i % size_of::<T>()),
+                    byte_order!(|i| 2 * i - i % size_of::<T>() + size_of::<T>()),
+                ];
                 return map!(orders, |order| _mm512_permutex2var_epi8(pair[0], order, pair[1]));
             }
             let [a, b] = map!(pair, |a| self.shuffle(a, self.join_lanes128(|_| super::evens_first::<T>())));
@@ -424,6 +427,21 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
                 U64 => _mm512_cvtepu64_pd(a),
                 _ => _mm512_cvtepi64_pd(a),
             }))
+        }
+
+        fn narrow_int_to_f64<T>(self, a: __m512i) -> Option<[__m512i; 2]> {
+            Some(map!(halves(a), |half| _mm512_castpd_si512(match T::DTYPE {
+                U32 => _mm512_cvtepu32_pd(half),
+                _ => _mm512_cvtepi32_pd(half),
+            })))
+        }
+
+        fn wide_int_to_f32<T>(self, pair: [__m512i; 2]) -> Option<__m512i> {
+            let [a, b] = map!(pair, |a| _mm256_castps_si256(match T::DTYPE {
+                U64 => _mm512_cvtepu64_ps(a),
+                _ => _mm512_cvtepi64_ps(a),
+            }));
+            Some(concat(a, b))
         }
 
         fn f32_to_i32(self, a: __m512i) -> __m512i {

@@ -328,6 +328,16 @@ pub(crate) unsafe trait Simd: Copy {
     fn int_to_f64<T: Lane>(self, _: Self::Register) -> Option<Self::Register> {
         None
     }
+    /// Converts `T`, which is `i32` or `u32`, if there is an instruction for that.
+    #[inline(always)]
+    fn narrow_int_to_f64<T: Lane>(self, _: Self::Register) -> Option<[Self::Register; 2]> {
+        None
+    }
+    /// Converts `T`, which is `i64` or `u64`, if there is an instruction for that.
+    #[inline(always)]
+    fn wide_int_to_f32<T: Lane>(self, _: [Self::Register; 2]) -> Option<Self::Register> {
+        None
+    }
     /// Truncates. NaN and whatever is out of range give `i32::MIN`, unless the back end
     /// [`SATURATES`](Self::SATURATES).
     fn f32_to_i32(self, a: Self::Register) -> Self::Register;

@@ -46,6 +46,9 @@ pub(super) fn from_32_bits<S: Simd, T: Lane>(
 ) -> [Vector<S, f64>; 8] {
     let (base, offset) = (two_to(52), sign_offset::<T>());
     widening!(batch, |x| {
+        if let Some(converted) = x.simd.narrow_int_to_f64::<T>(x.register) {
+            return map!(converted, |half| x.with(half));
+        }
         let based = (x.bitcast::<u32>() ^ offset as u32).join::<f64>((base.to_bits() >> 32) as u32);
         map!(based, |x| x - (base + offset as f64))
     })
@@ -67,6 +70,20 @@ pub(super) fn from_64_bits<S: Simd, T: Lane>(
         let upper = ((x ^ offset) >> 32).bitcast::<f64>() | upper_base;
         (upper - (upper_base + offset as f64 + lower_base)) + lower
     })
+}
+
+#[inline(always)]
+pub(super) fn f32_from_64_bits<S: Simd, T: Lane>(
+    cx: &mut Context,
+    batch: [Vector<S, T>; 8],
+) -> [Vector<S, f32>; 4] {
+    let converted = narrowing!(batch, |[a, b]| a.simd.wide_int_to_f32::<T>([a.register, b.register]));
+    if let [Some(a), Some(b), Some(c), Some(d)] = converted {
+        return map!([a, b, c, d], |x| batch[0].with(x));
+    }
+    let exact = round_integer_to_odd(cx, batch);
+    let wide = from_64_bits(cx, exact);
+    narrow_to_f32(cx, wide)
 }
 
 /// Clears the lowest `count` bits, and sets the next one if any of them was set.

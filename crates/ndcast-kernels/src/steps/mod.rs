@@ -132,6 +132,8 @@ steps! {
 
     I32ToF32: i32 => f32 = floats::from_i32;
     U32ToF32: u32 => f32 = floats::from_u32;
+    I64ToF32: i64 => f32 = floats::f32_from_64_bits;
+    U64ToF32: u64 => f32 = floats::f32_from_64_bits;
     I32ToF64: i32 => f64 = floats::from_32_bits;
     U32ToF64: u32 => f64 = floats::from_32_bits;
     I64ToF64: i64 => f64 = floats::from_64_bits;
@@ -168,7 +170,7 @@ pub(crate) const fn gains_from(steps: &[Step]) -> Extensions {
         return Extensions::NONE;
     };
     gains_from(rest).with(match first {
-        Step::MiniToBF16 | Step::BF16ToMini => Extensions::VBMI,
+        Step::MiniToBF16 | Step::BF16ToMini | Step::Wrap16To8 | Step::Wrap32To16 => Extensions::VBMI,
         Step::F32ToBF16 => Extensions::BF16,
         _ => Extensions::NONE,
     })
