@@ -9,6 +9,9 @@ use crate::convert::scheme::Scheme;
 /// `cargo xtask conformance quantized-models` runs each.
 const CHECKED_TYPES: &str = include_str!("model_types.txt");
 
+/// Those of them whose code looks for a `weight` that a packed layer lacks.
+const UNPACKED_TYPES: [&str; 3] = ["falcon", "gpt_bigcode", "t5"];
+
 /// The model types whose projections are `Conv1D`, which no quantiser replaces.
 const CONV1D_TYPES: [&str; 5] =
     ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "gpt-sw3"];
@@ -53,8 +56,10 @@ impl Display for Reason {
     }
 }
 
-pub(super) fn is_checked(model_type: &str) -> bool {
+/// Whether transformers is known to decode a model of this type, whose codes may be `packed`.
+pub(super) fn is_checked(model_type: &str, packed: bool) -> bool {
     CHECKED_TYPES.split_whitespace().any(|checked| checked == model_type)
+        && !(packed && UNPACKED_TYPES.contains(&model_type))
 }
 
 /// Why quantisers leave the weight of this module, if they do.
@@ -91,20 +96,28 @@ pub(super) fn reason_to_leave(module: &str, model_type: Option<&str>) -> Option<
     )
 }
 
-/// Why transformers may not decode the weight of this module, if that is so.
-pub(super) fn reason_not_to_load(module: &str, scheme: Scheme) -> Option<Reason> {
-    let mut parts = module.split('.');
-    if !parts.clone().any(|part| part.parse::<u64>().is_ok()) {
-        Some(Reason::OutsideLayers)
-    } else if parts.any(|part| part == "experts") && !EXPERT_SCHEMES.contains(&scheme) {
-        Some(Reason::Experts)
-    } else {
-        None
-    }
+/// Whether a module is in one of a model's repeated layers. Others may be tied, or left out of a model.
+pub(super) fn is_in_a_layer(module: &str) -> bool {
+    module.split('.').any(|part| part.parse::<u64>().is_ok())
 }
 
-/// transformers joins a layer's experts into one tensor as it loads them.
-const EXPERT_SCHEMES: &[Scheme] = Scheme::ALL;
+/// Whether a name is that of one expert's own layer, and not of a stack of them.
+pub(super) fn is_expert(name: &str) -> bool {
+    name.split_once("experts.")
+        .is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// Whether transformers loads quantised experts in a scheme, and whether it loads plain ones.
+///
+/// It joins a layer's experts into one tensor as it loads them, which works only in these cases.
+pub(super) fn loads_experts(scheme: Scheme) -> (bool, bool) {
+    match scheme {
+        Scheme::Fp8Tensor | Scheme::Fp8Channel | Scheme::Fp8Block => (true, true),
+        Scheme::Int4Group | Scheme::Mxfp4 => (true, false),
+        Scheme::Mxfp8 => (false, true),
+        Scheme::Int8Channel | Scheme::Nvfp4 => (false, false),
+    }
+}
 
 /// compressed-tensors' patterns for exactly these modules, in the model with a head or without.
 pub(super) fn patterns(modules: &[&str]) -> Vec<String> {

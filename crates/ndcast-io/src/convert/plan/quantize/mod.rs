@@ -96,8 +96,8 @@ impl<'a> Planner<'a, '_> {
             _ if stem == Some("adapter_model") || !(stem == Some("model") || is_only) => {
                 "no loader decodes a quantised file of this name".to_owned()
             }
-            Some(kind) if !layers::is_checked(kind) => format!(
-                "transformers is not known to decode the quantised layers of a {kind:?} model, \
+            Some(kind) if !layers::is_checked(kind, quantizer.layout.codes.bits() < 8) => format!(
+                "transformers is not known to decode {scheme} layers in a {kind:?} model, \
                  and it may load them without their scales"
             ),
             None if is_another_librarys || !is_only => "it is not a transformers model".to_owned(),
@@ -105,6 +105,14 @@ impl<'a> Planner<'a, '_> {
                 return Err(Error::options(
                     "a model cannot be renamed and quantised at once; rename it first",
                 ));
+            }
+            Some(_)
+                if quantizer.layout.needs_bf16()
+                    && self.options.to.is_some_and(|to| to != DType::BF16) =>
+            {
+                return Err(Error::options(format_args!(
+                    "transformers runs {scheme} only in a model of bf16"
+                )));
             }
             _ => return Ok(Some(quantizer)),
         };
@@ -216,7 +224,11 @@ impl<'a> Planner<'a, '_> {
                 layers::reason_to_leave(module, model_type.as_deref())
                     .filter(|_| *is_loaded || !is_named)
             })
-            .or_else(|| layers::reason_not_to_load(module, layout.scheme).filter(|_| *is_loaded))
+            .or((*is_loaded && !layers::is_in_a_layer(module)).then_some(Reason::OutsideLayers))
+            .or((*is_loaded
+                && layers::is_expert(module)
+                && !layers::loads_experts(layout.scheme).0)
+                .then_some(Reason::Experts))
             .or(is_partial.then_some(Reason::PartialBlock));
         reason.map_or(Ok([rows, cols]), Err)
     }
@@ -236,6 +248,18 @@ impl<'a> Planner<'a, '_> {
             self.share_global_scales(&positions, &quantized);
         }
 
+        let plain_expert = quantizer.left.iter().find(|(_, key)| layers::is_expert(key));
+        let is_mixed = quantized.iter().any(|module| layers::is_expert(module));
+        let scheme = quantizer.layout.scheme;
+        if let Some((reason, key)) = plain_expert
+            && quantizer.is_loaded
+            && (is_mixed || !layers::loads_experts(scheme).1)
+        {
+            let message = format!(
+                "it is {reason}, and transformers cannot load such a model in {scheme}; fp8-channel can quantise every expert"
+            );
+            return Err(Error::new(ErrorKind::Scale, message).in_tensor(key));
+        }
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
         quantizer
             .left
@@ -264,6 +288,11 @@ impl<'a> Planner<'a, '_> {
         self.quantization =
             (!quantized.is_empty()).then(|| quantizer.layout.config(&quantized, &left));
         Ok(())
+    }
+
+    /// Whether transformers runs the scheme only in a model of `bf16`.
+    pub(super) fn needs_bf16(&self) -> bool {
+        self.options.quantize.is_some_and(|scheme| Layout::new(scheme, USUAL_GROUP).needs_bf16())
     }
 
     fn share_global_scales(&mut self, positions: &[usize], modules: &[&str]) {
