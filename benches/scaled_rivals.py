@@ -1,6 +1,7 @@
 """PyTorch's and torchao's scaled casts of one matrix, laid out as in src/scaled.rs."""
 
 import mmap
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -116,13 +117,15 @@ def prepare(memory: mmap.mmap, request: list[str]) -> dict[str, Callable[[], Ten
     else:
         codes = read(memory, *scheme.codes)
         job, inputs = decode, [codes, read(memory, *scheme.scales, codes.nbytes)]
+    jobs = {scheme.library: partial(job, *inputs)}
     torch.compiler.reset()
     compiled = partial(torch.compile(job, dynamic=False), *inputs)
-    compiled()
-    return {
-        scheme.library: partial(job, *inputs),
-        f"{scheme.library}, compiled": compiled,
-    }
+    try:
+        compiled()
+    except torch._dynamo.exc.BackendCompilerFailed:
+        print(f"torch.compile cannot {way} {name} for the CPU", file=sys.stderr)
+        return {**jobs}
+    return {**jobs, f"{scheme.library}, compiled": compiled}
 
 
 def store(memory: mmap.mmap, offset: int, results: Tensors) -> None:

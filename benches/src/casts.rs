@@ -262,7 +262,7 @@ pub(crate) fn primitive_pairs(bench: &mut Bench) -> Result<()> {
         }
         leads.sort_by(|a, b| a.1.total_cmp(&b.1));
         let behind = leads.partition_point(|(_, lead)| *lead < 0.9);
-        let lowest = leads[..behind.clamp(1, 60)]
+        let lowest = leads[..behind.clamp(1, 6)]
             .iter()
             .map(|(name, lead)| format!("{name} {}", figure(*lead)));
         table.row([

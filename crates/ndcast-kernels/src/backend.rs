@@ -132,6 +132,10 @@ pub(crate) trait Routine {
     type Result;
 
     /// The extensions that make this routine faster. It gets another copy only for those.
+    #[cfg_attr(
+        not(all(target_arch = "x86_64", target_feature = "sse2")),
+        allow(dead_code, reason = "only x86-64 has tiers")
+    )]
     const GAINS_FROM: Extensions = Extensions::NONE;
 
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Self::Params) -> Self::Result;

@@ -78,14 +78,15 @@ impl Conversion {
         Self { params: Params { streams: true, ..self.params }, ..self }
     }
 
-    /// The cast's one kernel, if it has no others and its elements are whole bytes.
+    /// The cast as a single call, if it needs at most one kernel and its elements are whole bytes.
     #[inline]
     pub(crate) const fn shortcut(&self) -> Option<Shortcut> {
-        match self.route.only_kernel() {
-            Some(kernel) if self.from.bits() >= 8 && self.to.bits() >= 8 => {
-                Some(Shortcut { kernel, params: self.params })
-            }
-            _ => None,
+        let kernel = self.route.only_kernel();
+        let whole_bytes = self.from.bits() >= 8 && self.to.bits() >= 8;
+        if whole_bytes && (kernel.is_some() || self.route.is_copy()) {
+            Some(Shortcut { kernel, params: self.params })
+        } else {
+            None
         }
     }
 
@@ -135,10 +136,10 @@ impl Conversion {
     }
 }
 
-/// A cast that is one call of a kernel, with nothing left to look up.
+/// A cast that is one call of a kernel or a copy, with nothing left to look up.
 #[derive(Clone, Copy)]
 pub(crate) struct Shortcut {
-    kernel: &'static Kernel,
+    kernel: Option<&'static Kernel>,
     params: Params,
 }
 
@@ -153,7 +154,11 @@ impl Shortcut {
     /// As [`Conversion::run`], with the same promises.
     #[inline(always)]
     pub(crate) fn run(&self, backend: Backend, src: &[u8], dst: &mut Output) -> Losses {
-        self.kernel.code.fill(backend, src, dst, &self.params).1
+        let Some(kernel) = self.kernel else {
+            dst.copy_from_slice(src);
+            return Losses::default();
+        };
+        kernel.code.fill(backend, src, dst, &self.params).1
     }
 }
 
@@ -200,7 +205,7 @@ impl<'a> Segment<'a> {
     }
 
     fn run_long(mut self, stops: bool) -> Losses {
-        if self.conversion.route.kernels().len() == 0 {
+        if self.conversion.route.is_copy() {
             return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]

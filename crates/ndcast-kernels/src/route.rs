@@ -45,6 +45,11 @@ impl Route {
         ROUTES[from as usize][to as usize][handling as usize]
     }
 
+    #[inline]
+    pub(crate) const fn is_copy(&self) -> bool {
+        self.len == 0
+    }
+
     /// The route's kernel, if it has exactly one.
     #[inline]
     pub(crate) const fn only_kernel(&self) -> Option<&'static Kernel> {

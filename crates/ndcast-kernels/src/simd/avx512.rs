@@ -422,6 +422,10 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
             _mm512_castps_si512(_mm512_cvtepi32_ps(a))
         }
 
+        fn u32_to_f32(self, a: __m512i) -> Option<__m512i> {
+            Some(_mm512_castps_si512(_mm512_cvtepu32_ps(a)))
+        }
+
         fn int_to_f64<T>(self, a: __m512i) -> Option<__m512i> {
             Some(_mm512_castpd_si512(match T::DTYPE {
                 U64 => _mm512_cvtepu64_pd(a),

@@ -323,6 +323,11 @@ pub(crate) unsafe trait Simd: Copy {
     fn pack_bytes<T: Lane>(self, four: [Self::Register; 4]) -> Self::Register;
 
     fn i32_to_f32(self, a: Self::Register) -> Self::Register;
+    /// Converts `u32`, if there is an instruction for that.
+    #[inline(always)]
+    fn u32_to_f32(self, _: Self::Register) -> Option<Self::Register> {
+        None
+    }
     /// Converts `T`, which is `i64` or `u64`, if there is an instruction for that.
     #[inline(always)]
     fn int_to_f64<T: Lane>(self, _: Self::Register) -> Option<Self::Register> {

@@ -161,6 +161,18 @@ unsafe impl Simd for Neon {
             }
         }
 
+        fn widen_bytes<T>(self, a: u8x16) -> [u8x16; 4] {
+            if T::DTYPE == I8 {
+                let [[a, b], [c, d]] = map!(self.widen::<i8>(a), |half| self.widen::<i16>(half));
+                return [a, b, c, d];
+            }
+            // An index past the table gives zero, so one look-up extends four bytes.
+            build!(|i| {
+                let indices: [u32; 4] = build!(|j| 0xffff_ff00 | (4 * i + j) as u32);
+                cast(vqtbl1q_u8(cast(a), cast(indices)))
+            })
+        }
+
         fn pack_i16(self, pair: [u8x16; 2]) -> u8x16 {
             narrowed!(vqmovn_s32, vqmovn_high_s32, pair)
         }
@@ -171,6 +183,10 @@ unsafe impl Simd for Neon {
                 U8 => narrowed!(vqmovun_s16, vqmovun_high_s16, pair),
                 _ => narrowed!(vqmovn_s16, vqmovn_high_s16, pair),
             }
+        }
+
+        fn u32_to_f32(self, a: u8x16) -> Option<u8x16> {
+            Some(cast(vcvtq_f32_u32(cast(a))))
         }
 
         fn int_to_f64<T>(self, a: u8x16) -> Option<u8x16> {

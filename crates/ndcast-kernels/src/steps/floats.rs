@@ -33,6 +33,9 @@ pub(super) fn from_u32<S: Simd>(
 ) -> [Vector<S, f32>; 4] {
     let (lower_base, upper_base) = (two_to(23) as f32, two_to(23 + 16) as f32);
     map!(batch, |x| {
+        if let Some(converted) = x.simd.u32_to_f32(x.register) {
+            return x.with(converted);
+        }
         let lower = (x & 0xffff).bitcast::<f32>() | lower_base;
         let upper = (x >> 16).bitcast::<f32>() | upper_base;
         (upper - (upper_base + lower_base)) + lower
@@ -77,7 +80,8 @@ pub(super) fn f32_from_64_bits<S: Simd, T: Lane>(
     cx: &mut Context,
     batch: [Vector<S, T>; 8],
 ) -> [Vector<S, f32>; 4] {
-    let converted = narrowing!(batch, |[a, b]| a.simd.wide_int_to_f32::<T>([a.register, b.register]));
+    let converted =
+        narrowing!(batch, |[a, b]| a.simd.wide_int_to_f32::<T>([a.register, b.register]));
     if let [Some(a), Some(b), Some(c), Some(d)] = converted {
         return map!([a, b, c, d], |x| batch[0].with(x));
     }

@@ -170,7 +170,9 @@ pub(crate) const fn gains_from(steps: &[Step]) -> Extensions {
         return Extensions::NONE;
     };
     gains_from(rest).with(match first {
-        Step::MiniToBF16 | Step::BF16ToMini | Step::Wrap16To8 | Step::Wrap32To16 => Extensions::VBMI,
+        Step::MiniToBF16 | Step::BF16ToMini | Step::Wrap16To8 | Step::Wrap32To16 => {
+            Extensions::VBMI
+        }
         Step::F32ToBF16 => Extensions::BF16,
         _ => Extensions::NONE,
     })
