@@ -53,6 +53,8 @@ macro_rules! levels {
 
         /// A routine's entry points, in the order of [`Level`].
         const fn entry_points<T: Routine>() -> [EntryPoint<T::Params, T::Result>; LEVELS.len()] {
+            // Read here too, since an architecture may have no tiers to read it.
+            let Extensions { vbmi: _vbmi, bf16: _bf16 } = T::GAINS_FROM;
             $(
                 $(#[$cfg])?
                 const fn $name<T: Routine>() -> EntryPoint<T::Params, T::Result> {
@@ -132,10 +134,6 @@ pub(crate) trait Routine {
     type Result;
 
     /// The extensions that make this routine faster. It gets another copy only for those.
-    #[cfg_attr(
-        not(all(target_arch = "x86_64", target_feature = "sse2")),
-        allow(dead_code, reason = "only x86-64 has tiers")
-    )]
     const GAINS_FROM: Extensions = Extensions::NONE;
 
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, params: &Self::Params) -> Self::Result;

@@ -7,10 +7,10 @@ use ndcast_dtype::DType;
 use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
 use super::codes::{Codes, INTEGERS, NIBBLES, PAIRS, Reader, SHIFTED, TABLE};
 use super::exponents;
-use super::factors::{Global, Tile};
+use super::factors::{FACTORS, Factors, Global, Tile};
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
-use crate::raw::Output;
+use crate::raw::{self, Output};
 use crate::simd::{Extensions, Mask, Simd, Vector};
 use crate::steps::rarely;
 
@@ -102,7 +102,12 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
             return false;
         };
         let mut worst = Vector::<S, u8>::new(simd, simd.splat(0_u8));
-        for at in (0..tile.len).step_by(S::BYTES) {
+        let is_plain = method == Method::Direct && matches!(then, Then::Nothing | Then::AddBias);
+        let done = match READING == INTEGERS && is_plain && tile.shift > 0 {
+            true => plain_integers::<S, READING, WIDE>(simd, &reader, &tile, src, dst),
+            false => 0,
+        };
+        for at in (done..tile.len).step_by(S::BYTES) {
             let bytes = reader.load(simd, src, at);
             if READING == SHIFTED || READING == TABLE {
                 worst = worst.max((bytes & codes.faults.mask) ^ codes.faults.flip);
@@ -146,6 +151,39 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
         }
         fold(worst, u8::max) <= codes.faults.limit
     }
+}
+
+/// Decodes the whole batches of a tile of integers that `f32` gets right with no global scale, and
+/// says how many elements those are. This common case gets a loop with no choices left in it.
+#[inline(always)]
+fn plain_integers<S: Simd, const READING: u8, const WIDE: u8>(
+    simd: S,
+    reader: &Reader<'_, READING>,
+    tile: &Tile<'_>,
+    src: &[u8],
+    dst: &mut Output,
+) -> usize {
+    // Subtracting 0 and adding −0 change nothing, not even the sign of a zero.
+    static NO_ZEROS: Factors = [0.0; FACTORS];
+    static NO_BIASES: Factors = [-0.0; FACTORS];
+
+    let factors = [tile.zeros.unwrap_or(&NO_ZEROS), tile.scales, tile.biases.unwrap_or(&NO_BIASES)];
+    let (whole, size) = (tile.len - tile.len % S::BYTES, batch::size(WIDE));
+    let outputs = dst[..whole * size].chunks_exact_mut(S::BYTES * size);
+    for (index, (src, dst)) in src[..whole].chunks_exact(S::BYTES).zip(outputs).enumerate() {
+        let codes = reader.widen(Vector::new(simd, raw::read(src)));
+        let values = build!(|i| {
+            let entry = (((4 * index + i) * S::BYTES / 4) >> tile.shift) % FACTORS;
+            let [zero, scale, bias] = map!(factors, |all| codes[i].splat(all[entry]));
+            let step = codes[i] - zero;
+            match simd.mul_add(map!([step, scale, bias], |x| x.register)) {
+                Some(sum) => step.with(sum),
+                None => step * scale + bias,
+            }
+        });
+        batch::store_wide::<S, WIDE>(values, false, dst);
+    }
+    whole
 }
 
 /// Chooses the arithmetic, a factor for the scales, and the last operation. Gives `None` if a value

@@ -16,7 +16,7 @@ use crate::Backend;
 use crate::backend::{Compiled, Routine};
 use crate::raw::Output;
 use crate::simd::portable::Portable;
-use crate::simd::{Simd, Vector};
+use crate::simd::{Extensions, Simd, Vector};
 
 /// The lower bytes and the upper bytes of 16 entries. An entry is a code's result less the code
 /// itself, shifted into place, so that adding any code of the same mantissa gives its result.
@@ -109,6 +109,8 @@ struct Add<'a, const POWERS: bool>(PhantomData<&'a ()>);
 impl<'a, const POWERS: bool> Routine for Add<'a, POWERS> {
     type Params = Job<'a>;
     type Result = bool;
+
+    const GAINS_FROM: Extensions = Extensions::VBMI;
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {
