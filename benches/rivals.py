@@ -56,7 +56,12 @@ def main() -> None:
     for line in sys.stdin:
         match line.split():
             case ["versions"]:
-                modules = {"NumPy": np, "ml_dtypes": ml_dtypes, "PyTorch": torch, "torchao": torchao}
+                modules = {
+                    "NumPy": np,
+                    "ml_dtypes": ml_dtypes,
+                    "PyTorch": torch,
+                    "torchao": torchao,
+                }
                 answer = ", ".join(
                     f"{name} {m.__version__}" for name, m in modules.items()
                 )

@@ -11,11 +11,17 @@ import tempfile
 from collections.abc import Iterator
 
 COUNT = 2048
-CORES = {"Neoverse N1": "neoverse-n1", "Neoverse V2": "neoverse-v2", "Apple M1": "apple-m1"}
+CORES = {
+    "Neoverse N1": "neoverse-n1",
+    "Neoverse V2": "neoverse-v2",
+    "Apple M1": "apple-m1",
+}
 
 
 def output(*command: str, stdin: str = "") -> str:
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, input=stdin, stdout=subprocess.PIPE, text=True, check=True
+    )
     return done.stdout
 
 
@@ -23,9 +29,12 @@ def disassemble(program: str) -> tuple[dict[int, str], int]:
     """Each address's instruction, and the address of `mark`."""
     listing = output("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", program)
     instructions = {}
-    for address, text in re.findall(r"^ +([0-9a-f]+):\t([^/\n]*)", listing, re.MULTILINE):
+    for address, text in re.findall(
+        r"^ +([0-9a-f]+):\t([^/\n]*)", listing, re.MULTILINE
+    ):
         # llvm-mca would charge a call 100 cycles, but the callee is in the trace.
         text = re.sub(r"^bl(r?)\t", r"b\1\t", text)
+        text = re.sub(r"^ret", "br x30", text)
         instructions[int(address, 16)] = re.sub(r"[0-9a-f]+ <.*>", "start", text)
     return instructions, int(re.findall(r"([0-9a-f]+) <mark>:", listing)[0], 16)
 

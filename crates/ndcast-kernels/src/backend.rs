@@ -55,21 +55,28 @@ macro_rules! levels {
         const fn entry_points<T: Routine>() -> [EntryPoint<T::Params, T::Result>; LEVELS.len()] {
             // Read here too, since an architecture may have no tiers to read it.
             let Extensions { vbmi: _vbmi, bf16: _bf16 } = T::GAINS_FROM;
-            $(
-                $(#[$cfg])?
-                const fn $name<T: Routine>() -> EntryPoint<T::Params, T::Result> {
-                    $(#[target_feature(enable = $features)])?
-                    fn $name<T: Routine>(src: &[u8], dst: &mut Output, params: &T::Params) -> T::Result {
-                        T::run(<$Simd>::new(), src, dst, params)
-                    }
-                    $(if !T::GAINS_FROM.$extension {
-                        return $parent::<T>();
-                    })?
-                    $name::<T>
-                }
-            )*
-            [$($(#[$cfg])? $name::<T>(),)*]
+            [$($(#[$cfg])? $name::entry_point::<T>(),)*]
         }
+
+        // The compiler works on modules in parallel, so each level has its own.
+        $(
+            $(#[$cfg])?
+            mod $name {
+                use super::{EntryPoint, Output, Routine, simd};
+
+                $(#[target_feature(enable = $features)])?
+                fn run<T: Routine>(src: &[u8], dst: &mut Output, params: &T::Params) -> T::Result {
+                    T::run(<$Simd>::new(), src, dst, params)
+                }
+
+                pub(super) const fn entry_point<T: Routine>() -> EntryPoint<T::Params, T::Result> {
+                    $(if !T::GAINS_FROM.$extension {
+                        return super::$parent::entry_point::<T>();
+                    })?
+                    run::<T>
+                }
+            }
+        )*
     };
 }
 
