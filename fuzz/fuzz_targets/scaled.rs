@@ -44,11 +44,11 @@ fn check(data: &[u8]) {
     let (grid, block): (_, [usize; 3]) = match flags % 4 {
         0 => (Grid::tensor(&shape), shape),
         1 => (
-            Grid::axis(&shape, axis),
+            Grid::axis(&shape, axis as isize),
             std::array::from_fn(|k| if k == axis { 1 } else { shape[k] }),
         ),
         2 => (
-            Grid::groups(&shape, axis, side),
+            Grid::groups(&shape, axis as isize, side),
             std::array::from_fn(|k| if k == axis { side } else { 1 }),
         ),
         _ => (Grid::blocks(&shape, [height, side]), [1, height, side]),
@@ -89,7 +89,7 @@ fn check(data: &[u8]) {
     for backend in Backend::available() {
         let mut dst = vec![0xa5; values.1.len()];
         let decoder = Decoder::new(narrow, wide).unwrap().backend(backend);
-        assert_eq!(decoder.run(&scales, &codes.1, &mut dst), Ok(overflowed));
+        assert_eq!(decoder.run_counting(&scales, &codes.1, &mut dst), Ok(overflowed));
         assert_eq!(dst, decoded);
 
         let mut dst = vec![0xa5; codes.1.len()];

@@ -1,10 +1,13 @@
 """Runs the `ndcast` command, whose path is a script's first argument."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
+
+RECIPES = Path(__file__).parents[2] / "docs/recipes.md"
 
 
 def ndcast(*words: str | Path) -> Any:
@@ -21,3 +24,21 @@ def refusal(*words: str | Path) -> str:
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 1, run.stdout
     return run.stderr
+
+
+def recipe(title: str, folder: Path, inputs: dict[str, Path]) -> str:
+    """Runs a recipe of the manual in `folder`, with links to its inputs, and gives its output."""
+    folder.mkdir(exist_ok=True)
+    for name, target in inputs.items():
+        (folder / name).symlink_to(target.resolve())
+    section = RECIPES.read_text().split(f"\n## {title}\n")[1]
+    lines = section.split("```sh\n")[1].split("```")[0].replace("\\\n", "")
+    said = ""
+    for line in lines.splitlines():
+        command = [str(Path(sys.argv[1]).resolve()), *shlex.split(line)[1:]]
+        run = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, check=False
+        )
+        assert run.returncode == 0, run.stdout + run.stderr
+        said += run.stdout + run.stderr
+    return said

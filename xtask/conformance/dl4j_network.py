@@ -11,21 +11,14 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from command import ndcast
+from command import ndcast, recipe
 from torch import nn
 
-# The command that docs/formats.md shows.
-FLAGS = [
-    *("--layers", "--drop", "updater_state", "--transpose", "[34]_W"),
-    *("--rename", "_(W|gamma)$", ".weight", "--rename", "_(b|beta)$", ".bias"),
-    *("--rename", "_(mean|var)$", ".running_${1}"),
-]
 
-
-def converted(source: Path, *flags: str) -> dict[str, torch.Tensor]:
+def converted(source: Path) -> dict[str, torch.Tensor]:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "out.safetensors")
-        ndcast("convert", source, output, *flags)
+        ndcast("convert", source, output)
         tensors: dict[str, torch.Tensor] = safetensors.torch.load(output.read_bytes())
     return tensors
 
@@ -39,7 +32,10 @@ def main() -> None:
         nn.Linear(80, 5),
         nn.Linear(5, 5),
     ).eval()
-    layers.load_state_dict(converted(folder / "dl4j-net.zip", *FLAGS))
+    with tempfile.TemporaryDirectory() as work:
+        inputs = {"net.zip": folder / "dl4j-net.zip"}
+        recipe("Move a DL4J network to PyTorch", Path(work), inputs)
+        layers.load_state_dict(safetensors.torch.load_file(f"{work}/net.safetensors"))
     (images,) = converted(folder / "dl4j-images.bin").values()
     (theirs,) = converted(folder / "dl4j-scores.bin").values()
 

@@ -18,7 +18,7 @@ import safetensors.torch
 import sentence_transformers
 import torch
 import transformers
-from command import ndcast
+from command import ndcast, recipe
 from hub import download
 
 TOKENS = torch.tensor([[3, 14, 15, 9, 26]])
@@ -45,11 +45,11 @@ def assert_cast(ours: Any, source: Any, dtype: Any) -> None:
 def gpt2(work: Path) -> None:
     files = ["model.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
     source = download("openai-community/gpt2", *files)
-    ndcast("convert", source, work, "--whole-model", "--to", "bf16")
-    kind = transformers.AutoModelForCausalLM
-    ours, theirs = load(kind, work), load(kind, source, dtype=torch.bfloat16)
+    recipe("Halve a model", work, {"model": source})
+    kind, output = transformers.AutoModelForCausalLM, work / "model-bf16"
+    ours, theirs = load(kind, output), load(kind, source, dtype=torch.bfloat16)
     assert_cast(ours, load(kind, source), torch.bfloat16)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(work)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(output)
     prompt = tokenizer("The capital of France", return_tensors="pt")
     assert torch.equal(ours(**prompt).logits, theirs(**prompt).logits)
 
@@ -149,11 +149,8 @@ def lora(work: Path) -> None:
 
 def mxnet(work: Path) -> None:
     folder, output = Path(sys.argv[2]), work / "net.safetensors"
-    work.mkdir()
-    flags = ["--strip-prefix", "arg:net_", "--strip-prefix", "aux:net_"]
-    flags += ["--rename", r"^(\w+?)0_", "${1}."]
-    flags += ["--rename", "gamma", "weight", "--rename", "beta", "bias"]
-    ndcast("convert", folder / "net-0000.params", output, *flags)
+    inputs = {"net-0000.params": folder / "net-0000.params"}
+    recipe("Move an MXNet network to PyTorch", work, inputs)
     layers = OrderedDict(
         conv=torch.nn.Conv2d(3, 4, 3),
         batchnorm=torch.nn.BatchNorm2d(4),

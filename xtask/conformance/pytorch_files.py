@@ -12,14 +12,14 @@ import safetensors.torch
 import torch
 import torchvision
 import transformers
-from command import ndcast
+from command import ndcast, recipe
 
 Weights = Mapping[str, torch.Tensor]
 
 
-def converted(source: Path, *flags: str) -> Weights:
+def converted(source: Path) -> Weights:
     output = source.with_suffix(".safetensors")
-    ndcast("convert", source, output, "--force", *flags)
+    ndcast("convert", source, output, "--force")
     weights: Weights = safetensors.torch.load(output.read_bytes())
     return weights
 
@@ -66,12 +66,10 @@ def resnet(work: Path) -> None:
     torch.save(
         {"epoch": 1, "model": weights, "optimizer": optimizer.state_dict()}, path
     )
-    (advice,) = ndcast("inspect", path)["warnings"]
+    advice = recipe("Rescue a PyTorch checkpoint", work, {"last.pth": path})
     assert "--only 'model.*' --strip-prefix model." in advice
     loaded = torchvision.models.resnet18().to(memory_format=torch.channels_last).eval()
-    loaded.load_state_dict(
-        converted(path, "--only", "model.*", "--strip-prefix", "model.")
-    )
+    loaded.load_state_dict(safetensors.torch.load_file(work / "model.safetensors"))
     assert torch.equal(loaded(images), model(images))
 
 

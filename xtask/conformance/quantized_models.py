@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 import transformers
-from command import ndcast, refusal
+from command import ndcast, recipe, refusal
 from hub import download
 
 TYPES = "crates/ndcast-io/src/convert/plan/quantize/model_types.txt"
@@ -67,8 +67,8 @@ def check(source: Path, work: Path, scheme: str, group: int) -> tuple[Any, Any]:
         shutil.rmtree(folder, ignore_errors=True)
     sized = ["--group-size", str(group)] * (scheme in ("int4-group", "fp8-block"))
     summary = ndcast("convert", source, quantized, "--quantize", scheme, *sized)
-    ndcast("convert", quantized, decoded, "--dequantize")
     model = load(quantized)
+    ndcast("convert", quantized, decoded, "--dequantize", "--to", str(model.dtype))
     found, expected = logits(model), logits(load(decoded))
     assert torch.equal(found, expected), (scheme, (found - expected).abs().max())
     return model, summary
@@ -84,6 +84,11 @@ def perplexity(model: Any, tokens: Any) -> float:
 def smollm2(work: Path) -> None:
     files = ["model.safetensors", "tokenizer.json", "tokenizer_config.json"]
     source = download("HuggingFaceTB/SmolLM2-135M-Instruct", *files)
+    recipe("Quantise a model", work, {"model": source})
+    recipe("Undo quantisation", work, {})
+    assert "NaNs: 0" in recipe("Find what a conversion broke", work, {})
+    assert torch.equal(logits(load(work / "model-fp8")), logits(load(work / "model-bf16")))
+
     text = pydoc_data.topics.topics["types"]
     tokens = transformers.AutoTokenizer.from_pretrained(source)(text)["input_ids"]
     tokens = torch.tensor(tokens)

@@ -7,7 +7,7 @@ use ndcast_dtype::Element;
 use crate::caster::Mode;
 use crate::error::{Cause, Side, check_length};
 use crate::raw::Output;
-use crate::{Caster, Error, Losses};
+use crate::{Caster, Error};
 
 impl Caster {
     /// Casts `count` elements to a new `Vec`, in one allocation that is never zeroed.
@@ -46,7 +46,7 @@ impl Caster {
     ///
     /// As for [`run`](Self::run), or if `dst` cannot grow. Its contents are then as they were.
     pub fn append(&self, src: &[u8], dst: &mut Vec<u8>, count: usize) -> Result<(), Error> {
-        self.extend(src, dst, count, Mode::Plain).map(drop)
+        self.extend(src, dst, count)
     }
 
     /// Casts a slice onto the end of `dst`, without zeroing that memory first.
@@ -70,7 +70,7 @@ impl Caster {
         dst: &mut Vec<D>,
     ) -> Result<(), Error> {
         self.check_types(S::DTYPE, D::DTYPE)?;
-        self.extend(bytemuck::cast_slice(src), dst, src.len(), Mode::Plain).map(drop)
+        self.extend(bytemuck::cast_slice(src), dst, src.len())
     }
 
     /// Casts `count` elements from bytes onto the end of a typed `Vec`, without zeroing that memory
@@ -100,32 +100,11 @@ impl Caster {
         count: usize,
     ) -> Result<(), Error> {
         self.check_types(self.source(), D::DTYPE)?;
-        self.extend(src, dst, count, Mode::Plain).map(drop)
-    }
-
-    /// As [`append_into`](Self::append_into), and counts the values that overflow or become zero.
-    ///
-    /// # Errors
-    ///
-    /// As for `append_into`.
-    pub fn append_into_counting<D: Element>(
-        &self,
-        src: &[u8],
-        dst: &mut Vec<D>,
-        count: usize,
-    ) -> Result<Losses, Error> {
-        self.check_types(self.source(), D::DTYPE)?;
-        self.extend(src, dst, count, Mode::Counting)
+        self.extend(src, dst, count)
     }
 
     /// Appends `count` elements. Panics unless `T` is the target's type or `u8`.
-    fn extend<T: Element>(
-        &self,
-        src: &[u8],
-        dst: &mut Vec<T>,
-        count: usize,
-        mode: Mode,
-    ) -> Result<Losses, Error> {
+    fn extend<T: Element>(&self, src: &[u8], dst: &mut Vec<T>, count: usize) -> Result<(), Error> {
         let dtype = self.target();
         assert!(crate::raw::can_store::<T>(dtype));
         check_length(Side::Source, self.source(), count, src.len())?;
@@ -133,10 +112,10 @@ impl Caster {
         let len = dtype.storage_len(count).ok_or_else(too_large)? / size_of::<T>();
         dst.try_reserve(len).map_err(|_| too_large())?;
         let spare = Output::from_uninit(&mut dst.spare_capacity_mut()[..len]);
-        let losses = self.write(src, spare, count, mode)?;
+        self.write(src, spare, count, Mode::Plain)?;
         // SAFETY: `write` succeeded, so it filled the `len` items with valid values of the target
         // dtype, which `T` can store.
         unsafe { dst.set_len(dst.len() + len) };
-        Ok(losses)
+        Ok(())
     }
 }

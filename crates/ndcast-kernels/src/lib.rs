@@ -43,8 +43,7 @@ mod policy;
 mod prefetch;
 mod raw;
 mod route;
-#[doc(hidden)]
-pub mod scaled;
+mod scaled;
 mod steps;
 mod swap;
 mod transpose;
@@ -72,4 +71,9 @@ pub mod internal {
     pub use crate::caster::Mode;
     #[cfg(feature = "alloc")]
     pub use crate::unfilled::Unfilled;
+
+    /// The loops of scaled casts.
+    pub mod scaled {
+        pub use crate::scaled::*;
+    }
 }

@@ -86,8 +86,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             let cast = Caster::new(narrow, wide)?.backend(backend);
             let widening = speed(|| cast.run(black_box(codes), decoded, COUNT).unwrap());
             let decoder = Decoder::new(narrow, wide)?.backend(backend);
-            let decoding =
-                speed(|| assert_eq!(decoder.run(&scales, black_box(codes), decoded), Ok(0)));
+            let decoding = speed(|| {
+                assert_eq!(decoder.run_counting(&scales, black_box(codes), decoded), Ok(0))
+            });
             println!(
                 "{name:16}{wide:6}{decoding:8.1} {:4.2}×{choosing:16.1} {:4.2}×{encoding:8.1} {:4.2}×",
                 decoding / widening,
@@ -118,12 +119,12 @@ fn others(backend: Backend) -> Result<(), Box<dyn Error>> {
     {
         let scales = Scales::new(Grid::axis(&shape, axis)?, Values::of(&[0.017_f32; 4]))?;
         let scales = scales.biases(Values::of(&[-2.1_f32; 4]))?;
-        report(name, speed(|| assert_eq!(decoder.run(&scales, codes, dst), Ok(0))));
+        report(name, speed(|| assert_eq!(decoder.run_counting(&scales, codes, dst), Ok(0))));
     }
     let scales = Scales::new(Grid::groups(&SHAPE, 1, 64)?, Values::of(&[0.017_f64; COUNT / 64]))?;
     report(
         "u8 to f32 with f64 scales",
-        speed(|| assert_eq!(decoder.run(&scales, codes, dst), Ok(0))),
+        speed(|| assert_eq!(decoder.run_counting(&scales, codes, dst), Ok(0))),
     );
 
     for packing in [Packing::along_rows(3)?, Packing::down_columns(4)?, Packing::interleaved()] {
@@ -146,7 +147,10 @@ fn blocks(backend: Backend) -> Result<(), Box<dyn Error>> {
         for wide in [BF16, F16, F32] {
             let (decoder, dst) =
                 (BlockDecoder::new(from, wide)?.backend(backend), buffer(wide, COUNT));
-            print!("{:8.1}", speed(|| assert_eq!(decoder.run(black_box(&src), dst), Ok(0))));
+            print!(
+                "{:8.1}",
+                speed(|| assert_eq!(decoder.run_counting(black_box(&src), dst), Ok(0)))
+            );
         }
         println!();
     }

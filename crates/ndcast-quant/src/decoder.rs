@@ -1,7 +1,7 @@
 //! From codes and scales to values.
 
 use ndcast_dtype::DType;
-use ndcast_kernels::scaled::{self, Codes};
+use ndcast_kernels::internal::scaled::{self, Codes};
 use ndcast_kernels::{Backend, Caster, Overflow};
 
 use crate::error::{Cause, check_dtype, check_length, check_narrow};
@@ -22,7 +22,7 @@ use crate::{Error, Scales};
 /// let scales = Scales::new(Grid::tensor(&[2])?, Values::of(&[1000.0_f32]))?;
 /// let decoder = Decoder::new(DType::I8, DType::F16)?.overflow(Overflow::Saturate);
 /// let mut values = [f16::ZERO; 2];
-/// let overflowed = decoder.run(&scales, &[3, 100], bytemuck::cast_slice_mut(&mut values))?;
+/// let overflowed = decoder.run_counting(&scales, &[3, 100], bytemuck::cast_slice_mut(&mut values))?;
 /// assert_eq!((values, overflowed), ([f16::from_f32(3000.0), f16::MAX], 1));
 /// # Ok::<(), ndcast_quant::Error>(())
 /// ```
@@ -73,13 +73,27 @@ impl<'a> Decoder<'a> {
         Self { backend, ..self }
     }
 
-    /// Decodes the codes in `src` into `dst`, and returns how many values overflowed the target.
+    /// Decodes the codes in `src` into `dst`.
     ///
     /// # Errors
     ///
     /// If a buffer does not hold exactly the grid's elements, or a value is out of range under
     /// [`Overflow::Error`].
-    pub fn run(&self, scales: &Scales<'_>, src: &[u8], dst: &mut [u8]) -> Result<u64, Error> {
+    pub fn run(&self, scales: &Scales<'_>, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
+        self.run_counting(scales, src, dst).map(drop)
+    }
+
+    /// As [`run`](Self::run), and returns how many values overflowed the target.
+    ///
+    /// # Errors
+    ///
+    /// As for `run`.
+    pub fn run_counting(
+        &self,
+        scales: &Scales<'_>,
+        src: &[u8],
+        dst: &mut [u8],
+    ) -> Result<u64, Error> {
         let count = scales.grid.element_count();
         check_length("codes", self.bits(), count, src.len())?;
         check_length("decoded values", self.to.bits(), count, dst.len())?;

@@ -4,7 +4,7 @@ use core::ops::{Add, AddAssign};
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::{self, Global, Tile};
+use ndcast_kernels::internal::scaled::{self, Global, Tile};
 
 use crate::error::{Cause, check_length, check_narrow, check_wide};
 use crate::tiles::{LONG_TILE, PLAIN_LEN, Plain, SHORT_TILE, Tiles};

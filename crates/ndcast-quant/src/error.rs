@@ -38,7 +38,7 @@ pub(crate) enum Cause {
     #[error("{0}")]
     Shape(&'static str),
     #[error("there is no axis {axis} in a shape of rank {rank}")]
-    Axis { axis: usize, rank: usize },
+    Axis { axis: isize, rank: usize },
     #[error("the {role} have {actual} bytes, but {count} of {bits} bits each take {expected}")]
     Length { role: &'static str, count: usize, bits: u32, expected: u128, actual: usize },
     #[error("{len} bytes of {role} are not a whole number of {size}-byte units")]
@@ -77,14 +77,14 @@ impl Error {
         }
     }
 
-    /// Replaces the [`index`](Self::index), if there is one, for a caller that works in pieces.
+    /// Adds `start` to the [`index`](Self::index), if there is one, for a piece that starts there.
     #[must_use]
-    pub fn with_index(mut self, new: u64) -> Self {
+    pub fn offset_by(mut self, start: usize) -> Self {
         if let Cause::NotFinite { index, .. }
         | Cause::BadScale { index, .. }
         | Cause::OutOfRange { index, .. } = &mut self.0
         {
-            *index = new;
+            *index = index.saturating_add(start as u64);
         }
         self
     }

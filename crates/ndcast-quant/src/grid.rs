@@ -4,7 +4,9 @@ use crate::error::{Cause, Error};
 
 /// How scales cover a tensor in C order. The scales are in C order too.
 ///
-/// Blocks at the far edges may be short. To work on a slab of rows, make the grid of the slab's
+/// A negative axis counts from the last. Blocks at the far edges may be short.
+///
+/// To work on a slab of rows, make the grid of the slab's
 /// shape and pass the slab's scales. The slab must start at the top of a block, or lie within one.
 ///
 /// ```
@@ -78,7 +80,7 @@ impl Grid {
     /// # Errors
     ///
     /// If there is no such axis, or the shape is too large.
-    pub fn axis(shape: &[usize], axis: usize) -> Result<Self, Error> {
+    pub fn axis(shape: &[usize], axis: isize) -> Result<Self, Error> {
         let [outer, len, inner] = around(shape, axis)?;
         Ok(Self::new([Axis::whole(outer), Axis::each(len), Axis::whole(inner)], len))
     }
@@ -89,7 +91,7 @@ impl Grid {
     /// # Errors
     ///
     /// If there is no such axis, `len` is 0, or the shape is too large.
-    pub fn groups(shape: &[usize], axis: usize, len: usize) -> Result<Self, Error> {
+    pub fn groups(shape: &[usize], axis: isize, len: usize) -> Result<Self, Error> {
         let [outer, along, inner] = around(shape, axis)?;
         let along = Axis::blocked(along, len)?;
         Ok(Self::new([Axis::each(outer), along, Axis::each(inner)], outer * along.blocks() * inner))
@@ -102,10 +104,10 @@ impl Grid {
     ///
     /// If the rank is below 2, a side is 0, or the shape is too large.
     pub fn blocks(shape: &[usize], [rows, cols]: [usize; 2]) -> Result<Self, Error> {
-        let Some(axis) = shape.len().checked_sub(2) else {
+        if shape.len() < 2 {
             return Err(Error(Cause::Shape("two-dimensional blocks need a rank of at least 2")));
-        };
-        let [planes, height, width] = around(shape, axis)?;
+        }
+        let [planes, height, width] = around(shape, -2)?;
         let (rows, cols) = (Axis::blocked(height, rows)?, Axis::blocked(width, cols)?);
         Ok(Self::new([Axis::each(planes), rows, cols], planes * rows.blocks() * cols.blocks()))
     }
@@ -158,8 +160,10 @@ fn product(shape: &[usize]) -> Result<usize, Error> {
 }
 
 /// The number of elements before `axis`, along it, and after it.
-fn around(shape: &[usize], axis: usize) -> Result<[usize; 3], Error> {
-    let &len = shape.get(axis).ok_or(Error(Cause::Axis { axis, rank: shape.len() }))?;
+fn around(shape: &[usize], axis: isize) -> Result<[usize; 3], Error> {
+    let rank = shape.len();
+    let index = if axis < 0 { rank } else { 0 }.checked_add_signed(axis);
+    let axis = index.filter(|&index| index < rank).ok_or(Error(Cause::Axis { axis, rank }))?;
     product(shape)?;
-    Ok([product(&shape[..axis])?, len, product(&shape[axis + 1..])?])
+    Ok([product(&shape[..axis])?, shape[axis], product(&shape[axis + 1..])?])
 }

@@ -28,7 +28,7 @@ const MAX_CHANNELS: usize = 64;
 pub fn normalize_image<T: Element + Pod>(
     pixels: &[u8],
     shape: &[usize],
-    axis: usize,
+    axis: isize,
     means: &[f32],
     deviations: &[f32],
     dst: &mut [T],

@@ -1,7 +1,7 @@
 //! The largest magnitude under each scale.
 
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::{self, Band, Side};
+use ndcast_kernels::internal::scaled::{self, Band, Side};
 
 use crate::error::{Cause, check_length, check_wide, whole_units};
 use crate::tiles::PLAIN_LEN;

@@ -2,7 +2,7 @@
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::Side;
+use ndcast_kernels::internal::scaled::Side;
 
 use crate::error::{Cause, check_dtype, check_length, check_narrow, check_wide};
 use crate::peaks::{self, WINDOW};

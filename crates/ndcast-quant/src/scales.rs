@@ -1,7 +1,7 @@
 //! The numbers that turn codes into values.
 
 use ndcast_dtype::{DType, Kind};
-use ndcast_kernels::scaled::Global;
+use ndcast_kernels::internal::scaled::Global;
 
 use crate::error::{check_dtype, check_length};
 use crate::{Error, Grid, Values};

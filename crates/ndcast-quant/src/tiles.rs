@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 use ndcast_dtype::Element;
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::{FACTORS, Factors, Tile};
+use ndcast_kernels::internal::scaled::{FACTORS, Factors, Tile};
 
 use crate::{Grid, Scales, Values};
 

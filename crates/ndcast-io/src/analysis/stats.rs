@@ -52,7 +52,7 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn stats(&self, key: &str) -> Result<Stats> {
-        self.stats_of(self.find(key)?, |_| ControlFlow::Continue(()))
+        self.stats_with_progress(self.find(key)?, |_| ControlFlow::Continue(()))
     }
 
     /// As [`stats`](Self::stats), for one of the [`entries`](Self::entries) or the
@@ -60,7 +60,7 @@ impl Checkpoint<'_> {
     ///
     /// # Errors
     /// If the entry is another checkpoint's, or cannot be read; or the callback cancels.
-    pub fn stats_of(
+    pub fn stats_with_progress(
         &self,
         entry: &Entry,
         mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,

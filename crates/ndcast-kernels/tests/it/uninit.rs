@@ -45,8 +45,7 @@ mod vectors {
         let mut halves = Vec::<f16>::with_capacity(6);
         let start = halves.as_ptr();
         caster.append_into(&block, &mut halves, 3).unwrap();
-        let losses = caster.append_into_counting(&block, &mut halves, 3).unwrap();
-        assert_eq!((losses.overflowed(), losses.vanished()), (1, 1));
+        caster.append_into(&block, &mut halves, 3).unwrap();
         assert_eq!(halves, [f16::from_f32(1.5), f16::INFINITY, f16::ZERO].repeat(2));
         assert_eq!((halves.as_ptr(), halves.capacity()), (start, 6));
     }

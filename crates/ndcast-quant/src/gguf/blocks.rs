@@ -5,7 +5,7 @@
 
 use core::array::from_fn;
 
-use ndcast_kernels::scaled::Row;
+use ndcast_kernels::internal::scaled::Row;
 
 use super::unpacked::Block;
 

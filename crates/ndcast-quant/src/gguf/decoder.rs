@@ -1,7 +1,7 @@
 //! From blocks to values.
 
 use ndcast_dtype::{ByteOrder, DType};
-use ndcast_kernels::scaled::{self, Codes, FACTORS, Global, Tile};
+use ndcast_kernels::internal::scaled::{self, Codes, FACTORS, Global, Tile};
 use ndcast_kernels::{Backend, Overflow};
 
 use super::types::{Contents, Layout, TensorType};
@@ -68,13 +68,22 @@ impl BlockDecoder {
         Self { backend, ..self }
     }
 
-    /// Decodes the blocks in `src` into `dst`, and returns how many values overflowed the target.
+    /// Decodes the blocks in `src` into `dst`.
     ///
     /// # Errors
     ///
     /// If `src` is not whole blocks, `dst` does not hold exactly their elements, or a value is out
     /// of range under [`Overflow::Error`].
-    pub fn run(&self, src: &[u8], dst: &mut [u8]) -> Result<u64, Error> {
+    pub fn run(&self, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
+        self.run_counting(src, dst).map(drop)
+    }
+
+    /// As [`run`](Self::run), and returns how many values overflowed the target.
+    ///
+    /// # Errors
+    ///
+    /// As for `run`.
+    pub fn run_counting(&self, src: &[u8], dst: &mut [u8]) -> Result<u64, Error> {
         let (block_len, block_size) = (self.from.block_len(), self.from.block_size());
         let count = whole_units("blocks", src.len(), block_size)?.saturating_mul(block_len);
         check_length("decoded values", self.to.bits(), count, dst.len())?;

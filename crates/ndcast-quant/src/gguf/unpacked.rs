@@ -3,7 +3,7 @@
 
 use ndcast_dtype::{ByteOrder, DType};
 use ndcast_kernels::Backend;
-use ndcast_kernels::scaled::{FACTORS, Factors};
+use ndcast_kernels::internal::scaled::{FACTORS, Factors};
 
 use crate::Values;
 

@@ -93,7 +93,7 @@ fn measuring_sums_the_squares() {
 #[test]
 fn empty_tensors_are_cast() -> Result<(), Error> {
     let scales = Scales::new(Grid::blocks(&[0, 5], [2, 2])?, Values::new(DType::F32, &[]))?;
-    assert_eq!(Decoder::new(DType::I4, DType::F32)?.run(&scales, &[], &mut []), Ok(0));
+    assert_eq!(Decoder::new(DType::I4, DType::F32)?.run(&scales, &[], &mut []), Ok(()));
     assert_eq!(Encoder::new(DType::F32, DType::I4)?.run(&scales, &[], &mut []), Ok(()));
     assert_eq!(quant::largest_magnitude(Values::new(DType::F16, &[])), Ok(0.0));
     Ok(())
@@ -113,6 +113,7 @@ fn refusals_say_why() -> Result<(), Error> {
     let decoder = Decoder::new(DType::I8, DType::F16)?.overflow(Overflow::Error);
     let refusals = [
         (Grid::axis(&[2], 1).err(), ErrorKind::Shape, "there is no axis 1 in a shape of rank 1"),
+        (Grid::axis(&[2], -2).err(), ErrorKind::Shape, "there is no axis -2 in a shape of rank 1"),
         (
             Grid::groups(&[2], 0, 0).err(),
             ErrorKind::Shape,
@@ -144,7 +145,7 @@ fn refusals_say_why() -> Result<(), Error> {
             "the value at index 0 decodes to 2e5, which is out of range for f16",
         ),
         (
-            encode([f32::NAN, 1.0]).err().map(|error| error.with_index(7)),
+            encode([f32::NAN, 1.0]).err().map(|error| error.offset_by(7)),
             ErrorKind::NotFinite,
             "the value at index 7 is NaN, which cannot be encoded",
         ),

@@ -82,12 +82,14 @@ impl Cover {
     }
 
     pub(crate) fn axis(shape: &[usize], axis: usize) -> Self {
-        Self::new(Grid::axis(shape, axis).unwrap(), shape, |k| if k == axis { 1 } else { shape[k] })
+        Self::new(Grid::axis(shape, axis as isize).unwrap(), shape, |k| {
+            if k == axis { 1 } else { shape[k] }
+        })
     }
 
     pub(crate) fn groups(shape: &[usize], axis: usize, len: usize) -> Self {
         Self::new(
-            Grid::groups(shape, axis, len).unwrap(),
+            Grid::groups(shape, axis as isize - shape.len() as isize, len).unwrap(),
             shape,
             |k| if k == axis { len } else { 1 },
         )
@@ -190,7 +192,7 @@ impl Case {
                     let refused = decoder.overflow(Overflow::Error).run(&self.borrow(), src, dst);
                     assert_eq!(refused.err().map(|error| error.index().unwrap()), first);
                     assert_eq!(
-                        decoder.overflow(policy).run(&self.borrow(), src, dst),
+                        decoder.overflow(policy).run_counting(&self.borrow(), src, dst),
                         Ok(overflowed)
                     );
                 });

@@ -58,7 +58,7 @@ fn every_type_decodes_as_its_formula() {
                     let dst = &mut vec![0; 1 + expected.len()][1..];
                     let refused = decoder.overflow(Overflow::Error).run(&src, dst).err();
                     assert_eq!(refused.map(|error| error.index().unwrap()), first);
-                    assert_eq!(decoder.run(&src, dst), Ok(overflowed));
+                    assert_eq!(decoder.run_counting(&src, dst), Ok(overflowed));
                     assert!(dst == expected, "{from} to {to} on {backend}");
                 }
             }
@@ -112,7 +112,7 @@ fn the_table_names_every_id() {
 #[test]
 fn lengths_must_be_whole_blocks() {
     let decoder = BlockDecoder::new(TensorType::from_name("Q4_0").unwrap(), DType::F16).unwrap();
-    assert_eq!(decoder.run(&[], &mut []), Ok(0));
-    assert_eq!(decoder.run(&[0; 19], &mut [0; 64]).unwrap_err().kind(), ErrorKind::Length);
-    assert_eq!(decoder.run(&[0; 18], &mut [0; 62]).unwrap_err().kind(), ErrorKind::Length);
+    assert_eq!(decoder.run_counting(&[], &mut []), Ok(0));
+    assert_eq!(decoder.run_counting(&[0; 19], &mut [0; 64]).unwrap_err().kind(), ErrorKind::Length);
+    assert_eq!(decoder.run_counting(&[0; 18], &mut [0; 62]).unwrap_err().kind(), ErrorKind::Length);
 }

@@ -99,7 +99,7 @@ impl Args {
         let mut tensors = Vec::with_capacity(entries.len());
         for &entry in entries {
             let stats = bar.as_ref().filter(|_| entry.dtype().is_some()).map(|bar| {
-                checkpoint.stats_of(entry, |progress| {
+                checkpoint.stats_with_progress(entry, |progress| {
                     bar.set_length(total);
                     bar.set_position(done + progress.done());
                     ControlFlow::Continue(())

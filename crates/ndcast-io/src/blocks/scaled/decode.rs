@@ -184,7 +184,7 @@ impl<'s> Decoded<'s> {
                 Some(codebook) => Decoder::with_codebook(codebook, to),
                 None => Decoder::new(self.codes.dtype, to),
             };
-            decoder?.run(&scales, &codes, target)
+            decoder?.run_counting(&scales, &codes, target)
         };
         let overflowed = run().map_err(|error| refusal(error, first))?;
         Ok(to == DType::F64

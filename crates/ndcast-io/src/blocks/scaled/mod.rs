@@ -14,6 +14,5 @@ use crate::error::Error;
 
 /// A refusal in a part of a tensor that starts at element `first`.
 fn refusal(error: ndcast_quant::Error, first: usize) -> Error {
-    let index = error.index().unwrap_or(0);
-    Error::scaling(error.with_index(index + first as u64))
+    Error::scaling(error.offset_by(first))
 }

@@ -1,37 +1,26 @@
 //! Planning which weights are quantised, and the tensors that each becomes.
 
+mod finish;
 mod layers;
 mod layouts;
-
-use std::collections::{BTreeMap, HashMap};
+mod start;
 
 use ndcast_dtype::DType;
 use ndcast_shape::Shape;
 
 use self::layers::Reason;
-use self::layouts::{Cover, Layout, USUAL_GROUP};
-use super::Input;
+use self::layouts::{Cover, Layout};
+pub(super) use self::start::check_options;
 use super::planner::Planner;
 use super::select::is_weight_float;
 use super::step::{Encode, Operation, Step};
 use crate::blocks::Cast;
 use crate::blocks::scaled::Encoding;
-use crate::checkpoint::{CONFIG_NAME, Checkpoint};
-use crate::convert::options::ConvertOptions;
+use crate::checkpoint::Checkpoint;
 use crate::convert::scheme::Scheme;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{Item, WeightsName};
+use crate::formats::Item;
 use crate::index::Entry;
-use crate::index::quantized::{Evidence, parts_of};
-use crate::warning::listed;
-
-/// Servers join these projections into one matrix, so they share NVFP4's global scale.
-const FUSED: [&[&str]; 4] = [
-    &["q_proj", "k_proj", "v_proj"],
-    &["gate_proj", "up_proj"],
-    &["w1", "w3"],
-    &["q_a_proj", "kv_a_proj_with_mqa"],
-];
 
 /// The state of quantising one checkpoint.
 pub(super) struct Quantizer<'a> {
@@ -42,90 +31,7 @@ pub(super) struct Quantizer<'a> {
     left: Vec<(Reason, &'a str)>,
 }
 
-pub(super) fn check_options(options: &ConvertOptions) -> Result<()> {
-    let fault = match (options.quantize, options.group_size) {
-        (Some(_), _) if options.rules.exact => "quantising changes values, so it cannot be exact",
-        (Some(_), _)
-            if options
-                .to
-                .is_some_and(|to| !matches!(to, DType::F16 | DType::BF16 | DType::F32)) =>
-        {
-            "the rest of a quantised model must be f16, bf16 or f32"
-        }
-        (Some(Scheme::Int4Group), Some(len)) if len == 0 || len % 8 != 0 || len > 1 << 16 => {
-            "a group's size must be a multiple of 8, up to 65536"
-        }
-        (Some(Scheme::Fp8Block), Some(..16)) => "a block's side must be at least 16",
-        (_, None) | (Some(Scheme::Int4Group | Scheme::Fp8Block), _) => return Ok(()),
-        (Some(scheme), Some(len)) if Layout::new(scheme, 0).cover == Cover::Group(len) => {
-            return Ok(());
-        }
-        _ => "only int4-group and fp8-block take a group size",
-    };
-    Err(Error::options(fault))
-}
-
 impl<'a> Planner<'a, '_> {
-    /// A quantiser for the checkpoint, if its weights are to be quantised.
-    pub(super) fn quantizer(
-        &mut self,
-        checkpoint: &Checkpoint<'_>,
-    ) -> Result<Option<Quantizer<'a>>> {
-        self.quantization = None;
-        let Some(scheme) = self.options.quantize else { return Ok(None) };
-        let config = checkpoint.json_beside(CONFIG_NAME);
-        let mut quantizer = Quantizer {
-            layout: Layout::new(scheme, self.options.group_size.unwrap_or(USUAL_GROUP)),
-            model_type: config
-                .as_ref()
-                .ok()
-                .and_then(|config| Some(config["model_type"].as_str()?.to_owned())),
-            is_loaded: false,
-            left: Vec::new(),
-        };
-        let Input::Model(model) = self.input else { return Ok(Some(quantizer)) };
-
-        let (config, path) = (config?, checkpoint.path().unwrap_or(&model.folder));
-        let own = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = WeightsName::parse(&own).map(|name| name.as_safetensors().stem);
-        let is_only = model.checkpoints.len() == 1;
-        let is_another_librarys =
-            ["architectures", "_class_name"].iter().any(|key| !config[key].is_null());
-        quantizer.is_loaded = quantizer.model_type.is_some();
-        let fault = match &quantizer.model_type {
-            _ if stem == Some("adapter_model") || !(stem == Some("model") || is_only) => {
-                "no loader decodes a quantised file of this name".to_owned()
-            }
-            Some(kind) if !layers::is_checked(kind, quantizer.layout.codes.bits() < 8) => format!(
-                "transformers is not known to decode {scheme} layers in a {kind:?} model, \
-                 and it may load them without their scales"
-            ),
-            None if is_another_librarys || !is_only => "it is not a transformers model".to_owned(),
-            _ if !self.options.renames.is_empty() || !self.options.prefixes.is_empty() => {
-                return Err(Error::options(
-                    "a model cannot be renamed and quantised at once; rename it first",
-                ));
-            }
-            Some(_)
-                if quantizer.layout.needs_bf16()
-                    && self.options.to.is_some_and(|to| to != DType::BF16) =>
-            {
-                return Err(Error::options(format_args!(
-                    "transformers runs {scheme} only in a model of bf16"
-                )));
-            }
-            _ => return Ok(Some(quantizer)),
-        };
-        if is_only {
-            let message = format!(
-                "cannot be quantised as a model: {fault}; a file as the output is not held to that"
-            );
-            return Err(Error::new(ErrorKind::Scale, message));
-        }
-        self.warn(format_args!("it is not quantised: {fault}"));
-        Ok(None)
-    }
-
     /// Adds the step that quantises an entry in a model of `dtype`, unless it is one to leave.
     pub(super) fn add_encode(
         &mut self,
@@ -231,121 +137,6 @@ impl<'a> Planner<'a, '_> {
                 .then_some(Reason::Experts))
             .or(is_partial.then_some(Reason::PartialBlock));
         reason.map_or(Ok([rows, cols]), Err)
-    }
-
-    /// Describes the weights that the steps from `first` on quantise, and says what was left.
-    pub(super) fn finish_quantizing(
-        &mut self,
-        quantizer: Quantizer<'a>,
-        first: usize,
-    ) -> Result<()> {
-        self.check_no_false_parts(first)?;
-        let module = |key: &'a str| key.strip_suffix(".weight").unwrap_or(key);
-        let steps = self.steps.iter().enumerate().skip(first);
-        let encoded = steps.filter(|(_, step)| matches!(step.operation, Operation::Encode(_)));
-        let (positions, quantized): (Vec<_>, Vec<_>) =
-            encoded.map(|(at, step)| (at, module(step.source().key()))).unzip();
-        if quantizer.layout.scheme == Scheme::Nvfp4 {
-            self.share_global_scales(&positions, &quantized);
-        }
-
-        let plain_expert = quantizer.left.iter().find(|(_, key)| layers::is_expert(key));
-        let is_mixed = quantized.iter().any(|module| layers::is_expert(module));
-        let scheme = quantizer.layout.scheme;
-        if let Some((reason, key)) = plain_expert
-            && quantizer.is_loaded
-            && (is_mixed || !layers::loads_experts(scheme).1)
-        {
-            let message = format!(
-                "it is {reason}, and transformers cannot load such a model in {scheme}; fp8-channel can quantise every expert"
-            );
-            return Err(Error::new(ErrorKind::Scale, message).in_tensor(key));
-        }
-        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-        quantizer
-            .left
-            .iter()
-            .for_each(|&(reason, key)| by_reason.entry(reason).or_default().push(key));
-        by_reason.remove(&Reason::Unnamed);
-        let why: Vec<_> = by_reason
-            .iter()
-            .map(|(reason, keys)| format!("{} ({reason})", listed(keys, 2)))
-            .collect();
-        if quantized.is_empty() && self.input.checkpoints().len() == 1 {
-            let why: String = why.iter().map(|why| format!("; left: {why}")).collect();
-            return Err(Error::new(
-                ErrorKind::Scale,
-                format_args!("there is no weight to quantise{why}"),
-            ));
-        }
-        if !why.is_empty() {
-            self.warn(format_args!("not quantised: {}", why.join("; ")));
-        }
-        let mut left: Vec<_> = quantizer.left.iter().map(|&(_, key)| module(key)).collect();
-        // A tied head has no tensor of its own.
-        if !left.contains(&"lm_head") && !quantized.contains(&"lm_head") {
-            left.push("lm_head");
-        }
-        self.quantization =
-            (!quantized.is_empty()).then(|| quantizer.layout.config(&quantized, &left));
-        Ok(())
-    }
-
-    /// Whether transformers runs the scheme only in a model of `bf16`.
-    pub(super) fn needs_bf16(&self) -> bool {
-        self.options.quantize.is_some_and(|scheme| Layout::new(scheme, USUAL_GROUP).needs_bf16())
-    }
-
-    /// Refuses a tensor that a reader would take, by its name, for part of a weight that is quantised
-    /// by a step from `first` on.
-    fn check_no_false_parts(&self, first: usize) -> Result<()> {
-        let is_encode = |step: &Step<'_>| matches!(step.operation, Operation::Encode(_));
-        let steps = || self.steps.iter().enumerate().skip(first);
-        let mut written = HashMap::new();
-        for (position, step) in steps() {
-            for item in &self.items[step.outputs.clone()] {
-                let key = if is_encode(step) { item.name() } else { step.source().key() };
-                written.insert(key, (position, item.dtype));
-            }
-        }
-        for (position, step) in steps().filter(|(_, step)| is_encode(step)) {
-            let name = step.source().key();
-            let parts = parts_of(name, |key| written.get(key).map(|&(_, dtype)| dtype));
-            if let Some(key) = parts.iter().find(|key| written[key.as_str()].0 != position) {
-                let message = format!("cannot be quantised: {key:?} would be read as part of it");
-                return Err(Error::new(ErrorKind::Scale, message).in_tensor(name));
-            }
-        }
-        Ok(())
-    }
-
-    fn share_global_scales(&mut self, positions: &[usize], modules: &[&str]) {
-        let mut sets = HashMap::<_, Vec<usize>>::new();
-        for (&position, module) in positions.iter().zip(modules) {
-            let (parent, leaf) = module.rsplit_once('.').unwrap_or(("", module));
-            if let Some(set) = FUSED.iter().position(|set| set.contains(&leaf)) {
-                sets.entry((parent, set)).or_default().push(position);
-            }
-        }
-        for peers in sets.into_values() {
-            for &position in &peers {
-                if let Operation::Encode(encode) = &mut self.steps[position].operation {
-                    encode.peers.clone_from(&peers);
-                }
-            }
-        }
-    }
-
-    pub(super) fn check_quantized(&self) -> Result<()> {
-        let is_encode = |step: &Step<'_>| matches!(step.operation, Operation::Encode(_));
-        if self.options.quantize.is_some() && !self.steps.iter().any(is_encode) {
-            let why: String = self.warnings.iter().map(|warning| format!("; {warning}")).collect();
-            return Err(Error::new(
-                ErrorKind::Scale,
-                format_args!("there is no weight to quantise{why}"),
-            ));
-        }
-        Ok(())
     }
 }
 
