@@ -87,7 +87,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             let widening = speed(|| cast.run(black_box(codes), decoded, COUNT).unwrap());
             let decoder = Decoder::new(narrow, wide)?.backend(backend);
             let decoding = speed(|| {
-                assert_eq!(decoder.run_counting(&scales, black_box(codes), decoded), Ok(0))
+                assert_eq!(decoder.run_counting(&scales, black_box(codes), decoded), Ok(0));
             });
             println!(
                 "{name:16}{wide:6}{decoding:8.1} {:4.2}×{choosing:16.1} {:4.2}×{encoding:8.1} {:4.2}×",

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub use self::entry::Entry;
-#[cfg(feature = "gguf")]
 pub(crate) use self::entry::Packed;
 pub(crate) use self::entry::{Dense, storage_len};
 pub use self::globs::Filter;
