@@ -74,7 +74,8 @@ pub(crate) fn blocks(bench: &mut Bench, ggml: Ggml) -> Result<()> {
             let mut expected = vec![0; len(to, COUNT)];
             Caster::new(F32, to)?.run(&wide, &mut expected, COUNT)?;
             let (decoder, lens) = (BlockDecoder::new(kind, to)?, [blocks.len(), expected.len()]);
-            let decode = move |src: &[u8], dst: &mut [u8]| assert_eq!(decoder.run_counting(src, dst), Ok(0));
+            let decode =
+                move |src: &[u8], dst: &mut [u8]| assert_eq!(decoder.run_counting(src, dst), Ok(0));
             let entrants = vec![Entrant::new("ndcast", Role::Ours, lens, decode), rival];
             let scores = race(&mut bench.arena, entrants, COUNT, |_, dst| {
                 let error =

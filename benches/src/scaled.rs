@@ -88,7 +88,11 @@ impl Scheme {
 
     fn decode(&self, narrow: &[u8], values: &mut [u8]) -> Result<u64> {
         let (codes, stored) = narrow.split_at(self.lens()[0]);
-        Ok(Decoder::new(self.dtypes()[0], self.wide)?.run_counting(&self.scales(stored)?, codes, values)?)
+        Ok(Decoder::new(self.dtypes()[0], self.wide)?.run_counting(
+            &self.scales(stored)?,
+            codes,
+            values,
+        )?)
     }
 
     /// Each element's code less its zero point, and its scale, by the reference.

@@ -87,7 +87,9 @@ def smollm2(work: Path) -> None:
     recipe("Quantise a model", work, {"model": source})
     recipe("Undo quantisation", work, {})
     assert "NaNs: 0" in recipe("Find what a conversion broke", work, {})
-    assert torch.equal(logits(load(work / "model-fp8")), logits(load(work / "model-bf16")))
+    assert torch.equal(
+        logits(load(work / "model-fp8")), logits(load(work / "model-bf16"))
+    )
 
     text = pydoc_data.topics.topics["types"]
     tokens = transformers.AutoTokenizer.from_pretrained(source)(text)["input_ids"]
