@@ -105,16 +105,21 @@ fn reading_values_gets_a_progress_bar_too() {
     }
 }
 
+/// A conversion that heeds a hang-up, though the tests may run under `nohup`. Only GNU's `env` can
+/// undo that.
+fn convert_without_nohup(folder: &Folder) -> Command {
+    let mut command = Command::new("env");
+    command.args(cfg!(target_os = "linux").then_some("--default-signal=HUP"));
+    command.args([NDCAST, "convert", "big.npy", "out.npz", "--force"]).current_dir(folder.path(""));
+    command
+}
+
 #[test]
 fn a_terminal_gets_a_progress_bar() {
     let folder = with_big_input(16 << 30);
     let (controller, terminal) = open_terminal();
-    let child = folder
-        .command("convert big.npy out.npz --force")
-        .env("TERM", "xterm")
-        .stderr(terminal)
-        .spawn()
-        .unwrap();
+    let child =
+        convert_without_nohup(&folder).env("TERM", "xterm").stderr(terminal).spawn().unwrap();
 
     let (mut controller, mut screen) = (controller, Vec::new());
     while !String::from_utf8_lossy(&screen).contains("/16.00 GiB") {
@@ -131,9 +136,7 @@ fn a_terminal_gets_a_progress_bar() {
 #[test]
 fn a_hang_up_with_no_terminal_leaves_no_temporary_file() {
     let folder = with_big_input(16 << 30);
-    let mut command = Command::new("env");
-    command.args(["--default-signal=HUP", NDCAST, "convert", "big.npy", "out.npz", "--force"]);
-    let mut child = command.current_dir(folder.path("")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = convert_without_nohup(&folder).stderr(Stdio::piped()).spawn().unwrap();
     while folder.names().len() == 3 {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it made a temporary file");
         thread::sleep(Duration::from_millis(1));
