@@ -1,9 +1,10 @@
 //! A GGUF file reads as it is listed, survives being rewritten, and holds the blocks that it lists.
+//! Those decode to the listed shape.
 
 #![no_main]
 
 use ndcast_fuzz::check_file;
-use ndcast_io::{Checkpoint, Entry, Format};
+use ndcast_io::{Checkpoint, Entry, ErrorKind, Format};
 
 ndcast_fuzz::target!(check, seeds);
 
@@ -14,6 +15,18 @@ fn check(data: &[u8]) {
     {
         let packed: u64 = checkpoint.entries().iter().filter_map(Entry::packed_len).sum();
         assert!(packed + checkpoint.storage_len() <= data.len() as u64);
+        check_blocks(&checkpoint);
+    }
+}
+
+/// Only a value that is out of range stops a weight that is listed as decodable.
+fn check_blocks(checkpoint: &Checkpoint<'_>) {
+    for weight in checkpoint.quantized_weights() {
+        match (weight.shape(), checkpoint.read_decoded::<f32>(weight.name())) {
+            (Some(shape), Ok(values)) => assert_eq!(values.len(), shape.element_count()),
+            (Some(_), Err(error)) => assert_eq!(error.kind(), ErrorKind::OutOfRange, "{error}"),
+            (None, values) => assert!(values.is_err(), "{weight:?}"),
+        }
     }
 }
 
