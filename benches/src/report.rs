@@ -72,7 +72,8 @@ impl<const N: usize> fmt::Display for Table<N> {
 
 pub(crate) struct Report {
     write: bool,
-    machine: String,
+    cpu: String,
+    rivals: String,
 }
 
 impl Report {
@@ -82,27 +83,30 @@ impl Report {
             let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
             fields.find(|(name, _)| name.trim() == key).map_or("unknown", |(_, value)| value.trim())
         };
-        let machine = format!(
-            "Measured on {} (family {}, model {}), back end `{}`, {} numkong, {}.\n",
+        let cpu = format!(
+            "CPU: {} (family {}, model {}), back end `{}`.\n",
             field("model name"),
             field("cpu family"),
             field("model"),
             Backend::best(),
+        );
+        let rivals = format!(
+            "Measured {} numkong, and {}.\n",
             if cfg!(feature = "numkong") { "with" } else { "without" },
             python.map_or("without Python".into(), |versions| format!("with {versions}")),
         );
-        println!("{machine}");
-        Self { write, machine }
+        println!("{cpu}{rivals}");
+        Self { write, cpu, rivals }
     }
 
-    /// Prints a table, and puts it between its two markers in the manual.
+    /// Prints a table, and puts it between its two markers in the manual, with the CPU under it.
     pub(crate) fn publish(&self, name: &str, table: &impl fmt::Display) -> Result<()> {
         println!("{name}:\n{table}");
         if !self.write {
             return Ok(());
         }
         let mut page = fs::read_to_string(root().join("docs/performance.md"))?;
-        for (name, text) in [("machine", self.machine.clone()), (name, table.to_string())] {
+        for (name, text) in [("rivals", &self.rivals), (name, &format!("{table}\n{}", self.cpu))] {
             let marker = format!("<!-- {name} -->\n");
             let start = page.find(&marker).with_context(|| format!("the manual lacks {marker}"))?
                 + marker.len();
