@@ -20,6 +20,8 @@ pub(crate) fn semver(revision: Option<String>) -> Result<()> {
             .context("fetch the repository's whole history")?;
 
     let mut cargo = shell::cargo();
+    // The tool makes a workspace for each crate and version. This way they share their dependencies.
+    cargo.env("CARGO_BUILD_BUILD_DIR", shell::target_dir().join("semver-build"));
     cargo.args(["semver-checks", "--all-features", "--release-type=minor"]);
     for package in workspace::published()? {
         let library = format!("crates/{}/src/lib.rs", package.name());
