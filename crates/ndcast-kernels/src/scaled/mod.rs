@@ -13,6 +13,7 @@ mod exponents;
 mod factors;
 mod peaks;
 mod row;
+mod spans;
 mod squares;
 
 pub use codes::Codes;
@@ -21,4 +22,5 @@ pub use encode::encode;
 pub use factors::{FACTORS, Factors, Global, Tile};
 pub use peaks::{Band, Side, peaks};
 pub use row::Row;
+pub use spans::{SPAN, Span, decode_spans};
 pub use squares::sums_of_squares;

@@ -21,7 +21,8 @@ pub(super) const DOUBLED_FP4: [f32; 16] =
 
 #[inline(always)]
 fn load(block: &[u8], offset: usize) -> Row {
-    Row::new(bytemuck::pod_read_unaligned(&block[offset..offset + 16]))
+    // Not through a `Result`, whose layout makes the compiler load the bytes one by one.
+    Row::new(block[offset..].as_chunks().0[0])
 }
 
 /// A field of `bits` bits, `shift` bits up, from each of the 16 bytes at `offset`.

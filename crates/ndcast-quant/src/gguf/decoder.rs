@@ -4,8 +4,9 @@ use ndcast_dtype::{ByteOrder, DType};
 use ndcast_kernels::internal::scaled::{self, Codes, FACTORS, Global, Tile};
 use ndcast_kernels::{Backend, Overflow};
 
+use super::chunk::{CHUNK, Chunk};
 use super::types::{Contents, Layout, TensorType};
-use super::unpacked::{CHUNK, Unpacked};
+use super::unpacked::Unpacked;
 use crate::decoder::{Narrowing, check_target};
 use crate::error::{Cause, Error, check_length, whole_units};
 use crate::tiles::PLAIN_LEN;
@@ -89,13 +90,20 @@ impl BlockDecoder {
         check_length("decoded values", self.to.bits(), count, dst.len())?;
         let codes = Codes::of_blocks(self.layout.table);
 
-        let (mut unpacked, mut overflowed) = (Unpacked::new(self.order, self.backend), 0);
-        for (src, start) in
+        let (mut unpacked, mut overflowed) = (None, 0);
+        for (bytes, start) in
             src.chunks(CHUNK / block_len * block_size).zip((0..count).step_by(CHUNK))
         {
-            (self.layout.unpack)(src, &mut unpacked);
+            let chunk = Chunk { bytes, order: self.order, backend: self.backend };
+            let len = CHUNK.min(count - start);
+            let dst = &mut dst[span(self.to.bits(), start, len)];
+            if (self.layout.decode)(chunk, self.to, dst) {
+                continue;
+            }
+            let unpacked = unpacked.get_or_insert_with(Unpacked::new);
+            (self.layout.unpack)(chunk, unpacked);
             let tile = Tile {
-                len: CHUNK.min(count - start),
+                len,
                 shift: unpacked.shift,
                 period: FACTORS,
                 scales: &unpacked.scales,
@@ -103,8 +111,8 @@ impl BlockDecoder {
                 biases: unpacked.has_biases.then_some(&unpacked.biases),
                 global: Global::NONE,
             };
-            let (bytes, dst) = (&unpacked.codes, &mut dst[span(self.to.bits(), start, tile.len)]);
-            if !scaled::decode(self.backend, &codes, self.to, &tile, &bytes[..tile.len], dst) {
+            let bytes = &unpacked.codes[..len];
+            if !scaled::decode(self.backend, &codes, self.to, &tile, bytes, dst) {
                 overflowed += self.run_plainly(codes.values(), &tile, start, bytes, dst)?;
             }
         }

@@ -16,6 +16,7 @@
 //! ```
 
 mod blocks;
+mod chunk;
 mod decoder;
 mod types;
 mod unpacked;

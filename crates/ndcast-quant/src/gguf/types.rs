@@ -6,7 +6,8 @@ use core::hash::{Hash, Hasher};
 use ndcast_dtype::DType;
 
 use super::blocks::{self, DOUBLED_FP4, NON_LINEAR};
-use super::unpacked::Unpacked;
+use super::chunk::Chunk;
+use super::unpacked::{Unpacked, decode_fused};
 
 /// A type that a GGUF tensor can have: a plain dtype, or a kind of block. It displays as its name.
 #[derive(Clone, Copy)]
@@ -28,19 +29,38 @@ pub(super) enum Contents {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
-    pub(super) unpack: fn(&[u8], &mut Unpacked),
+    pub(super) unpack: fn(Chunk<'_>, &mut Unpacked),
+    /// Decodes a chunk in one pass, and says whether it could.
+    pub(super) decode: fn(Chunk<'_>, DType, &mut [u8]) -> bool,
     /// The values of the codes, unless they are `i8`.
     pub(super) table: Option<&'static [f32; 16]>,
 }
 
 /// The contents of a type with this function in [`blocks`], these `f16` fields, and this table.
+/// The common types are `fused`, which doubles their speed for some 40 kB of code each.
 macro_rules! blocks {
+    (fused $unpack:ident, $fields:expr) => {
+        blocks!($unpack, $fields, None, |chunk, to, dst| {
+            decode_fused(
+                chunk,
+                $fields,
+                #[inline(always)]
+                |block, fields, out| blocks::$unpack(block, fields, out),
+                to,
+                dst,
+            )
+        })
+    };
     ($unpack:ident, $fields:expr) => {
         blocks!($unpack, $fields, None)
     };
     ($unpack:ident, $fields:expr, $table:expr) => {
+        blocks!($unpack, $fields, $table, |_, _, _| false)
+    };
+    ($unpack:ident, $fields:expr, $table:expr, $decode:expr) => {
         Contents::Blocks(Layout {
-            unpack: |src, out| out.fill(src, $fields, blocks::$unpack),
+            unpack: |chunk, out| out.fill(chunk, $fields, blocks::$unpack),
+            decode: $decode,
             table: $table,
         })
     };
@@ -63,17 +83,17 @@ const fn plain(id: u32, name: &'static str, dtype: DType) -> TensorType {
 static TYPES: [TensorType; 35] = [
     plain(0, "F32", DType::F32),
     plain(1, "F16", DType::F16),
-    row(2, "Q4_0", 32, 18, blocks!(q4_0, [0])),
+    row(2, "Q4_0", 32, 18, blocks!(fused q4_0, [0])),
     row(3, "Q4_1", 32, 20, blocks!(q4_1, [0, 2])),
     row(6, "Q5_0", 32, 22, blocks!(q5_0, [0])),
     row(7, "Q5_1", 32, 24, blocks!(q5_1, [0, 2])),
-    row(8, "Q8_0", 32, 34, blocks!(q8_0, [0])),
+    row(8, "Q8_0", 32, 34, blocks!(fused q8_0, [0])),
     row(9, "Q8_1", 32, 36, Contents::Opaque),
     row(10, "Q2_K", 256, 84, blocks!(q2_k, [80, 82])),
     row(11, "Q3_K", 256, 110, blocks!(q3_k, [108])),
-    row(12, "Q4_K", 256, 144, blocks!(q4_k, [0, 2])),
-    row(13, "Q5_K", 256, 176, blocks!(q5_k, [0, 2])),
-    row(14, "Q6_K", 256, 210, blocks!(q6_k, [208])),
+    row(12, "Q4_K", 256, 144, blocks!(fused q4_k, [0, 2])),
+    row(13, "Q5_K", 256, 176, blocks!(fused q5_k, [0, 2])),
+    row(14, "Q6_K", 256, 210, blocks!(fused q6_k, [208])),
     row(15, "Q8_K", 256, 292, blocks!(q8_k, [])),
     row(16, "IQ2_XXS", 256, 66, Contents::Opaque),
     row(17, "IQ2_XS", 256, 74, Contents::Opaque),

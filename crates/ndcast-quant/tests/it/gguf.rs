@@ -29,39 +29,49 @@ fn decode(decoder: BlockDecoder, src: &[u8], count: usize) -> Vec<u32> {
     values
 }
 
+fn check(from: TensorType, src: &[u8]) {
+    let values = elements(from, src);
+    for to in [DType::F32, DType::F16, DType::BF16, DType::F64] {
+        let outcomes = Vec::from_iter(values.iter().map(|value| {
+            let bits = if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() };
+            let rounding = reference::Rounding::NearestEven;
+            reference::cast(DType::F32, to, reference::Overflow::Native, rounding, bits.into())
+        }));
+        let expected = reference::pack(to, outcomes.iter().map(|it| it.bits));
+        let overflowed = outcomes.iter().filter(|it| it.overflowed).count() as u64;
+        let first = outcomes.iter().position(|it| it.overflowed).map(|i| i as u64);
+        for backend in Backend::available() {
+            let decoder = BlockDecoder::new(from, to).unwrap().backend(backend);
+            let dst = &mut vec![0; 1 + expected.len()][1..];
+            let refused = decoder.overflow(Overflow::Error).run(src, dst).err();
+            assert_eq!(refused.map(|error| error.index().unwrap()), first);
+            assert_eq!(decoder.run_counting(src, dst), Ok(overflowed));
+            assert!(dst == expected, "{from} to {to} on {backend}");
+        }
+    }
+}
+
 #[test]
 fn every_type_decodes_as_its_formula() {
     let random = &mut Random(1);
     for &from in TensorType::all().iter().filter(|it| it.has_decoder()) {
-        for (count, limit) in
-            [(8192 / from.block_len() + 3, Some(400.0)), (1, Some(400.0)), (70, None)]
-        {
-            let src = blocks(random, from, count, limit);
-            let values = elements(from, &src);
-            for to in [DType::F32, DType::F16, DType::BF16, DType::F64] {
-                let outcomes = Vec::from_iter(values.iter().map(|value| {
-                    let bits = if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() };
-                    let rounding = reference::Rounding::NearestEven;
-                    reference::cast(
-                        DType::F32,
-                        to,
-                        reference::Overflow::Native,
-                        rounding,
-                        bits.into(),
-                    )
-                }));
-                let expected = reference::pack(to, outcomes.iter().map(|it| it.bits));
-                let overflowed = outcomes.iter().filter(|it| it.overflowed).count() as u64;
-                let first = outcomes.iter().position(|it| it.overflowed).map(|i| i as u64);
-                for backend in Backend::available() {
-                    let decoder = BlockDecoder::new(from, to).unwrap().backend(backend);
-                    let dst = &mut vec![0; 1 + expected.len()][1..];
-                    let refused = decoder.overflow(Overflow::Error).run(&src, dst).err();
-                    assert_eq!(refused.map(|error| error.index().unwrap()), first);
-                    assert_eq!(decoder.run_counting(&src, dst), Ok(overflowed));
-                    assert!(dst == expected, "{from} to {to} on {backend}");
-                }
-            }
+        let chunk = 8192 / from.block_len();
+        // Small values take the fused kernels, if they come in whole spans.
+        let small = [(chunk + 3, Some(2.0)), (chunk / 16, Some(2.0))];
+        let large = [(chunk + 3, Some(400.0)), (1, Some(400.0)), (70, None)];
+        for (count, limit) in small.into_iter().chain(large) {
+            check(from, &blocks(random, from, count, limit));
+        }
+    }
+}
+
+#[test]
+fn the_fused_types_overflow_f16_where_their_formula_does() {
+    for name in ["Q4_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K"] {
+        let from = TensorType::from_name(name).unwrap();
+        // Each field is from 2 up, and as a code or a step, 0x80 is the furthest from zero.
+        for upper in 0x40..0x7c {
+            check(from, &[0x80, upper].repeat(256 / from.block_len() * from.block_size() / 2));
         }
     }
 }
