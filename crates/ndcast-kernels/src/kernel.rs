@@ -182,8 +182,7 @@ kernels! {
 pub(crate) enum Stores {
     Whole,
     Halves,
-    /// Past the caches, with AVX2 or more, if the output starts a cache line. Otherwise as `Whole`.
-    /// Every CPU that gains from this has AVX2, so the portable kernels are spared the code.
+    /// Past the caches, on x86-64 if the output starts a cache line. Otherwise as `Whole`.
     NonTemporal,
 }
 
@@ -227,10 +226,8 @@ pub(crate) fn each_batch<S: Simd, const I: usize, const O: usize>(
     }
 
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    let fence = (const { S::BYTES > 16 }
-        && stores == Stores::NonTemporal
-        && dst.as_ptr().addr().is_multiple_of(LINE))
-    .then(|| Fence);
+    let fence =
+        (stores == Stores::NonTemporal && dst.as_ptr().addr().is_multiple_of(LINE)).then(|| Fence);
 
     for (src, dst) in src.chunks_exact(I * S::BYTES).zip(dst.chunks_exact_mut(O * S::BYTES)) {
         let batch = convert(build!(|i| Vector::new(simd, raw::read(&src[i * S::BYTES..]))), 0);
