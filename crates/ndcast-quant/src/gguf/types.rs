@@ -37,7 +37,7 @@ pub(super) struct Layout {
 }
 
 /// The contents of a type with this function in [`blocks`], these `f16` fields, and this table.
-/// The common types are `fused`, which doubles their speed for some 40 kB of code each.
+/// The common types are `fused`, which about doubles their speed and takes more code.
 macro_rules! blocks {
     (fused $unpack:ident, $fields:expr) => {
         blocks!($unpack, $fields, None, |chunk, to, dst| {
