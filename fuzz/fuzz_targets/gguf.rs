@@ -31,12 +31,20 @@ fn check_blocks(checkpoint: &Checkpoint<'_>) {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    // A version, whether it is big-endian, and the type of the tensor.
-    let kinds = [(1, false, 0), (2, false, 8), (3, false, 30), (3, true, 1)];
-    kinds.map(|(version, is_big, kind)| file(version, is_big, kind)).to_vec()
+    // Mutation seldom adds an axis or enough data for a block, so the seeds bring those.
+    vec![
+        file(1, false, 0, &[32, 1]),
+        file(2, false, 8, &[32, 2]),
+        file(3, false, 30, &[2, 2, 2, 2]),
+        file(3, true, 1, &[32]),
+        file(3, false, 10, &[256]),
+        file(3, true, 12, &[256, 2]),
+        file(3, false, 23, &[256, 1, 1]),
+    ]
 }
 
-fn file(version: u64, is_big: bool, kind: u64) -> Vec<u8> {
+/// One tensor of the type `kind`. Its innermost extent comes first.
+fn file(version: u64, is_big: bool, kind: u64, extents: &[u64]) -> Vec<u8> {
     let number = |value: u64, len: usize| match is_big {
         true => value.to_be_bytes()[8 - len..].to_vec(),
         false => value.to_le_bytes()[..len].to_vec(),
@@ -49,7 +57,9 @@ fn file(version: u64, is_big: bool, kind: u64) -> Vec<u8> {
         vec![text("general.alignment"), word(4), word(8)],
         vec![text("split.count"), word(2), number(0, 2)],
         vec![text("a"), word(9), word(9), count(1), word(8), count(1), text("b")],
-        vec![text("w"), word(2), count(32), count(1), word(kind), number(0, 8), vec![1; 136]],
+        vec![text("w"), word(extents.len() as u64)],
+        extents.iter().map(|&extent| count(extent)).collect(),
+        vec![word(kind), number(0, 8), vec![1; 304]],
     ];
     parts.concat().concat()
 }

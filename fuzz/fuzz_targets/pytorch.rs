@@ -40,6 +40,13 @@ fn seeds() -> Vec<Vec<u8>> {
         b"cnumpy.core.multiarray\n_reconstruct\n)R(K\x01K\x01\x85cnumpy\ndtype\nU\x02i2\x85R\
           K\x03U\x01>\x86b\x89c_codecs\nencode\n\x8c\x03a\xc3\xbf\x8c\x06latin1\x86Rtb"
             .to_vec(),
+        // Protocol 4: a set, a frozen set, and an object made with keywords, inside two lists.
+        [
+            &b"]\x94(\x8f(K\x01\x90(K\x02\x91]q\x01(\x8c\x01m\x8c\x01C\x93\x94)}\x8c\x01w"[..],
+            &tensor,
+            b"s\x92h\x02ee",
+        ]
+        .concat(),
     ];
     let mut seeds = objects.map(|object| [b"\x80\x02", &object[..], b"."].concat()).to_vec();
 
