@@ -34,12 +34,18 @@ fn check(data: &[u8]) {
     if checkpoint.format() != Some(Format::SafetensorsShards) {
         return;
     }
-    assert!(checkpoint.entry("out").is_none());
+    // A tensor that no shard holds is listed, but cannot be read.
+    assert!(checkpoint.read("out").is_err());
     for entry in checkpoint.entries() {
-        assert_eq!(checkpoint.read(entry.key()).unwrap().bytes(), [1]);
+        match entry.unconvertible() {
+            None => assert_eq!(checkpoint.read(entry.key()).unwrap().bytes(), [1]),
+            Some(_) => assert!(checkpoint.read(entry.key()).is_err()),
+        }
     }
-    let plan = ConvertOptions::new().plan(&checkpoint, Format::SafetensorsShards);
-    assert_eq!(plan.unwrap().tensors().count(), checkpoint.entries().len());
+    if checkpoint.entries().iter().all(|entry| entry.unconvertible().is_none()) {
+        let plan = ConvertOptions::new().plan(&checkpoint, Format::SafetensorsShards);
+        assert_eq!(plan.unwrap().tensors().count(), checkpoint.entries().len());
+    }
 }
 
 fn seeds() -> Vec<&'static str> {
