@@ -70,8 +70,6 @@ impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> 
         let direct = plain && tie_bits + scales.precision <= 24;
         // With such scales, the remainder of a quotient that is near a tie cannot underflow.
         let to_odd = plain && scales.smallest > 1e-20;
-        // Where a batch has one scale, one division can serve it.
-        let by_reciprocal = plain && tile.shift >= 6 && scales.is_moderate(1.0);
         let double = !plain && !scales.is_moderate(factor);
 
         let (mut cx, packed) = (batch::context(to), to.bits() == 4);
@@ -82,10 +80,6 @@ impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> 
             let scales = tile.spread(simd, tile.scales, at);
             let quotients = if direct {
                 build!(|i| values[i] / scales[i])
-            } else if by_reciprocal
-                && let Some(quotients) = multiply(values, 1.0 / tile.scale(at), tie_bits)
-            {
-                quotients
             } else if let Some(quotients) = divide_to_odd(to_odd, values, scales) {
                 quotients
             } else {
@@ -128,13 +122,6 @@ fn load_values<S: Simd, const WIDE: u8>(src: &[u8], largest: &mut Vector<S, u8>)
     let [a, b] = map!(halves, |x| x.bitcast::<i16>() & 0x7fff);
     *largest = a.max(b).max(largest.bitcast()).bitcast();
     batch::widen_halves::<S, WIDE>(halves)
-}
-
-/// The products, unless their rounding errors could move one across a tie.
-#[inline(always)]
-fn multiply<S: Simd>(values: Floats<S>, reciprocal: f32, tie_bits: u32) -> Option<Floats<S>> {
-    let products = map!(values, |x| x * reciprocal);
-    (!any_near_short(products, tie_bits)).then_some(products)
 }
 
 #[inline(always)]
