@@ -104,19 +104,29 @@ pub(super) fn halves<S: Simd>([a, b, c, d]: Floats<S>, paired: bool) -> [[Vector
     })
 }
 
-/// Rounds a batch that holds no NaN to the wide dtype, and stores it. Only `bf16` may be `paired`.
+/// What is known about a batch that is to be stored, besides that it holds no NaN.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Known {
+    Nothing,
+    /// No element is subnormal in `f32`.
+    AllNormal,
+    /// Its registers hold even and odd elements in turn. Only for `bf16`.
+    Paired,
+}
+
+/// Rounds a batch to the wide dtype, and stores it.
 #[inline(always)]
 pub(super) fn store_wide<S: Simd, const WIDE: u8>(
     batch: Floats<S>,
-    paired: bool,
+    known: Known,
     dst: &mut Output,
 ) {
+    let (all_normal, paired) = (known == Known::AllNormal, known == Known::Paired);
     match WIDE {
         F32 => store(bitcast(batch), dst),
         F16 => store(apply::F32ToF16(&mut context(DType::F16), bitcast(batch)), dst),
         _ => {
-            if let Some(rounded) = floats::narrow_normals_to_bf16(false, batch).filter(|_| !paired)
-            {
+            if !paired && let Some(rounded) = floats::narrow_normals_to_bf16(all_normal, batch) {
                 return store(bitcast(rounded), dst);
             }
             // The last kept bit tips a tie over the half only when it is odd.

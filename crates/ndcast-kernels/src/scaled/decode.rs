@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use ndcast_dtype::DType;
 
-use super::batch::{self, BF16, F16, F32, Floats, fold, from_f64, to_f64};
+use super::batch::{self, BF16, F16, F32, Floats, Known, fold, from_f64, to_f64};
 use super::codes::{Codes, INTEGERS, NIBBLES, PAIRS, Reader, SHIFTED, TABLE};
 use super::exponents;
 use super::factors::{FACTORS, Factors, Global, Tile};
@@ -129,14 +129,11 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 (Then::Divide, _) if WIDE == F32 => map!(products, |x| x / tile.global.divisor),
                 (Then::AddBias, Some(biases)) => {
                     let biases = tile.spread_as(simd, paired, biases, at);
-                    build!(|i| {
-                        // With a separate rounding, `plan` has made sure that the product is exact.
-                        let operands = [steps[i], scales[i], biases[i]];
-                        match simd.mul_add(map!(operands, |x| x.register)) {
-                            Some(sum) if READING == INTEGERS => steps[i].with(sum),
-                            _ => products[i] + biases[i],
-                        }
-                    })
+                    // With a separate rounding, `plan` has made sure that the product is exact.
+                    match READING {
+                        INTEGERS => build!(|i| steps[i].mul_add(scales[i], biases[i])),
+                        _ => build!(|i| products[i] + biases[i]),
+                    }
                 }
                 _ => products,
             };
@@ -147,7 +144,8 @@ impl<'a, const READING: u8, const WIDE: u8> Routine for Decode<'a, READING, WIDE
                 let steps = map!(steps, |x| x * reader.unit);
                 values = from_f64(in_f64(&tile, at, paired, steps, scales), WIDE != F32);
             }
-            batch::store_wide::<S, WIDE>(values, paired, &mut dst[at * batch::size(WIDE)..]);
+            let known = if paired { Known::Paired } else { Known::Nothing };
+            batch::store_wide::<S, WIDE>(values, known, &mut dst[at * batch::size(WIDE)..]);
         }
         fold(worst, u8::max) <= codes.faults.limit
     }
@@ -175,13 +173,9 @@ fn plain_integers<S: Simd, const READING: u8, const WIDE: u8>(
         let values = build!(|i| {
             let entry = (((4 * index + i) * S::BYTES / 4) >> tile.shift) % FACTORS;
             let [zero, scale, bias] = map!(factors, |all| codes[i].splat(all[entry]));
-            let step = codes[i] - zero;
-            match simd.mul_add(map!([step, scale, bias], |x| x.register)) {
-                Some(sum) => step.with(sum),
-                None => step * scale + bias,
-            }
+            (codes[i] - zero).mul_add(scale, bias)
         });
-        batch::store_wide::<S, WIDE>(values, false, dst);
+        batch::store_wide::<S, WIDE>(values, Known::Nothing, dst);
     }
     whole
 }

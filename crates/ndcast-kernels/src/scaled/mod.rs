@@ -22,5 +22,5 @@ pub use encode::encode;
 pub use factors::{FACTORS, Factors, Global, Tile};
 pub use peaks::{Band, Side, peaks};
 pub use row::Row;
-pub use spans::{SPAN, Span, decode_spans};
+pub use spans::{SPAN, Span, Unpack, decode_spans};
 pub use squares::sums_of_squares;

@@ -162,6 +162,15 @@ impl<S: Simd> Vector<S, u8> {
 }
 
 impl<S: Simd> Vector<S, f32> {
+    /// `self · factor + addend`. The product is rounded too, unless [`Simd::mul_add`] gives the sum.
+    #[inline(always)]
+    pub(crate) fn mul_add(self, factor: Self, addend: Self) -> Self {
+        match self.simd.mul_add([self.register, factor.register, addend.register]) {
+            Some(sum) => self.with(sum),
+            None => self * factor + addend,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn is_subnormal(self) -> Mask<S, u32> {
         Mask::new(self.simd, self.simd.is_subnormal(self.register))

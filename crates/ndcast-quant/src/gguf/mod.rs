@@ -18,6 +18,7 @@
 mod blocks;
 mod chunk;
 mod decoder;
+mod fused;
 mod types;
 mod unpacked;
 

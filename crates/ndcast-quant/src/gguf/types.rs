@@ -7,7 +7,8 @@ use ndcast_dtype::DType;
 
 use super::blocks::{self, DOUBLED_FP4, NON_LINEAR};
 use super::chunk::Chunk;
-use super::unpacked::{Unpacked, decode_fused};
+use super::fused;
+use super::unpacked::Unpacked;
 
 /// A type that a GGUF tensor can have: a plain dtype, or a kind of block. It displays as its name.
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub(super) struct Layout {
 macro_rules! blocks {
     (fused $unpack:ident, $fields:expr) => {
         blocks!($unpack, $fields, None, |chunk, to, dst| {
-            decode_fused(
+            fused::decode(
                 chunk,
                 $fields,
                 #[inline(always)]

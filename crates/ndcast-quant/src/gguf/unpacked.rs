@@ -1,8 +1,7 @@
-//! The one form that every block type is brought to: a byte for each code, and an `f32` scale and
-//! bias for each group. One kernel then serves them all.
+//! A form that any block type can be brought to: a byte for each code, and an `f32` scale and bias
+//! for each group. The kernel of scaled casts then decodes it, in a second pass.
 
-use ndcast_dtype::DType;
-use ndcast_kernels::internal::scaled::{FACTORS, Factors, SPAN, Span, decode_spans};
+use ndcast_kernels::internal::scaled::{FACTORS, Factors};
 
 use super::chunk::{CHUNK, Chunk};
 
@@ -50,43 +49,4 @@ impl Unpacked {
             unpack(block, fields, Block { codes, scales, biases });
         }
     }
-}
-
-/// Unpacks as [`Unpacked::fill`] does, but decodes each span while it is still in registers. That
-/// takes a copy of the kernel for each type. Says whether it could; the codes must be `i8`.
-#[inline(always)]
-pub(super) fn decode_fused<
-    const SIZE: usize,
-    const LEN: usize,
-    const GROUPS: usize,
-    const N: usize,
->(
-    chunk: Chunk<'_>,
-    offsets: [usize; N],
-    unpack: impl Fn(&[u8; SIZE], [f32; N], Block<'_, LEN, GROUPS>),
-    to: DType,
-    dst: &mut [u8],
-) -> bool {
-    let ((blocks, _), (fields, are_small)) =
-        (chunk.bytes.as_chunks(), chunk.fields::<SIZE, N>(offsets));
-    let fields = &fields;
-    are_small
-        && decode_spans::<LEN, GROUPS, N, _>(
-            chunk.backend,
-            to,
-            dst,
-            #[inline(always)]
-            move |index, span: &mut Span| {
-                let (blocks, fields) = (
-                    &blocks[index * (SPAN / LEN)..][..SPAN / LEN],
-                    &fields[index * (SPAN / LEN)..][..SPAN / LEN],
-                );
-                for i in 0..SPAN / LEN {
-                    let codes = &mut span.codes.as_chunks_mut().0[i];
-                    let scales = &mut span.scales.as_chunks_mut().0[i];
-                    let biases = &mut span.biases.as_chunks_mut().0[i];
-                    unpack(&blocks[i], fields[i], Block { codes, scales, biases });
-                }
-            },
-        )
 }
