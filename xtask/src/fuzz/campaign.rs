@@ -25,15 +25,33 @@ pub(super) struct Campaign {
     pub(super) seeds: Vec<PathBuf>,
 }
 
-/// One process's turn at a target.
+/// One job's turn at a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Turn {
     target: usize,
     seconds: u32,
 }
 
+impl Turn {
+    /// A process for each half. Value profiles find magic numbers, but halve the runs a second and
+    /// so reach fewer of a file parser's branches.
+    fn halves(self) -> impl Iterator<Item = Half> {
+        let half = |seconds, has_value_profile| Half { seconds, has_value_profile };
+        // To libFuzzer, no time means no limit.
+        [half(self.seconds / 2, false), half(self.seconds.div_ceil(2), true)]
+            .into_iter()
+            .filter(|half| half.seconds > 0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Half {
+    seconds: u32,
+    has_value_profile: bool,
+}
+
 struct Outcome {
-    target: usize,
+    target: String,
     log: Log,
     progress: Progress,
     failed: bool,
@@ -49,8 +67,19 @@ impl Campaign {
         }
 
         let work = |job: usize, turns: Vec<Turn>| -> Result<Vec<Outcome>> {
-            let turns = turns.into_iter().take_while(|_| !stop.load(Ordering::Relaxed));
-            turns.map(|it| fuzz(&targets[it.target], &folders[it.target], it, job, &stop)).collect()
+            let mut outcomes = Vec::new();
+            for turn in turns {
+                let (target, folders) = (&targets[turn.target], &folders[turn.target]);
+                for half in turn.halves().take_while(|_| !stop.load(Ordering::Relaxed)) {
+                    let outcome = fuzz(target, folders, half, job, &stop)?;
+                    let failed = outcome.failed;
+                    outcomes.push(outcome);
+                    if failed {
+                        break;
+                    }
+                }
+            }
+            Ok(outcomes)
         };
         let outcomes = thread::scope(|scope| {
             let jobs = schedule(targets.len(), self.jobs, self.seconds).into_iter().enumerate();
@@ -82,27 +111,29 @@ fn schedule(targets: usize, jobs: usize, seconds: u32) -> Vec<Vec<Turn>> {
 fn fuzz(
     target: &Target,
     folders: &[PathBuf],
-    turn: Turn,
+    half: Half,
     job: usize,
     stop: &AtomicBool,
 ) -> Result<Outcome> {
-    let time = format!("-max_total_time={}", turn.seconds);
+    let time = format!("-max_total_time={}", half.seconds);
     let artifacts = crashes::artifact_flag(target)?;
-    let mut flags = vec![&*time, &artifacts, VALUE_PROFILE, "-print_final_stats=1"];
+    let mut flags = vec![&*time, &artifacts, "-print_final_stats=1"];
+    flags.extend(half.has_value_profile.then_some(VALUE_PROFILE));
     let dictionary = format!("{}.dict", target.folder("dictionaries"));
     let dictionary_flag = format!("-dict={dictionary}");
     if shell::root().join(dictionary).is_file() {
         flags.push(&dictionary_flag);
     }
 
-    let log = target.log(&format!("job{job}"));
-    eprintln!("fuzzing {} for {} s; log: {}", target.name, turn.seconds, log.path().display());
+    let log = target
+        .log(&format!("job{job}.{}", if half.has_value_profile { "values" } else { "edges" }));
+    eprintln!("fuzzing {} for {} s; log: {}", target.name, half.seconds, log.path().display());
     let passed = watch(target, log.start(target.command(&flags).args(folders))?, &log, stop)?;
     let text = log.text()?;
     // An interrupted process fails too, but saves no input.
     let failed =
         !passed && (!stop.load(Ordering::Relaxed) || text.contains("Test unit written to"));
-    Ok(Outcome { target: turn.target, progress: Progress::of(&text), log, failed })
+    Ok(Outcome { target: target.name.clone(), progress: Progress::of(&text), log, failed })
 }
 
 /// Shows a process's progress until it ends or is told to `stop`, and says whether it succeeded.
@@ -128,8 +159,8 @@ fn watch(target: &Target, mut child: Child, log: &Log, stop: &AtomicBool) -> Res
 /// Prints a line for each target, and fails if any found a fault.
 fn summarise(targets: &[Target], outcomes: &[Outcome]) -> Result<()> {
     let (mut report, mut failed) = (String::new(), Vec::new());
-    for (index, target) in targets.iter().enumerate() {
-        let own = || outcomes.iter().filter(|outcome| outcome.target == index);
+    for target in targets {
+        let own = || outcomes.iter().filter(|outcome| outcome.target == target.name);
         let runs: u64 = own().map(|outcome| outcome.progress.runs).sum();
         report += &match own().map(|outcome| outcome.progress.edges).max() {
             Some(edges) => format!("{}: runs: {runs} cov: {edges}", target.name),
@@ -158,4 +189,12 @@ fn every_job_fills_the_time_and_every_target_has_a_turn() {
     assert_eq!(schedule(3, 2, 7), [vec![turn(0, 4), turn(2, 3)], vec![turn(1, 7)]]);
     assert_eq!(schedule(2, 3, 7), [[turn(0, 7)], [turn(1, 7)], [turn(0, 7)]]);
     assert_eq!(schedule(2, 1, 1), [[turn(0, 1), turn(1, 1)]]);
+}
+
+#[test]
+fn a_turn_ends_with_value_profiles_and_no_half_is_endless() {
+    let halves = |seconds| Vec::from_iter(Turn { target: 0, seconds }.halves());
+    let half = |seconds, has_value_profile| Half { seconds, has_value_profile };
+    assert_eq!(halves(7), [half(3, false), half(4, true)]);
+    assert_eq!(halves(1), [half(1, true)]);
 }
