@@ -5,6 +5,7 @@
 
 use ndcast_fuzz::check_file;
 use ndcast_io::{Checkpoint, Entry, ErrorKind, Format};
+use ndcast_quant::gguf::TensorType;
 
 ndcast_fuzz::target!(check, seeds);
 
@@ -31,16 +32,19 @@ fn check_blocks(checkpoint: &Checkpoint<'_>) {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    // Mutation seldom adds an axis or enough data for a block, so the seeds bring those.
-    vec![
+    let mut seeds = vec![
         file(1, false, 0, &[32, 1]),
         file(2, false, 8, &[32, 2]),
         file(3, false, 30, &[2, 2, 2, 2]),
         file(3, true, 1, &[32]),
-        file(3, false, 10, &[256]),
         file(3, true, 12, &[256, 2]),
-        file(3, false, 23, &[256, 1, 1]),
-    ]
+    ];
+    // Types are rows of a table, so no branch leads the fuzzer to one, and it seldom adds an axis.
+    for kind in TensorType::all() {
+        let extents = [kind.block_len() as u64, 1, 1, 1];
+        seeds.extend((0..=4).map(|rank| file(3, false, kind.id().into(), &extents[..rank])));
+    }
+    seeds
 }
 
 /// One tensor of the type `kind`. Its innermost extent comes first.
