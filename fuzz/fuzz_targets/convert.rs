@@ -5,7 +5,7 @@
 
 use ndcast_dtype::DType;
 use ndcast_fuzz::Input;
-use ndcast_io::{Checkpoint, ConvertOptions, Format, Plan, PlannedTensor};
+use ndcast_io::{Checkpoint, ConvertOptions, Format, Overflow, Plan, PlannedTensor};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
@@ -52,7 +52,8 @@ fn tensor(input: &mut Input<'_>) -> Tensor {
 }
 
 fn options(input: &mut Input<'_>) -> ConvertOptions {
-    (0..input.below(4)).fold(ConvertOptions::new(), |options, _| match input.below(10) {
+    let lenient = ConvertOptions::new().overflow(Overflow::Native);
+    (0..input.below(4)).fold(lenient, |options, _| match input.below(10) {
         0 => options.only(text(input)),
         1 => options.drop(text(input)),
         2 => options.keep(text(input)),
@@ -102,7 +103,8 @@ fn check_shards(source: &Checkpoint<'_>, plan: &Plan<'_>) {
 }
 
 fn check_tensor(source: &Checkpoint<'_>, planned: &PlannedTensor<'_>, written: &Tensor) {
-    let cast = source.read_as(planned.source().key(), planned.dtype()).unwrap();
+    let stored = source.read(planned.source().key()).unwrap();
+    let cast = stored.view().cast(planned.dtype()).unwrap();
     assert_eq!((written.dtype(), written.shape()), (planned.dtype(), planned.shape()));
     if !planned.is_transposed() {
         return assert_eq!((written.shape(), written.bytes()), (cast.shape(), cast.bytes()));

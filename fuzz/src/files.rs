@@ -24,7 +24,9 @@ pub fn check_file(data: &[u8], format: Format) {
         return;
     };
     let target = if format.is_writable() { format } else { Format::Safetensors };
-    let Ok(plan) = ConvertOptions::new().plan(&checkpoint, target) else {
+    let everything = ConvertOptions::new().only("*");
+    let options = if checkpoint.networks().is_empty() { ConvertOptions::new() } else { everything };
+    let Ok(plan) = options.plan(&checkpoint, target) else {
         return;
     };
     let (file, _) = plan.to_vec().expect("what was read and planned is written");

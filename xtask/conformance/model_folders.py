@@ -57,7 +57,7 @@ def gpt2(work: Path) -> None:
 def t5_split_and_merged(work: Path) -> None:
     source = download("google-t5/t5-small", "model.safetensors")
     split, merged = work / "split", work / "merged"
-    flags = ["--whole-model", "--max-shard-size"]
+    flags = ["--max-shard-size"]
     ndcast("convert", source, split, "--to", "bf16", *flags, "40MB")
     ndcast("convert", split, merged, *flags, "1GB")
     assert len(list(split.glob("model-0000?-of-00004.safetensors"))) == 4
@@ -71,7 +71,7 @@ def minilm(work: Path) -> None:
     files = ["model.safetensors", "modules.json", "1_Pooling/config.json"]
     files += ["sentence_bert_config.json", "tokenizer.json", "tokenizer_config.json"]
     source = download("sentence-transformers/all-MiniLM-L6-v2", *files)
-    ndcast("convert", source, work, "--whole-model", "--to", "f16")
+    ndcast("convert", source, work, "--to", "f16")
     ours = sentence_transformers.SentenceTransformer(str(work))
     theirs = sentence_transformers.SentenceTransformer(str(source))
     assert_cast(ours, theirs, torch.float16)
@@ -88,7 +88,7 @@ def tiny_llama() -> Any:
 def variant(work: Path) -> None:
     source, output, model = work / "in", work / "out", tiny_llama()
     model.save_pretrained(source, variant="wide", max_shard_size="40KB")
-    ndcast("convert", source, output, "--whole-model", "--to", "bf16")
+    ndcast("convert", source, output, "--to", "bf16")
     assert (output / "model.safetensors.index.wide.json").is_file()
     kind = transformers.AutoModelForCausalLM
     assert_cast(load(kind, output, variant="wide"), model, torch.bfloat16)
@@ -110,7 +110,7 @@ def pipeline(work: Path) -> None:
     theirs = diffusers.LDMPipeline(vqvae, unet, diffusers.DDIMScheduler())
     theirs.save_pretrained(source)
     flags = ["--to", "bf16", "--max-shard-size", "20KB"]
-    ndcast("convert", source, output, "--whole-model", *flags)
+    ndcast("convert", source, output, *flags)
     assert (output / "unet/diffusion_pytorch_model.safetensors.index.json").is_file()
 
     # diffusers loads as f32 unless told, which shows what the files hold.
@@ -132,7 +132,7 @@ def lora(work: Path) -> None:
     kind = transformers.AutoModelForCausalLM
     config = peft.LoraConfig(target_modules=["q_proj"], init_lora_weights=False)
     peft.get_peft_model(load(kind, base), config).save_pretrained(source)
-    ndcast("convert", source, output, "--whole-model", "--to", "bf16")
+    ndcast("convert", source, output, "--to", "bf16")
     stored = safetensors.torch.load_file(output / "adapter_model.safetensors")
     assert {tensor.dtype for tensor in stored.values()} == {torch.bfloat16}
 

@@ -103,7 +103,7 @@ def sharded_transformer(work: Path) -> None:
     )
     assert len(list(source.glob("pytorch_model-*.bin"))) > 2
 
-    ndcast("convert", source, output, "--whole-model")
+    ndcast("convert", source, output)
     assert not list(output.glob("*.bin*"))
     loaded, info = transformers.AutoModelForCausalLM.from_pretrained(
         output, use_safetensors=True, output_loading_info=True

@@ -68,7 +68,6 @@ def check(source: Path, work: Path, scheme: str, group: int) -> tuple[Any, Any]:
     sized = ["--group-size", str(group)] * (scheme in ("int4-group", "fp8-block"))
     summary = ndcast("convert", source, quantized, "--quantize", scheme, *sized)
     model = load(quantized)
-    # Not with `--to`, which would also round the routers that transformers keeps in `f32`.
     ndcast("convert", quantized, decoded, "--dequantize")
     found, expected = logits(model), logits(load(decoded))
     assert torch.equal(found, expected), (scheme, (found - expected).abs().max())

@@ -71,7 +71,7 @@ fn only_the_kernels_may_be_unsafe() {
 /// The modules of `ndcast-io`. Each may import only from those before it.
 #[rustfmt::skip]
 const IO_MODULES: &[&str] = &[
-    "error", "limits", "progress", "warning", "bytes", "index", "blocks", "formats", "checkpoint", "analysis",
+    "error", "limits", "progress", "warning", "bytes", "model", "index", "blocks", "formats", "checkpoint", "analysis",
     "convert/scheme", "convert/options", "convert/nd4j", "convert/plan", "convert/run",
 ];
 

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use ndcast::DType;
-use ndcast::io::{Checkpoint, Filter, OpenOptions};
+use ndcast::io::{Checkpoint, Filter, Model, OpenOptions};
 
 use crate::console::Console;
 
@@ -35,11 +35,48 @@ impl Opening {
         path: &Path,
         console: &Console,
     ) -> Result<Checkpoint<'static>, ndcast::io::Error> {
-        let checkpoint = self.options().open(path)?;
-        for warning in checkpoint.warnings() {
-            console.warn(format_args!("{}: {warning}", path.display()));
+        self.options().open(path).inspect(|checkpoint| warn(checkpoint, path, console))
+    }
+
+    /// Likewise, for all the checkpoints of a folder if `is_whole`.
+    pub(crate) fn open_input(
+        &self,
+        path: &Path,
+        is_whole: bool,
+        console: &Console,
+    ) -> Result<Input, ndcast::io::Error> {
+        if !is_whole {
+            return self
+                .open(path, console)
+                .map(|checkpoint| Input::Checkpoint(Box::new(checkpoint)));
         }
-        Ok(checkpoint)
+        let model = self.options().open_model(path)?;
+        model
+            .checkpoints()
+            .for_each(|(file, checkpoint)| warn(checkpoint, &path.join(file), console));
+        Ok(Input::Model(model))
+    }
+}
+
+fn warn(checkpoint: &Checkpoint<'_>, path: &Path, console: &Console) {
+    for warning in checkpoint.warnings() {
+        console.warn(format_args!("{}: {warning}", path.display()));
+    }
+}
+
+/// What a command reads.
+pub(crate) enum Input {
+    Checkpoint(Box<Checkpoint<'static>>),
+    Model(Model),
+}
+
+impl Input {
+    /// Each checkpoint, and its name within the model.
+    pub(crate) fn parts(&self) -> Vec<(String, &Checkpoint<'static>)> {
+        match self {
+            Self::Checkpoint(checkpoint) => vec![(String::new(), checkpoint)],
+            Self::Model(model) => model.parts(),
+        }
     }
 }
 

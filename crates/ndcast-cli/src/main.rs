@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod failure;
 mod interrupt;
+mod names;
 mod progress;
 mod table;
 mod text;
@@ -46,9 +47,18 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// A usage error repeats an argument, which may be a file's name with escape codes in it.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let spelt_out =
+            std::env::args_os().map(|word| text::printable(&word.to_string_lossy()).into_owned());
+        Cli::try_parse_from(spelt_out).err().unwrap_or(error).exit()
+    })
+}
+
 fn main() -> ExitCode {
     let interrupt = Interrupt::install();
-    let cli = Cli::parse();
+    let cli = parse();
     let console = Console::new(cli.json);
     let outcome = match cli.command {
         Command::Inspect(args) => args.run(&console),

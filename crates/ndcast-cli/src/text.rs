@@ -34,6 +34,22 @@ pub(crate) fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// A flag and its value, as they would be typed in a shell.
+pub(crate) fn flag(name: &str, value: &str) -> String {
+    format!("--{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(value))
+}
+
+/// A glob for just this name. A character that cannot be typed becomes a wildcard.
+pub(crate) fn glob_for(name: &str) -> String {
+    glob::Pattern::escape(name).replace(is_control, "?")
+}
+
+/// A regular expression for just this text.
+pub(crate) fn pattern_for(text: &str) -> String {
+    let typed = |it: char| if is_control(it) { it.escape_unicode().to_string() } else { it.into() };
+    regex_syntax::escape(text).chars().map(typed).collect()
+}
+
 pub(crate) fn size(bytes: u64) -> String {
     indicatif::BinaryBytes(bytes).to_string()
 }

@@ -46,6 +46,14 @@ pub enum ErrorKind {
     /// The conversion would part a quantised weight from its scale, or a weight cannot be
     /// quantised or decoded.
     Scale,
+    /// A cast with no scale would ruin a weight: it is to an integer, say, or most of it would become zero.
+    Unscaled,
+    /// The input holds several networks or checkpoints, and nothing says which is meant.
+    Ambiguous,
+    /// The input is only part of a model.
+    Incomplete,
+    /// Another run is putting its files in the folder, or was killed as it did so.
+    Unfinished,
     /// A value does not fit in the dtype that it is cast to.
     OutOfRange,
     /// A value would change, and an exact conversion was asked for.

@@ -9,6 +9,8 @@ mod warning;
 
 mod bytes;
 
+mod model;
+
 mod index;
 
 mod blocks;

@@ -9,18 +9,11 @@ use std::path::Path;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
     message: String,
-    /// Whether it only says how to pick out some tensors, and so is moot once some are picked.
-    pub(crate) is_about_selecting: bool,
 }
 
 impl Warning {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), is_about_selecting: false }
-    }
-
-    #[cfg(feature = "pytorch")]
-    pub(crate) fn about_selecting(message: impl Display) -> Self {
-        Self { is_about_selecting: true, ..Self::new(message) }
+        Self { message: message.to_string() }
     }
 
     /// Says which file it is about.

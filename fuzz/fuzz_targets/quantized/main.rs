@@ -53,10 +53,12 @@ fn generate(input: &mut Input<'_>) -> Vec<u8> {
     file.into_bytes()
 }
 
-/// Only its data can stop a decodable weight: a value out of range, or a column in no group.
+/// Only its data can stop a decodable weight: values out of range or too small, a column in no group,
+/// or zero points that belie the config.
 fn assert_due_to_data(error: &Error) {
+    let is_named = ["g_idx", "symmetric"].iter().any(|word| error.to_string().contains(word));
     assert!(
-        error.kind() == ErrorKind::OutOfRange || error.to_string().contains("g_idx"),
+        is_named || matches!(error.kind(), ErrorKind::OutOfRange | ErrorKind::Unscaled),
         "{error}"
     );
 }

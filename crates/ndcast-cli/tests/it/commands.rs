@@ -69,12 +69,12 @@ fn inspect_lists_the_header() {
     let mut listing = folder.json("inspect in.safetensors");
     assert_eq!(
         listing["tensors"].take()[0],
-        json!({ "key": "w", "name": "w", "dtype": "f32", "type_name": "F32", "shape": [3], "bytes": 12,
+        json!({ "part": "", "key": "w", "name": "w", "dtype": "f32", "type_name": "F32", "shape": [3], "bytes": 12,
                 "shard": null, "compression": null, "unconvertible": null, "stats": null })
     );
     assert_eq!(
         listing,
-        json!({ "format": "safetensors", "version": null, "bytes": 18, "metadata": { "format": "pt" }, "warnings": [], "tensors": null,
+        json!({ "format": "safetensors", "version": null, "bytes": 18, "metadata": { "format": "pt" }, "warnings": [], "networks": [], "tensors": null,
                 "dtypes": { "f32": { "tensors": 2, "parameters": 4, "bytes": 16 }, "i8": { "tensors": 1, "parameters": 2, "bytes": 2 } },
                 "quantized": [] })
     );

@@ -36,13 +36,15 @@ fn an_overflow_is_an_error_that_says_what_to_do() {
         run.tells(r#"tensor "w": 1 value overflowed, and 1 non-zero value became zero"#).json();
     assert_eq!(
         summary["tensors"].take()[0],
-        json!({ "key": "w", "name": "w", "shape": [3], "from": "f32", "to": "f16", "cast": true, "bytes": 6, "overflowed": 1, "vanished": 1 })
+        json!({ "key": "w", "name": "w", "shape": [3], "from": "f32", "to": "f16", "cast": true, "bytes": 6, "overflowed": 1, "vanished": 1,
+                "full_precision": false, "transposed": false, "file": null, "decoded_from": null, "scheme": null, "relative_rms_error": null })
     );
     let bytes = fs::metadata(folder.path("out.safetensors")).unwrap().len();
     assert_eq!(
         summary,
         json!({ "output": "out.safetensors", "format": "safetensors", "dry_run": false, "bytes": bytes,
-                "backend": Backend::best().name(), "warnings": [], "dropped": [], "tensors": null })
+                "backend": Backend::best().name(), "warnings": [], "notes": [], "dropped": [], "tensors": null,
+                "files": [], "left_out": [], "relative_rms_error": null })
     );
 }
 
@@ -65,7 +67,9 @@ fn flags_choose_cast_and_rename() {
     assert_eq!(folder.json("inspect a.bin")["metadata"], json!({ "format": "pt", "k": "a=b" }));
 
     for (flags, value) in [("", 1), ("--rounding nearest-even --force", 2)] {
-        folder.run(&format!("convert in.safetensors b.npy --only b --to u8 {flags}")).exits(0);
+        folder
+            .run(&format!("convert in.safetensors b.npy --only b --cast b --to u8 {flags}"))
+            .exits(0);
         assert_eq!(fs::read(folder.path("b.npy")).unwrap().last(), Some(&value));
     }
     folder.safetensors("p.safetensors", &[("arg:w", "U8", 1, &[1]), ("aux:m", "U8", 1, &[2])]);
@@ -150,6 +154,7 @@ fn a_dry_run_shows_a_models_files_and_new_names() {
     );
     assert_eq!(summary["tensors"][0]["file"], "model-00001-of-00002.safetensors");
     assert_eq!(folder.dtypes("out"), "fc.weight:bf16 b:bf16 n:i8");
-    folder.run("convert m out.safetensors --whole-model").exits(1).tells("to a folder");
+    folder.run("convert m out.safetensors --whole-model").exits(0);
+    assert!(folder.path("out.safetensors/config.json").is_file());
     folder.run("convert m out --max-shard-size 0").exits(2);
 }

@@ -86,7 +86,8 @@ fn a_quantised_file_is_compared_once_decoded() {
     let summary = folder.json("convert good.safetensors q.safetensors --quantize int8-channel");
     let error = summary["relative_rms_error"].as_f64().unwrap();
     assert!((0.002..0.005).contains(&error), "{error}");
-    folder.run("compare good.safetensors q.safetensors").exits(1).tells("--dequantize");
+    folder.run("compare good.safetensors q.safetensors --rms 0.005").exits(0).prints("40 tensors");
+    folder.run("compare good.safetensors q.safetensors --rms 0.001").exits(1);
     folder.run("compare good.safetensors q.safetensors --dequantize --rms 0.005").exits(0);
     folder.run("convert q.safetensors plain.safetensors --dequantize --to f16").exits(0);
     folder
@@ -115,7 +116,9 @@ fn convert_sums_up_its_losses_and_picks_out_a_ruined_tensor() {
         values.fill(1.0);
         values[..if layer == 9 { 1000 } else { 1 }].fill(1e-20);
     });
-    let command = "convert small.safetensors out.safetensors --to f16 --force";
+    let refused = folder.run("convert small.safetensors out.safetensors --to f16").exits(1);
+    refused.tells("1000 of its 1024 values are too small").tells("--overflow native");
+    let command = "convert small.safetensors out.safetensors --to f16 --overflow native --force";
     let run = folder.run(command).exits(0).tells("1039 values became zero, 2.54% of those cast");
     assert_eq!(run.stderr.lines().count(), 2, "{}", run.stderr);
     run.tells(&format!(

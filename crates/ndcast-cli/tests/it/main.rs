@@ -3,6 +3,7 @@
 mod commands;
 mod convert;
 mod debugging;
+mod defaults;
 mod folder;
 mod nd4j;
 mod readme;

@@ -53,7 +53,9 @@ fn digits_are_the_fewest_that_identify_a_value_in_its_dtype() {
         ("f8e4m3fn", "[0.1 3.2]"),
         ("f4e2m1", "[0. 3.]"),
     ] {
-        folder.run(&format!("convert t.safetensors o.safetensors --to {dtype} --force")).exits(0);
+        folder
+            .run(&format!("convert t.safetensors o.safetensors --to {dtype} --cast * --force"))
+            .exits(0);
         folder.run("show o.safetensors").exits(0).prints(expected);
     }
 }

@@ -92,8 +92,8 @@ impl CompareOptions {
         self
     }
 
-    /// Whether to decode quantised weights, each to the dtype of the float that it is compared with,
-    /// or else to `f32`.
+    /// Whether to decode even the weights that both sides hold in one scheme. Others always are
+    /// decoded, each to the dtype of the float that it is compared with, or else to `f32`.
     pub fn dequantize(mut self, dequantize: bool) -> Self {
         self.dequantize = dequantize;
         self
@@ -114,6 +114,7 @@ impl CompareOptions {
     /// Compares the tensors that have the same [key](Entry::key), in fixed memory.
     ///
     /// A lone nameless array is paired with the other side's only tensor, whatever that is called.
+    /// A training checkpoint's network is paired under its own names, if no whole path matches.
     /// Metadata is not compared.
     ///
     /// # Errors
@@ -135,6 +136,20 @@ impl CompareOptions {
         &self,
         a: &'c Checkpoint<'_>,
         b: &'c Checkpoint<'_>,
+        callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
+    ) -> Result<Comparison<'c>> {
+        self.compare_parts(&[(String::new(), a)], &[(String::new(), b)], callback)
+    }
+
+    /// As [`compare_with_progress`](Self::compare_with_progress), for the [parts](crate::Model::parts)
+    /// of two models. A tensor's name starts with its part's, as in `unet/conv_in.weight`.
+    ///
+    /// # Errors
+    /// As for `compare_with_progress`.
+    pub fn compare_parts<'c>(
+        &self,
+        a: &[(String, &'c Checkpoint<'c>)],
+        b: &[(String, &'c Checkpoint<'c>)],
         mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
     ) -> Result<Comparison<'c>> {
         let Tolerances { absolute, relative, .. } = self.tolerances;
@@ -144,8 +159,11 @@ impl CompareOptions {
         {
             return Err(Error::options("a tolerance must be finite, and not negative"));
         }
-        let pairs = self.pairs(a, b)?;
-        let len = |pair: &Pair<'_>| pair.b.and(pair.a).and_then(Entry::storage_len).unwrap_or(0);
+        let pairs =
+            pairing::pair([a, b], self.dequantize, &self.filter, Renames::new(&self.renames)?)?;
+        let len = |pair: &Pair<'_>| {
+            pair.b.and(pair.a).and_then(|(_, entry)| entry.storage_len()).unwrap_or(0)
+        };
         let total = pairs.iter().map(len).fold(0, u64::saturating_add);
         let (mut tensors, mut done) = (Vec::with_capacity(pairs.len()), 0_u64);
         for pair in pairs {
@@ -154,7 +172,7 @@ impl CompareOptions {
                 tell(&mut callback, Progress { done, total, tensor: Some(&pair.name) })
             };
             let (verdict, errors) = match (pair.a, pair.b) {
-                (Some(x), Some(y)) => self.judge([(a, x), (b, y)], &mut poll)?,
+                (Some(x), Some(y)) => self.judge([x, y], &mut poll)?,
                 (Some(_), None) => (Verdict::OnlyInA, None),
                 (None, _) => (Verdict::OnlyInB, None),
             };
@@ -162,22 +180,6 @@ impl CompareOptions {
             tensors.push(ComparedTensor { pair, verdict, errors });
         }
         Ok(Comparison { tensors })
-    }
-
-    fn pairs<'c>(&self, a: &'c Checkpoint<'_>, b: &'c Checkpoint<'_>) -> Result<Vec<Pair<'c>>> {
-        let entries = |side: &'c Checkpoint<'_>| {
-            if self.dequantize { side.decoded_entries() } else { side.entries().iter().collect() }
-        };
-        let (xs, ys) = (entries(a), entries(b));
-        let picks = self.filter.compile(&[&xs[..], &ys].concat())?;
-        let mut pairs = match (&xs[..], &ys[..]) {
-            (&[x], &[y]) if a.is_lone_array() || b.is_lone_array() => {
-                vec![Pair { name: x.key().into(), a: Some(x), b: Some(y) }]
-            }
-            _ => pairing::by_name(&xs, &ys, Renames::new(&self.renames)?)?,
-        };
-        pairs.retain(|pair| picks(&Vec::from_iter(pair.a.into_iter().chain(pair.b))));
-        Ok(pairs)
     }
 
     fn judge(
@@ -279,12 +281,12 @@ impl<'c> ComparedTensor<'c> {
 
     /// The entry of the first checkpoint.
     pub fn a(&self) -> Option<&'c Entry> {
-        self.pair.a
+        self.pair.a.map(|(_, entry)| entry)
     }
 
     /// The entry of the second checkpoint.
     pub fn b(&self) -> Option<&'c Entry> {
-        self.pair.b
+        self.pair.b.map(|(_, entry)| entry)
     }
 
     /// How the two compare.

@@ -1,50 +1,153 @@
 //! Which tensor of one checkpoint goes with which of another.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::index::{Entry, Renames};
+use crate::index::{Entry, Filter, QuantizedWeight, Renames};
+
+/// An entry, and the checkpoint that it is one of.
+pub(super) type Side<'c> = (&'c Checkpoint<'c>, &'c Entry);
 
 /// One tensor, as either side or both have it.
 #[derive(Clone, Debug)]
 pub(super) struct Pair<'c> {
-    pub(super) name: Cow<'c, str>,
-    pub(super) a: Option<&'c Entry>,
-    pub(super) b: Option<&'c Entry>,
+    pub(super) name: String,
+    pub(super) a: Option<Side<'c>>,
+    pub(super) b: Option<Side<'c>>,
 }
 
-/// Pairs entries by their keys once renamed: the first side's in order, then the rest of the second's.
-pub(super) fn by_name<'c>(
-    a: &[&'c Entry],
-    b: &[&'c Entry],
+/// One checkpoint of a model, and how its tensors are named in the comparison.
+struct Part<'c, 'p> {
+    checkpoint: &'c Checkpoint<'c>,
+    /// The name of the part, or nothing.
+    label: &'p str,
+    /// Only the tensors with this prefix are compared, and it is taken off.
+    network: String,
+}
+
+/// Pairs tensors by their names: the first model's in order, then the rest of the second's.
+pub(super) fn pair<'c>(
+    models: [&[(String, &'c Checkpoint<'c>)]; 2],
+    decode_all: bool,
+    filter: &Filter,
     mut renames: Renames<'_>,
 ) -> Result<Vec<Pair<'c>>> {
-    let mut named = |entries: &[&'c Entry]| -> Result<Vec<Cow<'c, str>>> {
-        if renames.is_empty() {
-            return Ok(entries.iter().map(|entry| entry.key().into()).collect());
-        }
-        let names = entries.iter().map(|entry| renames.apply(entry.key()).map(Cow::from));
-        let names = names.collect::<Result<Vec<_>>>()?;
-        Renames::check_distinct(
-            entries.iter().zip(&names).map(|(entry, name)| (entry.key(), &**name)),
-        )?;
-        Ok(names)
-    };
-    let (names_a, names_b) = (named(a)?, named(b)?);
-    renames.check_used()?;
+    let has_labels = models.iter().any(|parts| parts.len() > 1);
+    let by_paths = !(filter.is_empty() && renames.is_empty());
+    let parts = [0, 1].map(|side| {
+        let part = |(_, checkpoint): &'_ (String, &'c Checkpoint<'c>)| {
+            let others = models[1 - side].iter().map(|&(_, other)| other);
+            lone_network(checkpoint, others)
+                .filter(|_| !by_paths)
+                .map_or(String::new(), |key| format!("{key}."))
+        };
+        Vec::from_iter(models[side].iter().map(|it| Part {
+            checkpoint: it.1,
+            label: if has_labels { &it.0 } else { "" },
+            network: part(it),
+        }))
+    });
 
-    let mut others: HashMap<_, _> =
-        names_b.iter().map(|name| &**name).zip(b.iter().copied()).collect();
-    let pair = |(name, &entry): (Cow<'c, str>, &&'c Entry)| Pair {
-        b: others.remove(&*name),
-        a: Some(entry),
-        name,
+    let [schemes_a, schemes_b] =
+        [schemes(&parts[0], &mut renames)?, schemes(&parts[1], &mut renames)?];
+    let a = tensors(&parts[0], (!decode_all).then_some(&schemes_b), &mut renames)?;
+    let b = tensors(&parts[1], (!decode_all).then_some(&schemes_a), &mut renames)?;
+    renames.check_used()?;
+    let picks =
+        filter.compile(&Vec::from_iter(a.iter().chain(&b).map(|&(_, (_, entry))| entry)))?;
+    let mut pairs = match (&a[..], &b[..]) {
+        ([(name, x)], [(_, y)]) if x.0.is_lone_array() || y.0.is_lone_array() => {
+            vec![Pair { name: name.clone(), a: Some(*x), b: Some(*y) }]
+        }
+        _ => by_name(a, &b),
     };
-    let mut pairs: Vec<_> = names_a.into_iter().zip(a).map(pair).collect();
-    let extra = names_b.iter().zip(b).filter(|(name, _)| others.contains_key(&***name));
-    pairs.extend(extra.map(|(name, &entry)| Pair { name: name.clone(), a: None, b: Some(entry) }));
+
+    // One side may hold a tied weight once, and the other under each of its names.
+    let tied = parts.iter().flatten().flat_map(|part| {
+        part.checkpoint.tied_copies().into_iter().filter_map(|key| part.checkpoint.entry(key))
+    });
+    let tied: HashSet<_> = tied.map(std::ptr::from_ref).collect();
+    pairs.retain(|pair| {
+        let entries = Vec::from_iter(pair.a.into_iter().chain(pair.b).map(|(_, entry)| entry));
+        picks(&entries)
+            && !matches!(entries[..], [only] if tied.contains(&std::ptr::from_ref(only)))
+    });
     Ok(pairs)
+}
+
+/// The key of a training checkpoint's one network, unless the `others` have its tensors by their paths.
+fn lone_network<'c>(
+    checkpoint: &'c Checkpoint<'_>,
+    mut others: impl Iterator<Item = &'c Checkpoint<'c>>,
+) -> Option<&'c str> {
+    let [network] = checkpoint.network_containers()[..] else { return None };
+    let first = checkpoint.entries()[network.tensors.start].key();
+    others.all(|other| other.entry(first).is_none()).then_some(&*network.path)
+}
+
+impl Part<'_, '_> {
+    fn name_of(&self, key: &str, renames: &mut Renames<'_>) -> Result<String> {
+        let name = renames.apply(key.strip_prefix(&self.network).unwrap_or(key))?;
+        Ok(if self.label.is_empty() { name } else { format!("{}/{name}", self.label) })
+    }
+}
+
+/// What makes two quantised weights comparable as they are stored.
+type Storage<'c> = (&'c str, Option<&'c str>, Option<[usize; 2]>);
+
+fn storage(weight: &QuantizedWeight) -> Option<Storage<'_>> {
+    (!weight.is_in_blocks()).then(|| (weight.convention(), weight.scheme(), weight.block()))
+}
+
+/// How each quantised weight is stored, by its name.
+fn schemes<'c>(
+    parts: &[Part<'c, '_>],
+    renames: &mut Renames<'_>,
+) -> Result<HashMap<String, Storage<'c>>> {
+    let mut schemes = HashMap::new();
+    for part in parts {
+        for weight in part.checkpoint.quantized_weights() {
+            let name = part.name_of(weight.name(), renames)?;
+            schemes.extend(storage(weight).map(|storage| (name, storage)));
+        }
+    }
+    Ok(schemes)
+}
+
+/// A model's tensors and their names. A weight is decoded unless the `other` side stores it alike.
+fn tensors<'c>(
+    parts: &[Part<'c, '_>],
+    other: Option<&HashMap<String, Storage<'_>>>,
+    renames: &mut Renames<'_>,
+) -> Result<Vec<(String, Side<'c>)>> {
+    let mut tensors = Vec::new();
+    for part in parts {
+        let mut stored = HashSet::new();
+        for weight in part.checkpoint.quantized_weights() {
+            let theirs = other
+                .and(Some(part.name_of(weight.name(), renames)?))
+                .and_then(|name| other?.get(&name));
+            stored.extend(
+                (theirs.is_some() && theirs.copied() == storage(weight)).then(|| weight.name()),
+            );
+        }
+        let entries = part.checkpoint.entries_decoding(|weight| !stored.contains(weight.name()));
+        for entry in entries.into_iter().filter(|entry| entry.key().starts_with(&part.network)) {
+            tensors.push((part.name_of(entry.key(), renames)?, (part.checkpoint, entry)));
+        }
+    }
+    Renames::check_distinct(tensors.iter().map(|(name, (_, entry))| (entry.key(), &**name)))?;
+    Ok(tensors)
+}
+
+fn by_name<'c>(a: Vec<(String, Side<'c>)>, b: &[(String, Side<'c>)]) -> Vec<Pair<'c>> {
+    let mut others: HashMap<_, _> = b.iter().map(|(name, side)| (&**name, *side)).collect();
+    let pair = |(name, side): (String, _)| Pair { b: others.remove(&*name), a: Some(side), name };
+    let mut pairs: Vec<_> = a.into_iter().map(pair).collect();
+    let extra = b.iter().filter(|(name, _)| others.contains_key(&**name));
+    pairs.extend(extra.map(|(name, side)| Pair { name: name.clone(), a: None, b: Some(*side) }));
+    pairs
 }
 
 /// The prefixes by which names of the two sides most often differ, where they end alike.

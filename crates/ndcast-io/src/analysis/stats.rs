@@ -33,7 +33,7 @@ struct Candidate {
 }
 
 impl Checkpoint<'_> {
-    /// Reads a tensor, in fixed memory, and sums up its values.
+    /// Reads a tensor, in fixed memory, and sums up its values. A quantised weight is decoded.
     ///
     /// ```
     /// use ndcast_dtype::DType;
@@ -52,7 +52,7 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn stats(&self, key: &str) -> Result<Stats> {
-        self.stats_with_progress(self.find(key)?, |_| ControlFlow::Continue(()))
+        self.stats_with_progress(self.find_decoded(key)?, |_| ControlFlow::Continue(()))
     }
 
     /// As [`stats`](Self::stats), for one of the [`entries`](Self::entries) or the
@@ -65,8 +65,9 @@ impl Checkpoint<'_> {
         entry: &Entry,
         mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
     ) -> Result<Stats> {
-        let (values, total) =
-            (self.values_as(self.own(entry)?, None)?, entry.storage_len().unwrap_or(0));
+        let total = entry.storage_len().unwrap_or(0);
+        let entry = self.values_of(self.own(entry)?);
+        let values = self.values_as(entry, None)?;
         let mut stats = scan([&*values], &Stats::new(values.dtype()), &mut |share| {
             let done = (share * total as f64) as u64;
             tell(&mut callback, Progress { done, total, tensor: Some(entry.key()) })

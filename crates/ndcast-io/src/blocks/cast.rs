@@ -10,11 +10,18 @@ use super::{Block, Pool, byte_len};
 use crate::error::{Error, Result};
 
 /// The rules that a conversion casts by.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     pub(crate) overflow: Overflow,
     pub(crate) rounding: Option<Rounding>,
     pub(crate) exact: bool,
+}
+
+impl Default for Rules {
+    /// Nobody looks at a file's values one by one, so one that does not fit is an error.
+    fn default() -> Self {
+        Self { overflow: Overflow::Error, rounding: None, exact: false }
+    }
 }
 
 /// One pair of dtypes, under some [`Rules`].

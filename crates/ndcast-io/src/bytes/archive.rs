@@ -8,7 +8,7 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{Cursor, Data, Source, Storage};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Limit};
 
 const LOCAL_MAGIC: &[u8] = b"PK\x03\x04";
@@ -26,6 +26,11 @@ pub(crate) struct Member(Arc<Storage>);
 pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     let reader = BufReader::with_capacity(1024, source.window(0..source.len()));
     let mut archive = ZipArchive::new(reader).map_err(bad_archive)?;
+    if archive.offset() > 0 {
+        let message = "the file holds several zip archives back to back, as a .distcp file of \
+                       torch.distributed.checkpoint does, and only one archive can be read";
+        return Err(Error::new(ErrorKind::Incomplete, message).at(archive.offset()));
+    }
     let inflation = Arc::default();
     limits::TENSORS.check(archive.len() as u64)?;
     if archive.has_duplicate_names() {

@@ -11,13 +11,9 @@ pub(crate) struct InputFile {
     pub(super) path: PathBuf,
     pub(super) len: u64,
     modified: Option<SystemTime>,
-    handle: Handle,
-}
-
-enum Handle {
-    Open(File),
-    /// Opened for each read, by this absolute path.
-    Closed(PathBuf),
+    absolute: PathBuf,
+    /// Without one, the file is opened for each read.
+    handle: Option<File>,
 }
 
 impl InputFile {
@@ -31,20 +27,19 @@ impl InputFile {
         let file = File::open(path).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
         let (len, modified) = (metadata.len(), metadata.modified().ok());
-        Ok(Self { path: path.to_owned(), len, modified, handle: Handle::Open(file) })
+        let absolute = path::absolute(path).map_err(failed)?;
+        Ok(Self { path: path.to_owned(), len, modified, absolute, handle: Some(file) })
     }
 
     pub(super) fn close(&mut self) {
-        if let Ok(path) = path::absolute(&self.path) {
-            self.handle = Handle::Closed(path);
-        }
+        self.handle = None;
     }
 
     pub(super) fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         match &self.handle {
-            Handle::Open(file) => read_exact_at(file, buffer, offset),
-            Handle::Closed(path) => {
-                let file = File::open(path)?;
+            Some(file) => read_exact_at(file, buffer, offset),
+            None => {
+                let file = File::open(&self.absolute)?;
                 self.compare(file.metadata())?;
                 read_exact_at(&file, buffer, offset)
             }
@@ -52,10 +47,13 @@ impl InputFile {
     }
 
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        self.compare(match &self.handle {
-            Handle::Open(file) => file.metadata(),
-            Handle::Closed(path) => fs::metadata(path),
-        })
+        self.handle
+            .as_ref()
+            .map_or_else(|| self.check_not_replaced(), |file| self.compare(file.metadata()))
+    }
+
+    pub(super) fn check_not_replaced(&self) -> Result<()> {
+        self.compare(fs::metadata(&self.absolute))
     }
 
     fn compare(&self, now: io::Result<Metadata>) -> Result<()> {

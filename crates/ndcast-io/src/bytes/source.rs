@@ -36,6 +36,14 @@ impl Source<'_> {
         }
     }
 
+    /// As [`check_unchanged`](Self::check_unchanged), and fails too if its path now leads to another file.
+    pub(crate) fn check_not_replaced(&self) -> Result<()> {
+        match self {
+            Self::File(file) => file.check_not_replaced(),
+            Self::Bytes(_) => Ok(()),
+        }
+    }
+
     pub(crate) fn len(&self) -> u64 {
         match self {
             Self::File(file) => file.len,

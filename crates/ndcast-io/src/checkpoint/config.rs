@@ -2,9 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -37,18 +35,14 @@ impl Config {
         text.and_then(Self::new).map_err(|error| error.in_file(source.path()))
     }
 
+    /// The JSON in a file, which need not be an object.
+    pub(crate) fn read_any(source: &Source<'_>) -> Result<Value> {
+        let text = Cursor::new(source).bytes(source.len(), limits::CONFIG)?;
+        Self { strict: json::strict(&text)?.into_owned(), text }.to_value()
+    }
+
     fn new(text: Vec<u8>) -> Result<Self> {
-        // Python writes numbers that JSON lacks, and some editors a byte-order mark.
-        static LAX: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|Infinity|NaN|\A\xef\xbb\xbf"#)
-                .expect("it is valid")
-        });
-        let strict = LAX.replace_all(&text, |found: &Captures<'_>| match &found[0] {
-            string @ [b'"', ..] => string.to_vec(),
-            [0xef, ..] => b"   ".to_vec(),
-            number => vec![b'9'; number.len()],
-        });
-        let config = Self { strict: strict.into_owned(), text };
+        let config = Self { strict: json::strict(&text)?.into_owned(), text };
         config.visit(&mut |_| {})?;
         Ok(config)
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::{Checkpoint, OpenOptions};
 use crate::error::{Error, ErrorKind, Result};
@@ -17,27 +18,53 @@ const CANDIDATES: [fn(WeightsName<'_>) -> bool; 4] = [
 ];
 
 /// What stands for a folder that has no safetensors.
-const PICKLED: &[fn(WeightsName<'_>) -> bool] = &[
+const OTHERS: &[fn(WeightsName<'_>) -> bool] = &[
     #[cfg(feature = "pytorch")]
     |name| name.has_extension("bin") && name.variant.is_none() && name.part == Part::Index,
     #[cfg(feature = "pytorch")]
     |name| name.has_extension("bin") && name.variant.is_none() && name.is_usual(),
+    #[cfg(feature = "gguf")]
+    |name| name.has_extension("gguf") && !matches!(name.part, Part::Shard(2.., _)),
+    #[cfg(feature = "gguf")]
+    |name| name.has_extension("gguf"),
 ];
 
 pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
     let names = list(folder)?;
     let chosen = choose(&names).map_err(|error| error.in_file(folder))?;
-    let mut checkpoint = options.open_file(&folder.join(chosen))?;
-    warn_of_neighbours(&mut checkpoint);
+    let checkpoint = open_in_folder(&folder.join(chosen), options)?;
+    Ok(Checkpoint { folder: Some((folder.to_owned(), OnceLock::new())), ..checkpoint })
+}
 
-    let mut own: Vec<_> = (checkpoint.files())
-        .filter_map(|file| Some(file.strip_prefix(folder).ok()?.iter().next()?.to_owned()))
-        .collect();
-    own.sort();
-    let others = names.iter().filter(|name| own.binary_search(name).is_err());
-    let others = others.map(|name| name.to_string_lossy().into_owned());
-    checkpoint.neighbours = Some(others.filter(|name| !name.starts_with('.')).collect());
-    Ok(checkpoint)
+/// Opens a file that was found in a folder, or the one that a loader would take in its place.
+pub(super) fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
+    let own = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some(name) = WeightsName::parse(&own) else { return options.open_file(path) };
+    match name.part {
+        Part::Shard(_, count @ 2..) if !name.has_extension("gguf") => {
+            let index = name.of(Part::Index);
+            let message = format!(
+                "it is one of {count} shards, but {index:?} is missing, and perhaps shards too"
+            );
+            Err(Error::new(ErrorKind::Incomplete, message).in_file(path))
+        }
+        // transformers takes one file before an index, and diffusers the reverse.
+        Part::Index if name.is_usual() && name.stem != "diffusion_pytorch_model" => {
+            let (whole, sharded) =
+                (path.with_file_name(name.of(Part::Whole)), options.open_file(path));
+            let lists_it = sharded.as_ref().is_ok_and(|it| it.files().any(|file| file == whole));
+            if lists_it || !whole.is_file() {
+                return sharded;
+            }
+            let mut checkpoint = options.open_file(&whole)?;
+            checkpoint.index.warn(format_args!(
+                "{own:?} is passed over, since transformers loads {:?} in its place",
+                name.of(Part::Whole)
+            ));
+            Ok(checkpoint)
+        }
+        _ => options.open_file(path),
+    }
 }
 
 /// The names in a folder, sorted.
@@ -53,7 +80,7 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<OsString>> {
 fn choose(names: &[OsString]) -> Result<&OsString> {
     let any_safetensors: fn(WeightsName<'_>) -> bool = |name| name.is_safetensors();
     for is_candidate in
-        CANDIDATES.into_iter().chain([any_safetensors]).chain(PICKLED.iter().copied())
+        CANDIDATES.into_iter().chain([any_safetensors]).chain(OTHERS.iter().copied())
     {
         let mut found = names.iter().filter(|name| {
             let name = name.to_string_lossy();
@@ -62,35 +89,23 @@ fn choose(names: &[OsString]) -> Result<&OsString> {
         match (found.next(), found.next()) {
             (None, _) => {}
             (Some(only), None) => return Ok(only),
+            // Opening a shard says what is missing.
+            (Some(first), Some(_)) if is_shard(first) => return Ok(first),
             (Some(first), Some(second)) => {
-                return Err(Error::unsupported(format_args!(
+                let message = format!(
                     "the folder holds both {first:?} and {second:?}; name the file to read"
-                )));
+                );
+                return Err(Error::new(ErrorKind::Ambiguous, message));
             }
         }
     }
-    let message = "the folder holds no shard index and no safetensors file";
+    let message = "the folder holds no shard index and no safetensors file; if it is a pipeline, name the \
+                   subfolder of one of its parts, or take it as a whole model";
     Err(Error::new(ErrorKind::UnknownFormat, message))
 }
 
-/// Warns if what was found in a folder is part of a model, or is not what a loader would take.
-pub(super) fn warn_of_neighbours(checkpoint: &mut Checkpoint<'_>) {
-    let Some(path) = checkpoint.path.clone() else { return };
-    let own = path.file_name().unwrap_or_default().to_string_lossy();
-    let Some(name) = WeightsName::parse(&own) else { return };
-    match name.part {
-        Part::Shard(_, count @ 2..) => checkpoint.index.warn(format_args!(
-            "{own:?} is one of {count} shards, but their index is missing, and perhaps shards too"
-        )),
-        Part::Index => {
-            let whole = name.of(Part::Whole);
-            let path = path.with_file_name(&whole);
-            if path.is_file() && checkpoint.files().all(|file| file != path) {
-                checkpoint.index.warn(format_args!(
-                    "the folder also holds {whole:?}, which transformers loads in place of {own:?}"
-                ));
-            }
-        }
-        _ => {}
-    }
+fn is_shard(name: &OsString) -> bool {
+    let name = name.to_string_lossy();
+    WeightsName::parse(&name)
+        .is_some_and(|it| matches!(it.part, Part::Shard(..)) && !it.has_extension("gguf"))
 }

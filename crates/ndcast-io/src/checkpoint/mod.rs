@@ -3,18 +3,20 @@
 mod config;
 mod folder;
 mod model;
+mod networks;
 mod open;
 mod quantized;
 mod read;
 mod shards;
 #[cfg(feature = "gguf")]
 mod split;
+mod unfinished;
 mod views;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use ndcast_dtype::DType;
 use ndcast_shape::Layout;
@@ -24,7 +26,9 @@ pub(crate) use self::folder::list as list_folder;
 pub use self::model::Model;
 pub(crate) use self::model::{Asset, CONFIG_NAME};
 pub use self::open::OpenOptions;
+pub(crate) use self::shards::inside_folder;
 use self::shards::{Shard, Sharding};
+pub(crate) use self::unfinished::{ADDED_LIST, OLD_FILES, check_finished, unfinished};
 pub use self::views::Location;
 use crate::blocks::scaled::Unpacked;
 use crate::blocks::{Cast, Elements, Producer, Rules};
@@ -67,12 +71,12 @@ pub struct Checkpoint<'a> {
     /// The positions of the entries, sorted by key.
     by_key: Vec<usize>,
     is_lone_array: bool,
-    /// The text of a config that the caller gave.
-    config: Option<Arc<[u8]>>,
+    /// What it was opened with.
+    options: OpenOptions,
     /// Found when it is first asked for.
     quantized: OnceLock<Quantized>,
-    /// What else is in the folder, if it was opened by that.
-    neighbours: Option<Vec<String>>,
+    /// The folder that it was opened by, if it was, and the model in that once it is asked for.
+    folder: Option<(PathBuf, OnceLock<Model>)>,
 }
 
 impl Checkpoint<'static> {
@@ -112,8 +116,8 @@ impl<'a> Checkpoint<'a> {
             index,
             by_key,
             is_lone_array,
-            neighbours: None,
-            config: None,
+            folder: None,
+            options: OpenOptions::new(),
             quantized: OnceLock::new(),
         }
     }
@@ -173,8 +177,29 @@ impl<'a> Checkpoint<'a> {
         &self.sharding.metadata
     }
 
-    pub(crate) fn neighbours(&self) -> Option<&[String]> {
-        self.neighbours.as_deref()
+    /// The folder that it was opened by, if it was.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.folder.as_ref().map(|(path, _)| &**path)
+    }
+
+    /// The whole model that it is part of, if it was opened by its folder.
+    pub(crate) fn model(&self) -> Result<Option<&Model>> {
+        let Some((folder, model)) = &self.folder else { return Ok(None) };
+        if model.get().is_none() {
+            let _ = model.set(self.options.open_model(folder)?);
+        }
+        Ok(model.get())
+    }
+
+    /// The format that a conversion of it to `path` has, if none is named. It is that of
+    /// [`Format::for_output`], except that a MindSpore checkpoint stays one in a `.ckpt` file.
+    ///
+    /// # Errors
+    /// As for [`Format::for_output`].
+    pub fn output_format(&self, path: impl AsRef<Path>) -> Result<Format> {
+        let own =
+            self.format.filter(|&own| Format::from_path(&path) == Some(own) && !own.is_sharded());
+        Format::for_output(path, own)
     }
 
     pub(crate) fn conversion_warnings(&self) -> &[Warning] {
@@ -186,7 +211,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     pub(crate) fn check_unchanged(&self) -> Result<()> {
-        self.sources.iter().try_for_each(Source::check_unchanged)
+        self.sources.iter().try_for_each(Source::check_not_replaced)
     }
 
     /// Every file that it was read from.
@@ -262,7 +287,11 @@ impl<'a> Checkpoint<'a> {
     ) -> Result<Box<dyn Producer + 's>> {
         let blocks = entry.is_decoded().then(|| self.entry(entry.key())?.packed()).flatten();
         Ok(if let Some(packed) = blocks {
-            Box::new(Unpacked::new(entry, packed, &self.sources[entry.source as usize], cast)?)
+            let scale =
+                self.quantized().weight(entry.key()).and_then(|weight| weight.keys().nth(1));
+            let multipliers = scale.map_or(Ok(Vec::new()), |key| self.read_vec(key))?;
+            let source = &self.sources[entry.source as usize];
+            Box::new(Unpacked::new(entry, packed, source, multipliers, cast)?)
         } else if entry.is_decoded() {
             Box::new(self.decoded(entry.key(), cast, poll)?)
         } else {
@@ -270,14 +299,18 @@ impl<'a> Checkpoint<'a> {
         })
     }
 
-    /// Prepares to read an entry as `dtype` or else as it is, by the default rules.
+    fn rules(&self) -> Rules {
+        self.options.rules
+    }
+
+    /// Prepares to read an entry as `dtype`, or else as it is.
     pub(crate) fn values_as<'s>(
         &'s self,
         entry: &'s Entry,
         dtype: Option<DType>,
     ) -> Result<Box<dyn Producer + 's>> {
         let from = entry.source_dtype().map_err(|error| error.in_file(self.path()))?;
-        let cast = Cast::new(from, dtype.or(entry.dtype()).unwrap_or(from), Rules::default());
+        let cast = Cast::new(from, dtype.or(entry.dtype()).unwrap_or(from), self.rules());
         self.values(
             entry,
             None,

@@ -4,8 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ndcast_dtype::DType;
+use ndcast_kernels::Overflow;
 
-use super::{Checkpoint, folder, shards};
+use super::{Checkpoint, check_finished, folder, shards};
+use crate::blocks::Rules;
 use crate::bytes::Source;
 use crate::error::Result;
 use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
@@ -30,7 +32,8 @@ use crate::limits::Limit;
 #[must_use]
 pub struct OpenOptions {
     read: ReadOptions,
-    config: Option<Arc<[u8]>>,
+    pub(super) config: Option<Arc<[u8]>>,
+    pub(super) rules: Rules,
 }
 
 impl OpenOptions {
@@ -73,6 +76,13 @@ impl OpenOptions {
         self
     }
 
+    /// What becomes of a value that does not fit the type that it is read as. The default is
+    /// [`Overflow::Error`].
+    pub fn overflow(mut self, overflow: Overflow) -> Self {
+        self.rules.overflow = overflow;
+        self
+    }
+
     /// Reads the headers of a file, or of a sharded checkpoint given by its index or its folder.
     ///
     /// # Errors
@@ -80,6 +90,7 @@ impl OpenOptions {
     /// limit.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Checkpoint<'static>> {
         let path = path.as_ref();
+        check_finished(path)?;
         if path.is_dir() { folder::open(path, self) } else { self.open_file(path) }
     }
 
@@ -103,7 +114,7 @@ impl OpenOptions {
             }
             _ => {
                 let format = Format::detect(&head, &source, false)?;
-                let index = format.reader().read(&source, &self.read)?;
+                let index = format.read(&source, &self.read)?;
                 match format {
                     #[cfg(feature = "gguf")]
                     Format::Gguf => super::split::open(source, index, &self.read)?,
@@ -113,6 +124,6 @@ impl OpenOptions {
             }
         };
         Limit::expansion(checkpoint.stored_len()).check(checkpoint.storage_len())?;
-        Ok(Checkpoint { config: self.config.clone(), ..checkpoint })
+        Ok(Checkpoint { options: self.clone(), ..checkpoint })
     }
 }

@@ -40,27 +40,34 @@ impl Checkpoint<'_> {
     /// Such an entry has the weight's decoded name and shape, and the dtype of the config or else
     /// `f32`. If the weight cannot be decoded, it [says why](Entry::unconvertible).
     pub fn decoded_entries(&self) -> Vec<&Entry> {
-        let (entries, quantized) = (self.entries(), self.quantized());
-        let is_member = quantized.membership(entries.len());
-        let mut decoded: Vec<_> = entries
-            .iter()
-            .zip(is_member)
-            .map(|(entry, is_member)| (!is_member).then_some(entry))
-            .collect();
-        for weight in &quantized.weights {
+        self.entries_decoding(|_| true)
+    }
+
+    /// The entries, with one in place of those of each weight that `is_decoded` picks.
+    pub(crate) fn entries_decoding(
+        &self,
+        is_decoded: impl Fn(&QuantizedWeight) -> bool,
+    ) -> Vec<&Entry> {
+        let (mut decoded, quantized) =
+            (Vec::from_iter(self.entries().iter().map(Some)), self.quantized());
+        for weight in quantized.weights.iter().filter(|weight| is_decoded(weight)) {
+            weight.members.iter().for_each(|&(position, _)| decoded[position] = None);
+        }
+        for weight in quantized.weights.iter().filter(|weight| is_decoded(weight)) {
             decoded[weight.members[0].0] = Some(&weight.entry);
+        }
+        if quantized.weights.iter().all(is_decoded) {
+            quantized.loose.iter().for_each(|&position| decoded[position] = None);
         }
         decoded.into_iter().flatten().collect()
     }
 
-    /// As [`read_vec`](Self::read_vec), but a quantised weight goes by its decoded name, and its
-    /// scales are applied. Each value is rounded once.
+    /// As [`read_vec`](Self::read_vec), but it never gives a quantised weight's codes, whatever `T` is.
     ///
     /// # Errors
     /// If there is no such tensor, or it cannot be decoded, read or cast.
     pub fn read_decoded<T: Element>(&self, name: &str) -> Result<Vec<T>> {
-        let entry = self.find_decoded(name)?;
-        self.collect(&*self.values_as(entry, entry.is_decoded().then_some(T::DTYPE))?, name)
+        self.read_entry(self.values_of(self.find_decoded(name)?))
     }
 
     /// The scale of each of a quantised weight's [blocks](QuantizedWeight::block), with any global
@@ -84,32 +91,27 @@ impl Checkpoint<'_> {
         self.quantized().weight(name).map_or_else(|| self.find(name), |weight| Ok(&weight.entry))
     }
 
+    /// The weight that an entry holds the codes of, or else the entry itself.
+    pub(crate) fn values_of<'s>(&'s self, entry: &'s Entry) -> &'s Entry {
+        let position =
+            self.position(entry.key()).filter(|&at| std::ptr::eq(&self.entries()[at], entry));
+        position
+            .and_then(|at| self.quantized().with_codes_at(at))
+            .map_or(entry, |weight| &weight.entry)
+    }
+
     /// Fails on an entry that seems to be part of a quantised weight, and is part of none.
     pub(crate) fn check_no_strays<'e>(
         &self,
-        entries: impl Iterator<Item = &'e Entry>,
+        mut entries: impl Iterator<Item = &'e Entry>,
     ) -> Result<()> {
-        let is_declared = Quantized::is_declared(self);
-        if !is_declared && self.quantized().weights.is_empty() {
+        if self.quantized().weights.is_empty() && !Quantized::is_declared(self) {
             return Ok(());
         }
-        for entry in entries {
-            let is_codes = entry.dtype().is_some_and(|dtype| {
-                dtype.bits() <= 8 && dtype != DType::Bool
-                    || matches!(dtype, DType::U32 | DType::I32)
-            });
-            let is_weight =
-                ["weight", "_proj", "W_q"].iter().any(|ending| entry.key().ends_with(ending));
-            let fault = if is_companion(entry.key()) {
-                "it is part of a quantised weight whose other parts are missing"
-            } else if is_declared && is_codes && is_weight && entry.shape().rank() >= 2 {
-                "the config says that the model is quantised, but no scale was found for it"
-            } else {
-                continue;
-            };
-            return Err(Error::new(ErrorKind::Scale, fault).in_tensor(entry.key()));
-        }
-        Ok(())
+        let fault = "it is part of a quantised weight whose other parts are missing";
+        let stray = entries.find(|entry| is_companion(entry.key()));
+        stray
+            .map_or(Ok(()), |entry| Err(Error::new(ErrorKind::Scale, fault).in_tensor(entry.key())))
     }
 
     /// Prepares to read a quantised weight through a cast from `f64`.
@@ -161,11 +163,11 @@ impl Evidence for Checkpoint<'_> {
     }
 
     fn elements(&self, entry: &Entry, dtype: DType) -> Result<Vec<u8>> {
-        self.read_as(entry.key(), dtype).map(Tensor::into_bytes)
+        self.read_entry_as(entry, dtype).map(Tensor::into_bytes)
     }
 
     fn json_beside(&self, name: &str) -> Result<Value> {
-        if let Some(text) = self.config.as_ref().filter(|_| name == CONFIG_NAME) {
+        if let Some(text) = self.options.config.as_ref().filter(|_| name == CONFIG_NAME) {
             return Config::read(&Source::Bytes(text))?.to_value();
         }
         match self.path().map(|path| path.with_file_name(name)).filter(|path| path.is_file()) {

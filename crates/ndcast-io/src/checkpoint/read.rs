@@ -3,26 +3,32 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use ndcast_dtype::{ByteOrder, DType, Element};
+use ndcast_dtype::{ByteOrder, DType, Element, Kind};
 use ndcast_kernels::{Caster, Losses};
 use ndcast_shape::{Layout, Order, Shape, Slice};
 use ndcast_tensor::Tensor;
 
 use super::Checkpoint;
-use crate::blocks::{Cast, Picked, Pipeline, Producer, Rules};
+use crate::blocks::{Cast, Picked, Pipeline, Producer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::{self, Entry};
 
 impl Checkpoint<'_> {
-    /// Reads the tensor with this [key](Entry::key), in C order and the host's byte order.
+    /// Reads the tensor with this [key](Entry::key), in C order and the host's byte order. It is as it
+    /// is stored, so of a quantised weight it is the codes.
     ///
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn read(&self, key: &str) -> Result<Tensor> {
-        self.read_as(key, self.find(key)?.as_dense()?.dtype)
+        let entry = self.find(key)?;
+        self.read_entry_as(entry, entry.as_dense()?.dtype)
     }
 
-    /// Reads a tensor as `dtype`, by the default cast rules. No scale is applied.
+    /// Reads a tensor as `dtype`.
+    ///
+    /// Here and in the other typed reads, a [quantised weight](Self::quantized_weights) is decoded,
+    /// unless it is read as the very dtype that its codes are stored as. A value that does not fit is
+    /// an error, unless [`OpenOptions::overflow`](crate::OpenOptions::overflow) says otherwise.
     ///
     /// ```
     /// use ndcast_dtype::DType;
@@ -39,8 +45,32 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read or cast to `dtype`.
     pub fn read_as(&self, key: &str, dtype: DType) -> Result<Tensor> {
-        let entry = self.find(key)?;
-        self.to_tensor(&*self.values_as(entry, Some(dtype))?, entry.shape().clone(), key)
+        self.read_entry_as(self.find_as(key, dtype)?, dtype)
+    }
+
+    pub(super) fn read_entry_as(&self, entry: &Entry, dtype: DType) -> Result<Tensor> {
+        self.to_tensor(&*self.values_as(entry, Some(dtype))?, entry.shape().clone(), entry.key())
+    }
+
+    /// What a read of `key` as `dtype` means.
+    fn find_as(&self, key: &str, dtype: DType) -> Result<&Entry> {
+        let entry = self.entry(key).map_or_else(|| self.find_decoded(key), Ok)?;
+        self.resolve(entry, dtype)
+    }
+
+    /// What a read of an entry as `dtype` means: of codes, the values that they stand for.
+    fn resolve<'s>(&'s self, entry: &'s Entry, dtype: DType) -> Result<&'s Entry> {
+        let is_wide_float = dtype.kind() == Kind::Float && dtype.bits() >= 16;
+        if entry.dtype() == Some(dtype) && !is_wide_float {
+            return Ok(entry);
+        }
+        let values = self.values_of(entry);
+        values.source_dtype().map_err(|error| error.in_file(self.path()))?;
+        if values.is_decoded() && dtype.kind() != Kind::Float {
+            let message = format!("it is quantised, so its values cannot be read as {dtype}");
+            return Err(Error::new(ErrorKind::Scale, message).in_tensor(entry.key()));
+        }
+        Ok(values)
     }
 
     /// Reads a tensor into the caller's slice, as its element type, and says what that cast lost.
@@ -51,11 +81,11 @@ impl Checkpoint<'_> {
     /// use ndcast_shape::Shape;
     /// use ndcast_tensor::TensorView;
     ///
-    /// let checkpoint = Checkpoint::from_tensors([("w", TensorView::from_slice(Shape::new([2])?, &[1.5_f32, 1e9])?)])?;
+    /// let checkpoint = Checkpoint::from_tensors([("w", TensorView::from_slice(Shape::new([2])?, &[1.5_f32, 1e-9])?)])?;
     /// let mut halves = [f16::ZERO; 2];
     /// let losses = checkpoint.read_into("w", &mut halves)?;
-    /// assert_eq!(halves, [f16::from_f32(1.5), f16::INFINITY]);
-    /// assert_eq!(losses.overflowed(), 1);
+    /// assert_eq!(halves, [f16::from_f32(1.5), f16::ZERO]);
+    /// assert_eq!(losses.vanished(), 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
@@ -75,13 +105,16 @@ impl Checkpoint<'_> {
         self.read_to(self.find_sized(key, dtype, bytes.len())?, dtype, &mut bytes)
     }
 
-    /// Reads a tensor as its element type, by the default cast rules, in one allocation that is never
-    /// zeroed. No scale is applied: see [`read_decoded`](Self::read_decoded).
+    /// Reads a tensor as its element type, in one allocation that is never zeroed.
     ///
     /// # Errors
     /// As for [`read_as`](Self::read_as).
     pub fn read_vec<T: Element>(&self, key: &str) -> Result<Vec<T>> {
-        self.collect(&*self.values_as(self.find(key)?, None)?, key)
+        self.read_entry(self.find_as(key, T::DTYPE)?)
+    }
+
+    pub(super) fn read_entry<T: Element>(&self, entry: &Entry) -> Result<Vec<T>> {
+        self.collect(&*self.values_as(entry, entry.is_decoded().then_some(T::DTYPE))?, entry.key())
     }
 
     /// Reads the rows or columns of one tensor-parallel rank: a `range` of one axis, and all of the
@@ -104,7 +137,7 @@ impl Checkpoint<'_> {
         range: Range<usize>,
     ) -> Result<Vec<T>> {
         let narrow = |layout: Layout| layout.narrow(axis, range.clone());
-        self.collect(&*self.part(self.find(key)?, &narrow, T::DTYPE)?.0, key)
+        self.collect(&*self.part(self.find_as(key, T::DTYPE)?, &narrow, T::DTYPE)?.0, key)
     }
 
     /// Reads part of an entry as `dtype`, with a [`Slice`] for each of its first axes, as in NumPy.
@@ -118,7 +151,7 @@ impl Checkpoint<'_> {
         let slice = |layout: Layout| {
             (0..).zip(slices).try_fold(layout, |layout, (axis, &slice)| layout.slice(axis, slice))
         };
-        let (values, shape) = self.part(self.own(entry)?, &slice, dtype)?;
+        let (values, shape) = self.part(self.resolve(self.own(entry)?, dtype)?, &slice, dtype)?;
         self.to_tensor(&*values, shape, entry.key())
     }
 
@@ -131,7 +164,7 @@ impl Checkpoint<'_> {
     ) -> Result<(Box<dyn Producer + 's>, Shape)> {
         let placed = |error: Error| error.in_tensor(entry.key());
         let from = entry.source_dtype()?;
-        let cast = Cast::new(from, dtype, Rules::default()).map_err(placed)?;
+        let cast = Cast::new(from, dtype, self.rules()).map_err(placed)?;
         if dtype.bits() < 8 {
             return Err(placed(Error::unsupported("a part cannot be read as a 4-bit dtype")));
         }
@@ -148,10 +181,11 @@ impl Checkpoint<'_> {
     }
 
     /// Casts all of a producer's elements into one allocation.
-    pub(super) fn collect<T: Element>(&self, values: &dyn Producer, key: &str) -> Result<Vec<T>> {
+    fn collect<T: Element>(&self, values: &dyn Producer, key: &str) -> Result<Vec<T>> {
         let mut elements = Vec::new();
         let caster = Caster::new(values.dtype(), T::DTYPE)
-            .map_err(|error| Error::casting(error).in_tensor(key))?;
+            .map_err(|error| Error::casting(error).in_tensor(key))?
+            .overflow(self.rules().overflow);
         let total = values.element_count();
         // Compressed data may be shorter than its header says, so memory grows as it arrives.
         let len = index::storage_len(values.dtype(), total)?;
@@ -164,7 +198,8 @@ impl Checkpoint<'_> {
                     Error::io("hold the tensor in memory", error.into()).in_tensor(key)
                 })?;
             }
-            caster.append_into(bytes, &mut elements, count).map_err(Error::casting)
+            (caster.append_into(bytes, &mut elements, count))
+                .map_err(|error| Error::casting(error.offset_by(held)).in_tensor(key))
         })?;
         Ok(elements)
     }
@@ -179,8 +214,7 @@ impl Checkpoint<'_> {
     }
 
     fn find_sized(&self, key: &str, dtype: DType, len: usize) -> Result<&Entry> {
-        let entry = self.find(key)?;
-        entry.as_dense()?;
+        let entry = self.find_as(key, dtype)?;
         let count = entry.shape().element_count();
         let expected = index::storage_len(dtype, count)?;
         if expected != len as u64 {

@@ -9,7 +9,7 @@ use ndcast_shape::Shape;
 use super::Checkpoint;
 use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
-use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
+use crate::formats::{Format, ReadOptions, ShardIndex, json, read_head};
 use crate::index::{Entry, Index, Metadata};
 use crate::limits;
 
@@ -37,7 +37,8 @@ pub(super) fn open(
     options: &ReadOptions,
 ) -> Result<Checkpoint<'static>> {
     let text = Cursor::new(source).bytes(source.len(), limits::HEADER)?;
-    let listing = ShardIndex::parse(&text)?;
+    let strict = json::strict(&text)?;
+    let listing = ShardIndex::parse(&strict, &text)?;
     let Some(folder) = source.path().and_then(Path::parent) else {
         return Err(Error::unsupported(
             "a shard index must be opened by its path, beside its shards",
@@ -74,7 +75,7 @@ pub(super) fn open(
 }
 
 /// A shard's name as a path, if on every system it stays inside the folder of the index.
-fn inside_folder(name: &str) -> Result<PathBuf> {
+pub(crate) fn inside_folder(name: &str) -> Result<PathBuf> {
     let path = Path::new(name);
     let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     if path.file_name().is_none()
@@ -104,7 +105,7 @@ impl Joined {
     fn add(&mut self, shard: &Source<'_>, name: &str, options: &ReadOptions) -> Result<Format> {
         let format = Format::detect(&read_head(shard)?, shard, true)?;
         let Index { entries, metadata, warnings, has_unread_bytes, .. } =
-            format.reader().read(shard, options)?;
+            format.read(shard, options)?;
         let position = self.shards.len() as u32;
         for mut entry in entries {
             let tensor = entry.name.clone().unwrap_or_default();

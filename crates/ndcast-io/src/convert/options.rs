@@ -10,7 +10,8 @@ use crate::index::Metadata;
 
 /// Which tensors a conversion writes, as what, and under which names.
 ///
-/// The defaults write every tensor as it is. A glob must match the whole of an entry's
+/// The defaults are the command's. They write every tensor as it is, but of a training checkpoint only
+/// its [network](crate::Checkpoint::networks), unless tensors are chosen or renamed. A glob must match the whole of an entry's
 /// [name](crate::Entry::name) or [key](crate::Entry::key), as the input has it: `*` is any run of
 /// characters, `.` and `/` among them, `?` is any one, and `[0-3]` is one of a set. A glob that
 /// matches nothing is an error. The options that take one can be given many times.
@@ -42,6 +43,7 @@ use crate::index::Metadata;
 pub struct ConvertOptions {
     pub(super) to: Option<DType>,
     pub(super) rules: Rules,
+    pub(super) all_floats: bool,
     pub(super) dequantize: bool,
     pub(super) quantize: Option<Scheme>,
     pub(super) group_size: Option<usize>,
@@ -68,15 +70,23 @@ impl ConvertOptions {
 
     /// Casts the float tensors to `dtype`, or else those that [`cast`](Self::cast) names.
     ///
-    /// Complex and `f8e8m0` tensors do not count as floats, and the scales of quantised weights
-    /// are never cast. The lone nameless array of a file is cast whatever its kind.
+    /// Complex and `f8e8m0` tensors do not count as floats, and the scales of quantised weights are
+    /// never cast. Tensors that the model needs in full precision keep their bits, and a cast that
+    /// would wipe out the weights, as one to `i8` does, is refused. The lone nameless array of a file
+    /// is always cast.
     pub fn to(mut self, dtype: DType) -> Self {
         self.to = Some(dtype);
         self
     }
 
-    /// What becomes of a value that its new dtype cannot hold. The default is [`Overflow::Native`],
-    /// and the [`Report`](crate::Report) counts such values.
+    /// Whether [`to`](Self::to) also casts the floats that the model needs in full precision.
+    pub fn all_floats(mut self, all_floats: bool) -> Self {
+        self.all_floats = all_floats;
+        self
+    }
+
+    /// What becomes of a value that its new dtype cannot hold. The default is [`Overflow::Error`].
+    /// Under another policy, the [`Report`](crate::Report) counts such values.
     pub fn overflow(mut self, overflow: Overflow) -> Self {
         self.rules.overflow = overflow;
         self
@@ -211,7 +221,8 @@ impl ConvertOptions {
         self
     }
 
-    /// Whether [`Plan::save`](crate::Plan::save) may replace files that exist.
+    /// Whether [`Plan::save`](crate::Plan::save) may replace files that exist, and remove a folder's
+    /// old weights.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
         self

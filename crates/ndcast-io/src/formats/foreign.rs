@@ -30,6 +30,9 @@ pub(super) fn refuse_by_magic(head: &[u8]) -> Result<()> {
 
 /// The error for a file that no reader recognised, if it looks like something in particular.
 pub(super) fn explain(head: &[u8], source: &Source<'_>) -> Option<Error> {
+    if let Err(error) = super::json::refuse_utf16(head) {
+        return Some(error);
+    }
     Some(Error::unsupported(match head {
         [0x80, 2..=5, ..] if cfg!(feature = "pytorch") => {
             "this is a Python pickle that `torch.save` did not write, which is not supported"

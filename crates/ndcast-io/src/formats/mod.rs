@@ -20,6 +20,7 @@ mod mxnet;
 mod nd4j;
 #[cfg(feature = "numpy")]
 mod numpy;
+mod output;
 #[cfg(feature = "pytorch")]
 mod pickle;
 #[cfg(feature = "pytorch")]

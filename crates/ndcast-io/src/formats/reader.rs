@@ -20,11 +20,6 @@ pub(crate) trait Reader: Sync {
     /// first to say yes reads the file.
     fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool;
 
-    /// Whether the format is asked before the others, because one of them could mistake its files.
-    fn is_asked_first(&self) -> bool {
-        false
-    }
-
     /// Lists the file from its headers, without reading the elements.
     fn read(&self, source: &Source<'_>, options: &ReadOptions) -> Result<Index>;
 }

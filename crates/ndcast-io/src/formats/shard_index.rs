@@ -52,19 +52,24 @@ impl<'j> ShardIndex<'j> {
         without_bom(head).trim_ascii_start().starts_with(b"{") && head.iter().all(is_text)
     }
 
-    pub(crate) fn parse(text: &'j [u8]) -> Result<Self> {
-        let json = without_bom(text);
-        let start = (text.len() - json.len()) as u64;
+    /// Parses the [`strict`](json::strict) form of `text`.
+    pub(crate) fn parse(strict: &'j [u8], text: &[u8]) -> Result<Self> {
         let what = "the JSON, read as a shard index,";
-        let parsed: Parsed<'_> = json::parse(PhantomData, json, start, what)?;
+        let parsed: Parsed<'_> = json::parse(PhantomData, strict, 0, what)?;
+        let offset_of = |part: &str| part.as_ptr().addr() - strict.as_ptr().addr();
         let mut metadata = Metadata::new();
         if let Some(raw) = parsed.metadata.map(RawValue::get) {
             // As a tree, JSON can take a hundred times the memory of its text.
             limits::INDEX_METADATA.check(raw.len() as u64)?;
-            let start = (raw.as_ptr().addr() - text.as_ptr().addr()) as u64;
-            let Members::<String, Value>(pairs) =
-                json::parse(PhantomData, raw.as_bytes(), start, what)?;
-            metadata.extend(pairs.into_iter().map(|(key, value)| (key, value.to_string())));
+            let Members::<String, &RawValue>(pairs) =
+                json::parse(PhantomData, raw.as_bytes(), offset_of(raw) as u64, what)?;
+            for (key, raw) in pairs {
+                let (start, raw) = (offset_of(raw.get()), raw.get().as_bytes());
+                let value: Value = json::parse(PhantomData, raw, start as u64, what)?;
+                // JSON has no NaN, and a made-up number would be false.
+                let is_faithful = text[start..].starts_with(raw);
+                metadata.insert(key, if is_faithful { value } else { Value::Null }.to_string());
+            }
         }
         Ok(Self { metadata, weight_map: parsed.weight_map.0.into_iter().collect() })
     }

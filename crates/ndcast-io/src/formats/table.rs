@@ -4,9 +4,11 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::str::FromStr;
 
-use super::{Reader, Writer, foreign};
+use super::reader::HEAD_LEN;
+use super::{ReadOptions, Reader, Writer, foreign};
 use crate::bytes::Source;
 use crate::error::{Error, ErrorKind, Result};
+use crate::index::Index;
 
 const NOT_A_SHARD: &str = if cfg!(feature = "pytorch") {
     "the shard is not a safetensors file or a PyTorch checkpoint"
@@ -67,9 +69,15 @@ macro_rules! table {
 }
 
 // Each row has a name, extensions, a reader, a writer, and whether it is sharded.
-// A file is offered to the readers in this order, but for those that ask to be first.
-// A new row goes last, since a variant's number is part of the API.
+// A file is offered to the readers in this order. PyTorch's zip may look like an npz, and GGUF's count
+// of tensors like the start of a safetensors header, so those two come first.
 table! {
+    /// What `torch.save` and `torch.jit.save` write. It is only read, and nothing in it is run.
+    PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, false),
+    /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
+    PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, true),
+    /// A GGUF file, or all the parts of a split one. It is only read.
+    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, false),
     /// A safetensors file.
     Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), false),
     /// Several safetensors files, and the JSON index that says which holds each tensor.
@@ -96,12 +104,6 @@ table! {
     Dl4j if "nd4j" => ("dl4j", [], super::nd4j::ModelZip, None, false),
     /// One ND4J array in BinarySerde.
     Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], super::nd4j::BinarySerde, Some(&super::nd4j::BinarySerde), false),
-    /// What `torch.save` and `torch.jit.save` write. It is only read, and nothing in it is run.
-    PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, false),
-    /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
-    PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, true),
-    /// A GGUF file, or all the parts of a split one. It is only read.
-    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, false),
 }
 
 impl Format {
@@ -132,41 +134,26 @@ impl Format {
         (Self::ALL.iter().copied()).find(|format| format.row().extensions.iter().any(ends_with))
     }
 
-    /// The format to write to `path`: the `named` one, or else the one that its extension asks for.
-    ///
-    /// safetensors is sharded if `path` is a folder, ends in a separator or names an index.
-    ///
-    /// # Errors
-    /// If no format is named and the extension is unknown, or the format cannot go in a folder.
-    pub fn for_output(path: impl AsRef<Path>, named: Option<Self>) -> Result<Self> {
-        let path = path.as_ref();
-        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-        let by_extension = Self::from_path(path);
-        #[cfg(feature = "safetensors")]
-        if matches!(named, None | Some(Self::Safetensors | Self::SafetensorsShards))
-            && (is_folder || by_extension == Some(Self::SafetensorsShards))
-        {
-            return Ok(Self::SafetensorsShards);
-        }
-        if is_folder {
-            return Err(
-                Error::options("only safetensors shards can be written to a folder").in_file(path)
-            );
-        }
-        named.or(by_extension).ok_or_else(|| {
-            let known: Vec<_> =
-                Self::ALL.iter().flat_map(|format| format.row().extensions).copied().collect();
-            let message =
-                format!("the extension names no format; those that do are .{}", known.join(", ."));
-            Error::new(ErrorKind::UnknownFormat, message).in_file(path)
-        })
+    pub(super) fn extensions(self) -> &'static [&'static str] {
+        self.row().extensions
     }
 
     pub(crate) fn is_sharded(self) -> bool {
         self.row().sharded
     }
 
-    pub(crate) fn reader(self) -> &'static dyn Reader {
+    /// Lists a file. Bytes after its last array are passed over, unless they hold more tensors.
+    pub(crate) fn read(self, source: &Source<'_>, options: &ReadOptions) -> Result<Index> {
+        let index = self.reader().read(source, options)?;
+        let Some(next) = Self::of_rest(source, index.rest_len)? else { return Ok(index) };
+        let message = format!(
+            "a {next} record follows the first, as in a .distcp file of torch.distributed.checkpoint, \
+             and only a file of one record can be read"
+        );
+        Err(Error::new(ErrorKind::Incomplete, message).at(source.len() - index.rest_len))
+    }
+
+    fn reader(self) -> &'static dyn Reader {
         self.row().reader
     }
 
@@ -179,12 +166,8 @@ impl Format {
     /// The format of a file, by its content. That of a `shard` is one of the sharded formats.
     pub(crate) fn detect(head: &[u8], source: &Source<'_>, shard: bool) -> Result<Self> {
         foreign::refuse_by_magic(head)?;
-        let formats = Self::ALL.iter().copied().filter(|format| format.is_sharded() == shard);
-        let (first, rest): (Vec<_>, _) =
-            formats.partition(|format| format.reader().is_asked_first());
-        first
-            .into_iter()
-            .chain(rest)
+        (Self::ALL.iter().copied())
+            .filter(|format| format.is_sharded() == shard)
             .find(|format| format.reader().recognises(head, source))
             .ok_or_else(|| {
                 foreign::explain(head, source).unwrap_or_else(|| match head {
@@ -199,6 +182,15 @@ impl Format {
                     ),
                 })
             })
+    }
+
+    /// The format of a second record, if the last `len` bytes of a file start with one.
+    fn of_rest(source: &Source<'_>, len: u64) -> Result<Option<Self>> {
+        let mut head = vec![0; len.min(HEAD_LEN as u64) as usize];
+        source.read_at(source.len() - len, &mut head)?;
+        // Padding reads as an empty DJL list.
+        let is_padding = head.iter().all(|&byte| byte == 0);
+        Ok(Self::detect(&head, &Source::Bytes(&head), false).ok().filter(|_| !is_padding))
     }
 
     fn names() -> String {

@@ -55,6 +55,10 @@ impl Filter {
         Ok(entries)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.only.is_empty() && self.drop.is_empty()
+    }
+
     /// The test of whether some of `entries`, which stand for one tensor, are picked.
     pub(crate) fn compile<'f>(
         &'f self,

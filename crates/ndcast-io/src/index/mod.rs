@@ -20,6 +20,7 @@ pub(crate) use self::renames::Renames;
 use crate::bytes::{Data, Storage};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::model::Container;
 use crate::warning::Warning;
 
 pub(crate) type Metadata = BTreeMap<String, String>;
@@ -38,6 +39,10 @@ pub(crate) struct Index {
     pub(crate) checksummed: Option<Storage>,
     /// Whether the file holds data that no entry stands for, which a conversion would lose.
     pub(crate) has_unread_bytes: bool,
+    /// How many bytes follow the file's last array.
+    pub(crate) rest_len: u64,
+    /// How the entries are nested, in a format that saves dicts and objects.
+    pub(crate) nesting: Container,
     /// The size in bytes of the entries' type names and reasons.
     pub(crate) described_len: u64,
 }
@@ -66,7 +71,7 @@ impl Index {
     #[cfg_attr(not(feature = "default"), allow(dead_code, reason = "not every format has any"))]
     pub(crate) fn warn_of_rest(&mut self, len: u64) {
         if len > 0 {
-            self.has_unread_bytes = true;
+            (self.rest_len, self.has_unread_bytes) = (len, true);
             self.warn(format_args!("{len} bytes after the last array are ignored"));
         }
     }

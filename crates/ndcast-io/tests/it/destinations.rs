@@ -62,8 +62,12 @@ fn links_in_a_folder_are_replaced_and_what_they_lead_to_is_not() {
     assert_eq!(dtypes(&tree.read(&format!("snapshot/{FIRST}"))), "t1:bf16");
 
     tree.write("real.safetensors", "old").link("named.safetensors", "real.safetensors");
-    assert!(tree.convert("m", "named.safetensors", force()).unwrap().contains("real.safetensors"));
-    assert_eq!(dtypes(&tree.read("real.safetensors")), "t1:bf16 t2:bf16");
+    tree.convert("m", "named.safetensors", force()).unwrap();
+    assert_eq!(dtypes(&tree.read("named.safetensors")), "t1:bf16 t2:bf16");
+    assert_eq!(tree.text("real.safetensors"), "old");
+    tree.write("blob", weights(&["w"])).link("own.safetensors", "blob");
+    tree.convert("own.safetensors", "own.safetensors", force()).unwrap();
+    assert_eq!(tree.read("blob"), weights(&["w"]));
 
     tree.link("pipeline/vae", "../m");
     assert_fails(
@@ -75,18 +79,103 @@ fn links_in_a_folder_are_replaced_and_what_they_lead_to_is_not() {
 }
 
 #[test]
-fn old_weights_that_hide_new_ones_are_named() {
+fn old_weights_go_only_by_force_and_nothing_else_goes() {
     let tree = sharded(2);
-    tree.write("out/model.safetensors", weights(&["old"]));
-    assert_fails(
-        tree.convert_model("m", "out", force()),
-        ErrorKind::Options,
-        "model.safetensors\" holds",
-    );
+    tree.shards("out/model.safetensors.index.json", "old-#.safetensors", 3);
+    tree.shards("out/model.safetensors.index.fp16.json", "model.fp16-#.safetensors", 2);
+    let mine = ["notes.txt", "lora.safetensors", "pytorch_model.bin"];
+    let old = ["model.safetensors", "model-00004-of-00006.safetensors", "hf_quant_config.json"];
+    for name in mine.iter().chain(&old) {
+        tree.write(&format!("out/{name}"), weights(&["old"]));
+    }
+    let mut expected = tree.names("out");
+    expected.retain(|name| name.contains("fp16") || mine.contains(&&**name));
+    expected.extend(tree.names("m"));
+    expected.sort();
+    tree.convert("m", "out", force()).unwrap();
+    assert_eq!(tree.names("out"), expected);
+
+    for name in old {
+        tree.write(&format!("{name}.d/{name}"), weights(&["old"]));
+        assert_fails(
+            tree.convert("m", &format!("{name}.d"), ConvertOptions::new()),
+            ErrorKind::Exists,
+            name,
+        );
+    }
+}
+
+#[test]
+fn of_one_file_and_an_index_the_one_that_loaders_take_is_read() {
+    let tree = sharded(2);
+    tree.write("m/model.safetensors", weights(&["loaded"]));
+    assert!(tree.convert("m", "out/", force()).unwrap().contains("is passed over"));
     assert_eq!(tree.names("out"), ["model.safetensors"]);
-    assert!(tree.convert("m", "out", force()).unwrap().contains("model.safetensors\" holds"));
-    let both = Checkpoint::open(tree.path("out")).unwrap();
-    assert!(both.warnings()[0].to_string().contains("also holds \"model.safetensors\""));
+    assert_eq!(dtypes(&tree.read("out/model.safetensors")), "loaded:bf16");
+}
+
+#[test]
+fn a_run_that_ends_during_another_is_wholly_replaced_or_refused() {
+    let tree = sharded(3);
+    let checkpoint = Checkpoint::open(tree.path("m")).unwrap();
+    let meanwhile = |output: &'static str| {
+        let (tree, mut is_done) = (&tree, false);
+        force().plan(&checkpoint, Format::SafetensorsShards).unwrap().on_progress(move |_| {
+            if !std::mem::replace(&mut is_done, true) {
+                tree.convert("m", output, force().to(DType::F16).max_shard_size(100)).unwrap();
+            }
+            ControlFlow::Continue(())
+        })
+    };
+    meanwhile("out/").save(tree.path("out/")).unwrap();
+    assert_eq!(tree.names("out"), tree.names("m"));
+    assert!(meanwhile("m").save(tree.path("m")).is_err());
+    assert_eq!(tree.names("m"), ["model.safetensors"]);
+}
+
+#[test]
+fn a_folder_that_a_killed_run_left_is_refused_until_it_is_restored() {
+    for old in [".ndcast-run.old", ".ndcast-a1B2c3.old"] {
+        let tree = sharded(2);
+        tree.write(&format!("m/{old}/{FIRST}"), weights(&["t1"]))
+            .write("one.safetensors", weights(&["w"]));
+        for (input, output) in
+            [("m", "m"), ("m", "out/"), (INDEX, "a.npz"), ("one.safetensors", "m")]
+        {
+            assert_fails(tree.convert(input, output, force()), ErrorKind::Unfinished, old);
+        }
+        fs::remove_dir_all(tree.path(&format!("m/{old}"))).unwrap();
+        tree.convert("m", "m", force()).unwrap();
+    }
+}
+
+#[test]
+fn a_plan_is_not_saved_under_another_formats_extension() {
+    let (tree, file) = (Tree::new(), weights(&["w"]));
+    let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+    let plan = force().plan(&checkpoint, Format::Safetensors).unwrap();
+    for name in ["a.npz", "a.onnx", "a.ckpt", "a.PT"] {
+        assert_fails(plan.save(tree.path(name)), ErrorKind::Options, "the name says");
+    }
+    plan.save(tree.path("a.bin")).unwrap();
+}
+
+#[test]
+fn an_index_may_hold_nan_and_one_in_utf16_is_named() {
+    let tree = sharded(2);
+    let index = tree.text(INDEX).replacen('{', r#"{"metadata": {"loss": NaN, "n": 3}, "#, 1);
+    tree.write(INDEX, &index).convert("m", "out/", force()).unwrap();
+    let written: Value =
+        serde_json::from_slice(&tree.read("out/model.safetensors.index.json")).unwrap();
+    assert_eq!(written["metadata"], json!({ "loss": null, "n": 3, "total_size": 8 }));
+
+    let utf16 = |text: &str| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
+    };
+    tree.write("m/config.json", utf16("{}"));
+    assert_fails(tree.convert("m", "no/", force()), ErrorKind::Malformed, "UTF-16");
+    tree.write(INDEX, utf16(&index));
+    assert_fails(Checkpoint::open(tree.path("m")), ErrorKind::Malformed, "UTF-16");
 }
 
 #[test]
@@ -114,7 +203,15 @@ fn variants_keep_their_names() {
 fn half_a_model_and_a_name_too_many_are_told() {
     let tree = Tree::new();
     tree.write(&format!("m/{FIRST}"), weights(&["w"]));
-    assert!(tree.convert("m", "a.safetensors", force()).unwrap().contains("one of 2 shards"));
+    for output in ["a.safetensors", "out/"] {
+        assert_fails(tree.convert("m", output, force()), ErrorKind::Incomplete, "one of 2 shards");
+    }
+    assert_fails(
+        tree.convert_model("m", "out/", force()),
+        ErrorKind::Incomplete,
+        "one of 2 shards",
+    );
+    tree.convert(&format!("m/{FIRST}"), "a.safetensors", force()).unwrap();
 
     tree.write(
         INDEX,
@@ -126,7 +223,7 @@ fn half_a_model_and_a_name_too_many_are_told() {
 }
 
 #[test]
-fn metadata_that_a_cast_makes_false_is_updated_or_named() {
+fn metadata_that_a_cast_makes_false_is_updated_or_dropped() {
     let tree = Tree::new();
     let metadata = r#"{"sshs_model_hash":"a","crc_num":"1","ss_sd_model_hash":"b","note":"c"}"#;
     tree.write("m/a.safetensors", safetensors_with(metadata, &[("w", "F32", &[], le(&[1_f32]))]));
@@ -134,12 +231,14 @@ fn metadata_that_a_cast_makes_false_is_updated_or_named() {
         json!({ "metadata": { "dtype": "float32" }, "weight_map": { "w": "a.safetensors" } });
     tree.write(INDEX, index.to_string());
     assert!(
-        tree.convert("m", "out/", force()).unwrap().contains(r#"["crc_num", "sshs_model_hash"]"#)
+        tree.convert(INDEX, "out/", force()).unwrap().contains(r#"["crc_num", "sshs_model_hash"]"#)
     );
     let index: Value =
         serde_json::from_slice(&tree.read("out/model.safetensors.index.json")).unwrap();
     assert_eq!(index["metadata"]["dtype"], "bfloat16");
-    assert_eq!(tree.convert("m", "same/", ConvertOptions::new()).unwrap(), "");
+    let output = Checkpoint::open(tree.path("out")).unwrap();
+    assert!(output.metadata().keys().eq(["note", "ss_sd_model_hash"]));
+    assert_eq!(tree.convert(INDEX, "same/", ConvertOptions::new()).unwrap(), "");
 }
 
 #[test]
@@ -199,6 +298,20 @@ fn a_file_with_bytes_that_were_not_read_is_not_converted_onto_itself() {
 }
 
 #[test]
+fn a_second_record_after_the_first_is_never_dropped() {
+    let npy = crate::support::npy("|u1", "(1,)", &[7]);
+    let npz = crate::numpy::zip_of(&[("a.npy", &npy)]);
+    for file in [[&weights(&["a"]), &weights(&["b"])], [&npy, &npy], [&npz, &npz], [&npy, &npz]] {
+        assert_fails(
+            Checkpoint::from_bytes(&file.map(Vec::clone).concat()),
+            ErrorKind::Incomplete,
+            ".distcp",
+        );
+    }
+    assert!(Checkpoint::from_bytes(&[npy, vec![0; 4]].concat()).is_ok());
+}
+
+#[test]
 fn shards_are_split_and_merged_to_a_size() {
     let tree = Tree::new();
     let tensor = |name, len: usize| (name, "U8", [len], vec![1; len]);
@@ -216,7 +329,12 @@ fn shards_are_split_and_merged_to_a_size() {
     assert_eq!(shards, ["a:u8 b:u8", "big:u8", "c:u8 d:u8"]);
     tree.convert("m", "m", sized(31)).unwrap();
     assert_eq!(tree.names("m"), ["model.safetensors"]);
-    tree.convert("in.safetensors", "plain.safetensors", ConvertOptions::new()).unwrap();
+    tree.convert(
+        "in.safetensors",
+        "plain.safetensors",
+        ConvertOptions::new().metadata("format", "pt"),
+    )
+    .unwrap();
     assert_eq!(tree.read("m/model.safetensors"), tree.read("plain.safetensors"));
     assert_fails(tree.convert("m", "x.safetensors", sized(10)), ErrorKind::Options, "in a folder");
 }

@@ -50,7 +50,8 @@ fn an_outputs_format_follows_its_name() {
     let folder = tempfile::tempdir().unwrap();
     let format = |path, named| Format::for_output(folder.path().join(path), named);
     assert_eq!(format("a.NPZ", None).unwrap(), Format::Npz);
-    assert_eq!(format("a.npz", Some(Format::Npy)).unwrap(), Format::Npy);
+    assert_eq!(format("a.bin", Some(Format::Npy)).unwrap(), Format::Npy);
+    assert_fails(format("a.npz", Some(Format::Npy)), ErrorKind::Options, "says npz");
     for path in ["", "new/", "m.safetensors.index.json"] {
         assert_eq!(format(path, None).unwrap(), Format::SafetensorsShards);
         assert_eq!(format(path, Some(Format::Safetensors)).unwrap(), Format::SafetensorsShards);

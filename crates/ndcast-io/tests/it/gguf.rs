@@ -130,10 +130,7 @@ fn scalars_and_short_arrays_are_kept_and_long_arrays_summed_up() {
             try_convert(&file, ConvertOptions::new(), Format::Safetensors).unwrap();
         let output = Checkpoint::from_bytes(&output).unwrap();
         assert_eq!(Vec::from_iter(output.metadata().values()), cases.map(|(.., text)| text));
-        assert!(
-            told.contains("llama.cpp's") && told.contains("such as \"21\", only the length"),
-            "{told}"
-        );
+        assert!(told.contains("such as \"21\", only the length"), "{told}");
         assert_eq!(warnings(&file), "");
     }
 }
@@ -194,7 +191,7 @@ fn part(number: u64, tensor_count: u64, names: &[&str]) -> Vec<u8> {
 }
 
 #[test]
-fn a_split_model_is_opened_by_its_first_part() {
+fn a_split_model_is_opened_by_any_part_or_its_folder() {
     let folder = tempfile::tempdir().unwrap();
     let path = |number| folder.path().join(format!("m-0000{number}-of-00003.gguf"));
     fs::write(path(1), part(0, 2, &[])).unwrap();
@@ -212,11 +209,55 @@ fn a_split_model_is_opened_by_its_first_part() {
     }
 
     fs::write(path(3), part(2, 2, &["b"])).unwrap();
-    let whole = Checkpoint::open(path(1)).unwrap();
-    assert_eq!(describe(&whole).unwrap(), ["a i8 [] [1]", "b i8 [] [2]"]);
-    assert_eq!(*whole.metadata(), [("general.name".to_owned(), "0".to_owned())].into());
-    assert!(warnings(&part(1, 2, &["a"])).contains("only part 2 of 3"));
-    assert_refused(&part(0, 2, &[]), ErrorKind::Unsupported, "-00001-of-00003.gguf");
+    for name in [path(1), path(3), folder.path().to_owned()] {
+        let whole = Checkpoint::open(name).unwrap();
+        assert_eq!(describe(&whole).unwrap(), ["a i8 [] [1]", "b i8 [] [2]"]);
+        assert_eq!(*whole.metadata(), [("general.name".to_owned(), "0".to_owned())].into());
+    }
+    assert_refused(&part(1, 2, &["a"]), ErrorKind::Incomplete, "-00002-of-00003.gguf");
+}
+
+#[test]
+fn a_scale_beside_nvfp4_blocks_is_applied() {
+    // Four scales of 1, and codes of 1.
+    let block = bytes![[0x38; 4], [0x22; 32]];
+    for scales in [&[0.25_f32][..], &[0.25, 8.0]] {
+        let records: [Record<'_>; 2] = [
+            ("blk.0.up.weight", &[64, 1, 2], 40, 0),
+            ("blk.0.up.scale", &[scales.len() as u64], 0, 96),
+        ];
+        let file =
+            USUAL.file(&[], &records, &bytes![block, block, [0; 24], crate::support::le(scales)]);
+        let output = crate::support::convert(&file, ConvertOptions::new().dequantize(true));
+        let output = Checkpoint::from_bytes(&output).unwrap();
+        assert_eq!(output.entries().len(), 1);
+        let expected = [[scales[0]; 64], [scales[scales.len() - 1]; 64]].concat();
+        assert_eq!(output.read_vec::<f32>("blk.0.up.weight").unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_tensor_that_comfyui_reshaped_has_its_own_shape() {
+    let file = |last| {
+        let extents = [USUAL.number(2, 4), USUAL.number(last, 4)].concat();
+        let pair = USUAL.pair("comfy.gguf.orig_shape.w", 9, &USUAL.array(5, 2, &extents));
+        USUAL.file(&[pair], &[("w", &[6, 1], 24, 0)], &[1, 2, 3, 4, 5, 6])
+    };
+    assert_eq!(listing(&file(3)), ["w i8 [2, 3] [1, 2, 3, 4, 5, 6]"]);
+    assert_refused(&file(4), ErrorKind::Malformed, "not a shape of 6 elements");
+}
+
+#[test]
+fn interleaved_rows_do_not_get_transformers_names() {
+    let file = |architecture| {
+        let pair = USUAL.pair("general.architecture", 8, &USUAL.string(architecture));
+        USUAL.file(&[pair], &[("blk.0.attn_q.weight", &[1], 24, 0)], &[1])
+    };
+    let rename = |file: &[u8]| {
+        try_convert(file, ConvertOptions::new().rename("attn_q", "q_proj"), Format::Safetensors)
+    };
+    assert_fails(rename(&file("llama")), ErrorKind::Unsupported, "interleaves");
+    rename(&file("qwen2")).unwrap();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Helpers for tests that lay a file out byte by byte.
 
 use ndcast_dtype::DType;
-use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format};
+use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format, Plan};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
@@ -79,7 +79,13 @@ pub(crate) fn convert(
         Some(len) => assert_eq!(len, file.len() as u64),
         None => assert!(Checkpoint::from_bytes(&file)?.entries()[0].compression().is_some()),
     }
-    Ok((file, plan.warnings().iter().map(|warning| format!("{warning}\n")).collect()))
+    Ok((file, told(&plan)))
+}
+
+/// A plan's warnings and notes, a line each.
+pub(crate) fn told(plan: &Plan<'_>) -> String {
+    let warnings = plan.warnings().iter().map(ToString::to_string);
+    warnings.chain(plan.notes().iter().cloned()).map(|line| line + "\n").collect()
 }
 
 /// A file converted to its own format, and the plan's warnings.

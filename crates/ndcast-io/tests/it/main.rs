@@ -1,5 +1,6 @@
 //! The crate's behaviour, through its public API.
 
+mod conventions;
 mod corpus;
 mod destinations;
 mod detection;

@@ -1,8 +1,8 @@
 //! A model's whole folder.
 
-use ndcast_io::{Checkpoint, ConvertOptions, DType, ErrorKind, Model, Overflow};
+use ndcast_io::{Checkpoint, ConvertOptions, DType, ErrorKind, Format, Model, Overflow};
 
-use crate::support::{assert_fails, dtypes, le, safetensors};
+use crate::support::{assert_fails, convert, dtypes, le, safetensors, try_convert};
 use crate::tree::{Tree, weights};
 
 const CONFIG: &str = r#"{"torch_dtype": "float32"}"#;
@@ -37,8 +37,10 @@ fn every_checkpoint_is_converted_and_the_rest_is_copied_or_named() {
     let expected =
         [".cache", ".git", "text/onnx", "text/tf_model.h5", "unet/diffusion_pytorch_model.bin"];
     assert_eq!(left_out, expected);
-    let report = plan.save(tree.path("out")).unwrap();
-    assert!(report.warnings()[0].to_string().contains("one.pt\" is copied as it is"));
+    plan.save(tree.path("out")).unwrap();
+    assert!(
+        plan.notes()[0].starts_with("copied as they are") && plan.notes()[0].contains("one.pt")
+    );
 
     let (input, output) = (tree.contents("m"), tree.contents("out"));
     let is_kept = |name: &&String| {
@@ -145,11 +147,73 @@ fn links_are_copied_as_their_contents() {
 }
 
 #[test]
-fn without_a_model_one_warning_names_what_is_left() {
+fn a_checkpoint_that_is_opened_by_its_folder_stands_for_the_model() {
     let tree = Tree::new();
-    tree.write("m/model.safetensors", weights(&["w"])).write("m/config.json", CONFIG);
-    let warnings = tree.convert("m", "out/", bf16()).unwrap();
-    assert_eq!(warnings.lines().count(), 1);
-    assert!(warnings.contains("not \"config.json\"; --whole-model"), "{warnings}");
-    assert_eq!(tree.names("out"), ["model.safetensors", "model.safetensors.index.json"]);
+    tree.write("m/model.safetensors", weights(&["w"]))
+        .write("m/config.json", r#"{"model_type": "t5"}"#);
+    assert_eq!(tree.convert("m", "out/", bf16()).unwrap(), "");
+    assert_eq!(tree.names("out"), ["config.json", "model.safetensors"]);
+    assert!(tree.text("out/config.json").contains(r#""dtype": "bfloat16""#));
+}
+
+#[test]
+fn a_part_in_a_subfolder_stays_whole_and_a_second_model_stays_out() {
+    let (tree, llama) = (Tree::new(), r#"{"model_type": "llama"}"#);
+    tree.write("a/model.safetensors", weights(&["x", "y"])).write("a/config.json", llama);
+    tree.write("a/2_Dense/model.safetensors", weights(&["w", "b"]))
+        .write("a/2_Dense/config.json", "{}");
+    tree.write("a/speech_tokenizer/model.safetensors", weights(&["s"]));
+    tree.write("a/speech_tokenizer/config.json", r#"{"model_type": "mimi"}"#);
+    let expected = tree.names("a");
+    tree.write("a/optimizer.pt", "state").write("a/rng_state_1.pth", "state");
+    tree.write("a/checkpoint-500/model.safetensors", "cut short")
+        .write("a/checkpoint-500/config.json", llama);
+    tree.write("a/bare/model.safetensors", weights(&["x", "y"]));
+    tree.convert("a", "a/f16/", bf16()).unwrap();
+    let told = tree.convert("a", "a/f32/", ConvertOptions::new()).unwrap();
+    assert_eq!(tree.names("a/f32"), expected);
+    assert!(
+        ["optimizer.pt", "checkpoint-500", "f16"].iter().all(|name| told.contains(name)),
+        "{told}"
+    );
+
+    tree.convert("a", "small/", bf16().max_shard_size(4)).unwrap();
+    assert_eq!(tree.names("small/2_Dense"), ["config.json", "model.safetensors"]);
+    assert_fails(tree.convert("a", "a.safetensors", bf16()), ErrorKind::Incomplete, "2_Dense");
+}
+
+#[test]
+fn with_no_known_loader_fragile_tensors_keep_their_bits() {
+    let kept = [
+        "rotary.inv_freq",
+        "bn.weight",
+        "bn.bias",
+        "bn.running_mean",
+        "bn0_gamma",
+        "1_mean",
+        "1_var",
+    ];
+    let cast = ["conv.weight", "norm.weight", "fc.bias"];
+    let output = dtypes(&convert(&weights(&[&kept[..], &cast].concat()), bf16()));
+    let expected = kept
+        .iter()
+        .map(|name| format!("{name}:f32"))
+        .chain(cast.map(|name| format!("{name}:bf16")));
+    assert!(output.split(' ').eq(expected), "{output}");
+
+    let mixed =
+        safetensors(&[("w", "BF16", &[32], vec![0; 64]), ("A_log", "F32", &[1], le(&[1_f32]))]);
+    assert_eq!(dtypes(&convert(&mixed, bf16().to(DType::F16))), "w:f16 A_log:f32");
+    assert_eq!(dtypes(&convert(&mixed, bf16().all_floats(true))), "w:bf16 A_log:bf16");
+}
+
+#[test]
+fn weights_that_zero_3_left_empty_are_refused() {
+    let tensors =
+        [("fc.weight", "F32", &[0_usize][..], vec![]), ("norm.weight", "F32", &[1], le(&[1_f32]))];
+    assert_fails(
+        try_convert(&safetensors(&tensors), bf16(), Format::Npz),
+        ErrorKind::Incomplete,
+        "ZeRO-3",
+    );
 }

@@ -112,7 +112,7 @@ fn a_quantised_weight_is_never_parted_from_its_scale() {
 
             let options = to(DType::BF16).keep("l.weight");
             let (output, warnings) = try_convert(&file, options, Format::Safetensors).unwrap();
-            assert!(warnings.contains(scale), "{warnings}");
+            assert!(warnings.contains("1 weight is still quantised"), "{warnings}");
             assert_eq!(listing(&output)[..2], listing(&file)[..2]);
             assert_eq!(listing(&output)[2], "other.weight_scale bf16 [] [128, 62]");
         }

@@ -1,6 +1,8 @@
 //! Recognising and decoding quantised weights.
 
-use ndcast_io::{Checkpoint, ConvertOptions, DType, ErrorKind, Format, Overflow, bf16, f16};
+use ndcast_io::{
+    Checkpoint, ConvertOptions, DType, ErrorKind, Format, OpenOptions, Overflow, bf16, f16,
+};
 use serde_json::{Value, json};
 
 use crate::layouts::listing;
@@ -16,21 +18,21 @@ fn bf16_options() -> ConvertOptions {
     ConvertOptions::new().to(DType::BF16)
 }
 
-fn decoding() -> ConvertOptions {
+pub(crate) fn decoding() -> ConvertOptions {
     ConvertOptions::new().dequantize(true)
 }
 
-fn described(config: &Value, tensors: &[Spec<'_>]) -> Vec<u8> {
+pub(crate) fn described(config: &Value, tensors: &[Spec<'_>]) -> Vec<u8> {
     safetensors_with(&json!({ "quantization_config": config.to_string() }).to_string(), tensors)
 }
 
 #[track_caller]
-fn values(file: &[u8], name: &str) -> Vec<f32> {
+pub(crate) fn values(file: &[u8], name: &str) -> Vec<f32> {
     Checkpoint::from_bytes(&convert(file, decoding())).unwrap().read_vec(name).unwrap()
 }
 
 #[track_caller]
-fn refused(file: &[u8], options: ConvertOptions, words: &str) {
+pub(crate) fn refused(file: &[u8], options: ConvertOptions, words: &str) {
     assert_fails(try_convert(file, options, Format::Safetensors), ErrorKind::Scale, words);
 }
 
@@ -61,7 +63,14 @@ fn a_scale_under_any_known_name_is_applied_or_stops_the_cast() {
         ("l.weight", "F8_E4M3", &[1, 2], CODES.to_vec()),
         ("l.w_scaling", "F32", &[], le(&[2_f32])),
     ]);
-    assert!(warnings(&unknown, bf16_options()).contains("\"l.w_scaling\" may be a scale"));
+    for options in [bf16_options(), decoding()] {
+        refused(&unknown, options, "\"l.w_scaling\" may be its scale");
+    }
+    assert_eq!(listing(&convert(&unknown, bf16_options().keep("l.weight"))), listing(&unknown));
+    assert_eq!(
+        values(&convert(&unknown, bf16_options().cast("l.weight")), "l.weight"),
+        [2.0, -4.0]
+    );
 }
 
 #[test]
@@ -119,20 +128,62 @@ fn a_packed_weights_companions_keep_their_bits_and_stay_together() {
 }
 
 #[test]
-fn casts_that_often_do_harm_earn_a_warning() {
-    let small = safetensors(&[("w", "F32", &[2], le(&[0.01_f32, -0.02]))]);
-    assert!(warnings(&small, bf16_options().to(DType::I8)).contains("--quantize applies one"));
-    assert_eq!(warnings(&small, bf16_options()), "");
-    for name in ["rotary.inv_freq", "bn0_moving_var", "bn0_gamma"] {
-        let file = safetensors(&[(name, "F32", &[1], le(&[1_f32]))]);
-        assert!(
-            warnings(&file, bf16_options()).contains(&format!("--keep would give them: {name:?}"))
+fn a_weights_other_scalars_keep_their_bits_and_follow_its_name() {
+    let scalar = |name| (name, "F32", &[][..], le(&[0.1_f32]));
+    let codes = ("l.weight", "F8_E4M3", &[1, 2][..], CODES.to_vec());
+    let file =
+        safetensors(&[codes, scalar("l.weight_scale"), scalar("l.act_amax"), scalar("l.alpha")]);
+    assert_eq!(listing(&convert(&file, bf16_options().keep("l.weight"))), listing(&file));
+    assert_eq!(dtypes(&convert(&file, decoding().to(DType::BF16))), "l.weight:bf16 l.alpha:f32");
+    let rename = |pattern, new| ConvertOptions::new().rename(pattern, new);
+    for (pattern, new) in [(r"^l\.", "m."), ("_scale$", "_scale_inv")] {
+        assert_eq!(
+            Checkpoint::from_bytes(&convert(&file, rename(pattern, new)))
+                .unwrap()
+                .quantized_weights()
+                .len(),
+            1
         );
     }
-    let mixed =
-        safetensors(&[("w", "BF16", &[32], vec![0; 64]), ("A_log", "F32", &[1], le(&[1_f32]))]);
-    assert!(warnings(&mixed, bf16_options()).contains("\"A_log\""));
-    assert_eq!(warnings(&mixed, bf16_options().keep("A_log")), "");
+    for (pattern, new) in [("weight$", "w"), (r"^l\.weight", "m.weight"), ("alpha", "beta.x")] {
+        refused(&file, rename(pattern, new), "while it is quantised");
+    }
+}
+
+#[test]
+fn no_typed_read_gives_codes_for_values() {
+    let codes = ("l.weight", "F8_E4M3", &[1, 2][..], CODES.to_vec());
+    let file = safetensors(&[codes.clone(), ("l.weight_scale", "F32", &[], le(&[25_000_f32]))]);
+    let (checkpoint, expected) = (Checkpoint::from_bytes(&file).unwrap(), [5e4_f32, -1e5]);
+    assert_eq!(checkpoint.read_vec::<f32>("l.weight").unwrap(), expected);
+    assert_eq!(checkpoint.read_slice::<f32>("l.weight", 1, 1..2).unwrap(), expected[1..]);
+    let part = checkpoint.read_part(&checkpoint.entries()[0], &[], DType::F32).unwrap();
+    assert_eq!(part.bytes(), le(&expected));
+    let mut buffer = [0_f32; 2];
+    checkpoint.read_into("l.weight", &mut buffer).unwrap();
+    assert_eq!(buffer, expected);
+    assert_eq!(checkpoint.stats("l.weight").unwrap().range(), Some(-1e5..=5e4));
+    assert_eq!(checkpoint.view("l.weight").unwrap().bytes(), CODES);
+    assert_eq!(checkpoint.read("l.weight").unwrap().bytes(), CODES);
+    assert_fails(checkpoint.read_vec::<i32>("l.weight"), ErrorKind::Scale, "it is quantised");
+    assert_fails(checkpoint.read_decoded::<f16>("l.weight"), ErrorKind::OutOfRange, "index 1");
+
+    let plain = safetensors(&[("w", "F32", &[2], le(&expected))]);
+    assert_fails(
+        Checkpoint::from_bytes(&plain).unwrap().read_vec::<f16>("w"),
+        ErrorKind::OutOfRange,
+        "index 1",
+    );
+    let lenient = OpenOptions::new().overflow(Overflow::Saturate).open_bytes(&plain).unwrap();
+    assert_eq!(lenient.read_vec::<f16>("w").unwrap()[1], f16::MIN);
+
+    let bare = described(&json!({ "quant_method": "fp8" }), &[codes]);
+    assert_fails(
+        Checkpoint::from_bytes(&bare).unwrap().read_decoded::<f32>("l.weight"),
+        ErrorKind::Scale,
+        "no scale",
+    );
+    refused(&bare, bf16_options(), "no scale");
 }
 
 #[test]
@@ -167,7 +218,7 @@ fn decoding_follows_the_overflow_policy_and_counts_its_losses() {
         ("l.weight", "F8_E4M3", &[2, 2], [CODES, CODES].concat()),
         ("l.weight_scale", "F32", &[2, 1], le(&[1e-9_f32, 20000.0])),
     ]);
-    let options = decoding().to(DType::F16);
+    let options = decoding().to(DType::F16).overflow(Overflow::Native);
     let error = try_convert(&file, options.clone().overflow(Overflow::Error), Format::Safetensors)
         .unwrap_err();
     assert_eq!(

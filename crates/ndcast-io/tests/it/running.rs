@@ -57,7 +57,8 @@ fn an_exact_conversion_fails_on_the_first_change() {
 
 #[test]
 fn the_rounding_mode_reaches_the_cast() {
-    let (file, options) = (vector(&[1.5, 2.5, -2.7]), ConvertOptions::new().to(DType::I8));
+    let (file, options) =
+        (vector(&[1.5, 2.5, -2.7]), ConvertOptions::new().to(DType::I8).cast("w"));
     assert_eq!(unframed(&convert(&file, options.clone())).1, le(&[1_i8, 2, -2]));
     assert_eq!(
         unframed(&convert(&file, options.rounding(Rounding::NearestEven))).1,
@@ -75,7 +76,11 @@ fn every_thread_count_gives_the_same_bytes_and_the_same_error() {
     let file = vector(&values);
     let checkpoint = Checkpoint::from_bytes(&file).unwrap();
     for threads in [0, 1, 2, 7, 1000] {
-        let options = ConvertOptions::new().to(DType::U8).threads(threads);
+        let options = ConvertOptions::new()
+            .to(DType::U8)
+            .cast("w")
+            .overflow(Overflow::Native)
+            .threads(threads);
         let (output, report) =
             options.plan(&checkpoint, Format::Safetensors).unwrap().to_vec().unwrap();
         assert!(unframed(&output).1 == expected);
@@ -88,7 +93,7 @@ fn every_thread_count_gives_the_same_bytes_and_the_same_error() {
 #[test]
 fn four_bit_elements_split_evenly_between_blocks() {
     let values: Vec<f32> = [0.5, -6.0, 2.0].into_iter().cycle().take(MANY).collect();
-    let narrow = convert(&vector(&values), ConvertOptions::new().to(DType::F4E2M1));
+    let narrow = convert(&vector(&values), ConvertOptions::new().to(DType::F4E2M1).cast("w"));
     assert!(unframed(&narrow).1.iter().eq([0xf1, 0x14, 0x4f].iter().cycle().take(MANY / 2)));
     assert!(unframed(&convert(&narrow, ConvertOptions::new().to(DType::F32))).1 == le(&values));
 }
@@ -221,7 +226,7 @@ fn a_sink_that_fills_up_anywhere_is_an_error() {
 
 #[test]
 #[cfg(unix)]
-fn a_replaced_file_keeps_its_permissions_and_its_links() {
+fn a_replaced_file_keeps_its_permissions_and_a_link_is_replaced() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let folder = tempfile::tempdir().unwrap();
@@ -238,7 +243,9 @@ fn a_replaced_file_keeps_its_permissions_and_its_links() {
     let plan = ConvertOptions::new().overwrite(true).plan(&checkpoint, Format::Npy).unwrap();
     plan.save(&link).unwrap();
     plan.save(&new).unwrap();
-    assert!(link.is_symlink());
+    assert!(!link.is_symlink());
+    assert_eq!(fs::read(&real).unwrap(), b"old");
+    plan.save(&real).unwrap();
     assert_eq!(fs::read(&real).unwrap(), fs::read(&new).unwrap());
     assert_eq!((mode(&real), mode(&new)), (0o640, ordinary));
 }

@@ -49,7 +49,8 @@ fn four_bit_shapes_count_values() {
 
     assert_refused(&one("F4", "[3]", "[0,2]", &[0; 2]), ErrorKind::Malformed, "odd number");
     let odd = safetensors(&[("w", "F32", &[3], le(&[1_f32; 3]))]);
-    let result = try_convert(&odd, ConvertOptions::new().to(DType::F4E2M1), Format::Safetensors);
+    let result =
+        try_convert(&odd, ConvertOptions::new().to(DType::F4E2M1).cast("w"), Format::Safetensors);
     assert_fails(result, ErrorKind::Unsupported, "even number");
 }
 

@@ -55,7 +55,8 @@ fn save(input: &Path, options: ConvertOptions, output: &Path) -> Result<Report, 
     let checkpoint = Checkpoint::open(input)?;
     let plan = options.plan(&checkpoint, Format::for_output(output, None)?)?;
     let report = plan.save(output)?;
-    assert_eq!(plan.output_len(), Some(report.output_len()));
+    // A plan for a whole model is made again if it is saved as an index.
+    assert!(!output.is_dir() || plan.output_len() == Some(report.output_len()));
     Ok(report)
 }
 
@@ -76,7 +77,7 @@ fn shards_merge_into_a_file() {
         describe(&Checkpoint::open(folder.path().join(INDEX)).unwrap()).unwrap()
     );
     assert_eq!(Checkpoint::from_bytes(&merged).unwrap().metadata().len(), 2);
-    assert!(plan.warnings()[0].to_string().contains(r#"["by"]"#));
+    assert!(plan.notes()[0].contains(r#"["by"]"#));
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn each_shard_becomes_one_of_the_same_name_under_a_true_index() {
     assert_eq!(dtypes(&second), "l.weight_scale:f32 b:bf16");
     assert_eq!(
         Checkpoint::from_bytes(&second).unwrap().metadata().keys().collect::<Vec<_>>(),
-        ["part"]
+        ["format", "part"]
     );
     let metadata = json!({ "total_size": 10, "total_parameters": 5, "by": ["x"] });
     assert_eq!(
@@ -151,11 +152,7 @@ fn a_scale_in_another_shard_still_counts() {
     let whole = Checkpoint::open(folder.path()).unwrap();
     assert_fails(widen.plan(&whole, Format::SafetensorsShards), ErrorKind::Scale, "l.weight_scale");
     let part = Checkpoint::open(folder.path().join("1-of-2.safetensors")).unwrap();
-    assert!(
-        widen.plan(&part, Format::Safetensors).unwrap().warnings()[0]
-            .to_string()
-            .contains("another shard")
-    );
+    assert_fails(widen.plan(&part, Format::Safetensors), ErrorKind::Incomplete, "another shard");
 }
 
 #[test]
@@ -212,7 +209,7 @@ fn an_index_may_have_a_bom_and_crlf() {
 fn a_folder_must_say_which_file_is_meant() {
     let folder = sharded();
     fs::remove_file(folder.path().join(INDEX)).unwrap();
-    assert_fails(Checkpoint::open(folder.path()), ErrorKind::Unsupported, "name the file");
+    assert_fails(Checkpoint::open(folder.path()), ErrorKind::Ambiguous, "name the file");
     fs::remove_file(folder.path().join("1-of-2.safetensors")).unwrap();
     assert_eq!(Checkpoint::open(folder.path()).unwrap().format(), Some(Format::Safetensors));
     fs::remove_file(folder.path().join("2-of-2.safetensors")).unwrap();

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ndcast_io::{Checkpoint, ConvertOptions, Error, Format, Model, Report};
+use ndcast_io::{Checkpoint, ConvertOptions, Error, Format, Model};
 use serde_json::json;
 
+use crate::layouts::told;
 use crate::support::{le, safetensors};
 
 pub(crate) struct Tree(tempfile::TempDir);
@@ -94,7 +95,8 @@ impl Tree {
         options: ConvertOptions,
     ) -> Result<String, Error> {
         let (checkpoint, output) = (Checkpoint::open(self.path(input))?, self.path(output));
-        options.plan(&checkpoint, Format::for_output(&output, None)?)?.save(output).map(warnings)
+        let plan = options.plan(&checkpoint, Format::for_output(&output, None)?)?;
+        plan.save(output).map(|_| told(&plan))
     }
 
     pub(crate) fn convert_model(
@@ -103,10 +105,8 @@ impl Tree {
         output: &str,
         options: ConvertOptions,
     ) -> Result<String, Error> {
-        options.plan_model(&Model::open(self.path(input))?)?.save(self.path(output)).map(warnings)
+        let model = Model::open(self.path(input))?;
+        let plan = options.plan_model(&model)?;
+        plan.save(self.path(output)).map(|_| told(&plan))
     }
-}
-
-fn warnings(report: Report) -> String {
-    report.warnings().iter().map(|warning| format!("{warning}\n")).collect()
 }

@@ -6,14 +6,14 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use ndcast::Overflow;
-use ndcast::io::{Checkpoint, CompareOptions, Comparison};
+use ndcast::io::{CompareOptions, Comparison};
 
 use self::findings::Findings;
 use crate::args::{Named, Opening, Picking};
 use crate::console::Console;
 use crate::failure::{Failure, Outcome};
 use crate::progress;
-use crate::text::quoted;
+use crate::text::{pattern_for, quoted};
 
 /// Compare the values in two files, of any formats and dtypes
 ///
@@ -22,12 +22,12 @@ use crate::text::quoted;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ndcast compare model.params model-bf16.safetensors --exact-cast
-  ndcast compare llama/ llama-fp8/ --dequantize --rms 0.04")]
+  ndcast compare llama/ llama-fp8/ --rms 0.04")]
 pub(crate) struct Args {
-    /// The first file
+    /// The first file or folder
     a: PathBuf,
 
-    /// The second file
+    /// The second file or folder
     b: PathBuf,
 
     /// The absolute tolerance
@@ -51,7 +51,7 @@ pub(crate) struct Args {
     #[arg(value_parser = Named::new(Overflow::ALL, Overflow::name))]
     overflow: Option<Overflow>,
 
-    /// Decode quantised weights first
+    /// Decode even the weights that both sides hold in one scheme
     #[arg(long)]
     dequantize: bool,
 
@@ -72,9 +72,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
-        let (a, b) = (self.opening.open(&self.a, console)?, self.opening.open(&self.b, console)?);
+        // Beside one file, a folder stands for its main checkpoint.
+        let open =
+            |path| self.opening.open_input(path, self.a.is_dir() && self.b.is_dir(), console);
+        let (a, b) = (open(&self.a)?, open(&self.b)?);
         let bar = progress::bar();
-        let comparison = self.options().compare_with_progress(&a, &b, move |progress| {
+        let comparison = self.options().compare_parts(&a.parts(), &b.parts(), move |progress| {
             bar.set_length(progress.total());
             bar.set_position(progress.done());
             ControlFlow::Continue(())
@@ -83,7 +86,7 @@ impl Args {
         if comparison.is_equal() {
             return Ok(());
         }
-        self.give_hints(&comparison, [&a, &b], console);
+        give_hints(&comparison, console);
         Err(Failure::Difference)
     }
 
@@ -100,34 +103,16 @@ impl Args {
         renames
             .fold(options, |options, [pattern, replacement]| options.rename(pattern, replacement))
     }
+}
 
-    fn give_hints(
-        &self,
-        comparison: &Comparison<'_>,
-        sides: [&Checkpoint<'_>; 2],
-        console: &Console,
-    ) {
-        if comparison.tensors().iter().all(|tensor| tensor.a().is_none() || tensor.b().is_none()) {
-            let advice = comparison.differing_prefixes().map(|[a, b]| {
-                let (old, new) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-                let escape = |character: char| {
-                    if r"\.+*?()|[]{}^$".contains(character) {
-                        format!("\\{character}")
-                    } else {
-                        character.into()
-                    }
-                };
-                let pattern = format!("^{}", String::from_iter(old.chars().map(escape)));
-                format!(
-                    "; the prefix {old:?} differs, so try --rename {} {}",
-                    quoted(&pattern),
-                    quoted(&new.replace('$', "$$"))
-                )
-            });
-            console.tell("hint", format_args!("no names match{}", advice.unwrap_or_default()));
-        }
-        if !self.dequantize && sides.iter().any(|side| !side.quantized_weights().is_empty()) {
-            console.tell("hint", "some weights are quantised; --dequantize compares their values");
-        }
+fn give_hints(comparison: &Comparison<'_>, console: &Console) {
+    if comparison.tensors().iter().all(|tensor| tensor.a().is_none() || tensor.b().is_none()) {
+        let advice = comparison.differing_prefixes().map(|[a, b]| {
+            let (old, new) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+            let (pattern, new) =
+                (quoted(&format!("^{}", pattern_for(old))), quoted(&new.replace('$', "$$")));
+            format!("; the prefix {old:?} differs, so try --rename {pattern} {new}")
+        });
+        console.tell("hint", format_args!("no names match{}", advice.unwrap_or_default()));
     }
 }

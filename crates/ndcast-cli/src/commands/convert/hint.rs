@@ -5,19 +5,21 @@ use ndcast::dtype::Kind;
 use ndcast::io::{Checkpoint, Error, ErrorKind};
 
 use super::Args;
-use crate::text::quoted;
+use crate::text::{flag, glob_for, is_control, pattern_for, quoted};
 
 pub(super) fn for_error(
     error: &Error,
     checkpoints: &[&Checkpoint<'_>],
     args: &Args,
 ) -> Option<String> {
-    let name = error.tensor().map(quoted);
+    let name = error.tensor().map(glob_for);
+    let [keep, drop, cast] =
+        ["keep", "drop", "cast"].map(|it| flag(it, name.as_deref().unwrap_or_default()));
     let is_lossy = args.compress.is_some_and(|algorithm| algorithm.is_lossy() == Some(true));
-    let is_quantized = || {
-        let mut weights = checkpoints.iter().flat_map(|checkpoint| checkpoint.quantized_weights());
-        weights.any(|weight| Some(weight.name()) == error.tensor() && weight.scheme().is_some())
-    };
+    let mut weights = checkpoints.iter().flat_map(|checkpoint| checkpoint.quantized_weights());
+    let weight = weights
+        .find(|weight| weight.keys().chain([weight.name()]).any(|key| Some(key) == error.tensor()));
+    let is_decodable = weight.is_some_and(|weight| weight.scheme().is_some());
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
@@ -38,30 +40,34 @@ pub(super) fn for_error(
             };
             format!("--compress gzip keeps every value; {way_on}")
         }
-        (ErrorKind::OutOfRange, Some(name)) if !args.exact => {
+        (ErrorKind::OutOfRange, Some(_)) if !args.exact => {
             format!(
-                "--keep {name} leaves this tensor as it is; --overflow saturate clamps such values"
+                "{keep} leaves this tensor as it is; --overflow saturate clamps such values"
             )
         }
-        (ErrorKind::OutOfRange | ErrorKind::Inexact, Some(name)) => {
-            format!("--keep {name} leaves this tensor as it is; without --exact, values may change")
+        (ErrorKind::OutOfRange | ErrorKind::Inexact, Some(_)) => {
+            format!("{keep} leaves this tensor as it is; without --exact, values may change")
         }
-        (ErrorKind::Unconvertible, _) if is_quantized() => return None,
-        (ErrorKind::Unconvertible, Some(name)) => format!("--drop {name} leaves it out"),
-        (ErrorKind::Opaque, Some(name)) => {
+        (ErrorKind::Unconvertible, _) if is_decodable => return None,
+        (ErrorKind::Unconvertible, Some(_)) => format!("{drop} leaves it out"),
+        (ErrorKind::Opaque, Some(_)) => {
             format!(
-                "--assume DTYPE, with a dtype of that width, says what it holds; --drop {name} leaves it out"
+                "--assume DTYPE, with a dtype of that width, says what it holds; {drop} leaves it out"
             )
         }
-        (ErrorKind::Scale, Some(name)) if args.quantize.is_some() && error.index().is_some() => {
-            format!("--keep {name} leaves this tensor as it is")
+        (ErrorKind::Scale, Some(_)) if args.quantize.is_some() && error.index().is_some() => {
+            format!("{keep} leaves this tensor as it is")
         }
-        (ErrorKind::Scale, Some(name)) if args.quantize.is_none() && !args.dequantize => {
+        (ErrorKind::Scale, Some(_)) if weight.is_some_and(|it| it.convention() == "unknown") => {
+            format!("{keep} leaves it as it is; if it has no scale, {cast} casts it")
+        }
+        (ErrorKind::Scale, Some(_)) if weight.is_some() && !is_decodable => format!("{keep} leaves it as it is"),
+        (ErrorKind::Scale, Some(_)) if args.quantize.is_none() && !args.dequantize => {
             format!(
-                "--dequantize decodes the weight; or write it as it is, with --keep {name} and its scale; or --drop both"
+                "--dequantize decodes the weight; or write it as it is, with {keep} and its scale; or --drop both"
             )
         }
-        (ErrorKind::MissingDType, Some(name)) => {
+        (ErrorKind::MissingDType, Some(_)) => {
             let entry =
                 checkpoints.iter().find_map(|checkpoint| checkpoint.entry(error.tensor()?))?;
             let (from, to) = (entry.dtype()?, error.suggested_dtype()?);
@@ -69,10 +75,36 @@ pub(super) fn for_error(
             if is_float && args.cast.is_empty() {
                 format!("try --to {to}")
             } else {
-                format!("--to {to} --cast {name} casts it alone; --drop {name} leaves it out")
+                format!("--to {to} {cast} casts it alone; {drop} leaves it out")
             }
+        }
+        (ErrorKind::Unscaled, _) if args.to.is_some_and(|to| to.kind() == Kind::Float && to.bits() > 8) => {
+            format!("{keep} leaves this tensor as it is; --overflow native lets its values go")
+        }
+        (ErrorKind::Unscaled, _) => {
+            "--quantize SCHEME applies a scale, as in --quantize fp8-channel; --cast '*' casts with none".to_owned()
+        }
+        (ErrorKind::Ambiguous, _) => {
+            choose_a_network(&checkpoints.iter().map(|it| it.networks()).find(|it| it.len() > 1)?)
         }
         (ErrorKind::TensorCount, _) => "--only NAME chooses the tensor".to_owned(),
         _ => return None,
     })
+}
+
+/// The flags that pick each of a training checkpoint's networks.
+pub(crate) fn choose_a_network(networks: &[&str]) -> String {
+    let flags = |key: &&str| {
+        let only = flag("only", &format!("{}.*", glob_for(key)));
+        if key.contains(is_control) {
+            format!(
+                "{only} --rename {} ''",
+                quoted(&format!("^{}", pattern_for(&format!("{key}."))))
+            )
+        } else {
+            format!("{only} {}", flag("strip-prefix", &format!("{key}.")))
+        }
+    };
+    let choices: Vec<_> = networks.iter().take(8).map(flags).collect();
+    format!("pick one network with {} ; --only '*' writes everything", choices.join(" or "))
 }

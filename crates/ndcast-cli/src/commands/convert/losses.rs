@@ -40,7 +40,8 @@ pub(super) fn warn(plan: &Plan<'_>, report: &Report, verbose: bool, console: &Co
         let mut hit: Vec<_> = losers.iter().filter(|loser| lost(loser.losses) > 0).collect();
         worst_first(&mut hit, &lost);
         let count = lost(report.total_losses());
-        if count > 0 {
+        // A few small values always become zero. The summary has the figure.
+        if count > 0 && (fate == "overflowed" || 100 * count >= total) {
             let names = hit.iter().map(|loser| {
                 format!("{:?} ({})", loser.key, share(lost(loser.losses), loser.count))
             });

@@ -13,6 +13,7 @@ use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress, Scheme};
 use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
+pub(crate) use self::hint::choose_a_network;
 use self::summary::Summary;
 use crate::args::{Named, Opening};
 use crate::console::Console;
@@ -27,15 +28,16 @@ use crate::progress;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").args(["to", "quantize"]).multiple(true))]
 #[command(after_help = "Examples:
-  ndcast convert model.safetensors model-bf16.safetensors --to bf16 --keep '*norm*'
+  ndcast convert model/ model-bf16/ --to bf16
+  ndcast convert last.ckpt model.safetensors
   ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
-  ndcast convert llama/ llama-f16/ --whole-model --to f16 --max-shard-size 5GB")]
+  ndcast convert llama/ llama-f16/ --to f16 --max-shard-size 5GB")]
 pub(crate) struct Args {
-    /// A file of any format, or a sharded checkpoint's index or folder
+    /// A file of any format, a sharded checkpoint's index, or a model's folder
     #[arg(value_name = "IN")]
     input: PathBuf,
 
-    /// The file to write; or, for shards, a folder or an .index.json
+    /// The file or the folder to write; or, for shards alone, an .index.json
     #[arg(value_name = "OUT")]
     output: PathBuf,
 
@@ -54,13 +56,17 @@ pub(crate) struct Args {
     #[arg(long, short)]
     verbose: bool,
 
-    /// Replace the output if it exists
+    /// Replace the output if it exists, and a folder's old weights
     #[arg(long, short)]
     force: bool,
 
     /// Cast the float tensors, or those that --cast names, to this dtype
     #[arg(long, value_name = "DTYPE", help_heading = "Casting")]
     to: Option<DType>,
+
+    /// Also cast the floats that the model needs in full precision
+    #[arg(long, help_heading = "Casting")]
+    all_floats: bool,
 
     /// What becomes of a value that its new dtype cannot hold
     #[arg(long, value_name = "POLICY", default_value = "error", help_heading = "Casting")]
@@ -118,7 +124,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "GLOB", help_heading = "Output")]
     transpose: Vec<String>,
 
-    /// Write a folder that loads as it is: every checkpoint, its config and the other files
+    /// Take OUT for a folder, whatever its name
     #[arg(long, help_heading = "Output")]
     whole_model: bool,
 
@@ -163,19 +169,20 @@ impl Args {
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
         let (checkpoint, model);
-        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.is_whole_model() {
+        let output = if self.is_to_a_folder() { self.output.join("") } else { self.output.clone() };
+        let is_whole_model = self.whole_model || (self.input.is_dir() && self.is_to_a_folder());
+        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if is_whole_model {
             model = self.opening.options().open_model(&self.input)?;
-            if self.format().ok() != Some(Format::SafetensorsShards) {
-                return Err(Failure::new("a whole model is written to a folder, as safetensors"));
-            }
-            let checkpoints = model.checkpoints().map(|(_, checkpoint)| checkpoint);
-            (checkpoints.collect(), self.options().plan_model(&model))
+            let plan = Format::for_output(&output, self.format)
+                .and_then(|_| self.options().plan_model(&model));
+            (model.checkpoints().map(|(_, checkpoint)| checkpoint).collect(), plan)
         } else {
             checkpoint = self.opening.options().open(&self.input)?;
-            (
-                vec![&checkpoint],
-                self.format().and_then(|format| self.options().plan(&checkpoint, format)),
-            )
+            let format = match self.format {
+                Some(_) => Format::for_output(&output, self.format),
+                None => checkpoint.output_format(&output),
+            };
+            (vec![&checkpoint], format.and_then(|format| self.options().plan(&checkpoint, format)))
         };
         let failed = |error: Error| {
             let hint = hint::for_error(&error, &checkpoints, self);
@@ -185,6 +192,7 @@ impl Args {
         for warning in plan.warnings() {
             console.warn(warning);
         }
+        plan.notes().iter().for_each(|note| console.tell("note", note));
         if self.dry_run {
             return console.answer(&Summary::new(&self.output, &plan, None));
         }
@@ -196,43 +204,28 @@ impl Args {
             if interrupt.is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         interrupt.defer();
-        let report = plan.save(&self.output);
+        let report = plan.save(&output);
         bar.finish_and_clear();
         let report = report.map_err(failed)?;
-        for warning in &report.warnings()[plan.warnings().len()..] {
-            console.warn(warning);
-        }
         losses::warn(&plan, &report, self.verbose, console);
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
     }
 
-    /// From a folder to a folder, a scaled cast must change the config too.
-    fn is_whole_model(&self) -> bool {
-        self.whole_model
-            || (self.scales_a_folder() && self.format().ok() == Some(Format::SafetensorsShards))
-    }
-
-    fn scales_a_folder(&self) -> bool {
-        let is_scaled = self.dequantize || self.quantize.is_some();
-        let names_a_file = !self.output.is_dir()
-            && (self.format.is_some() || Format::from_path(&self.output).is_some());
-        is_scaled && self.input.is_dir() && !names_a_file
-    }
-
-    /// With flags that only make sense for a folder, a new one's name needs no `/`.
-    fn format(&self) -> Result<Format, Error> {
-        let wants_folder =
-            self.whole_model || self.max_shard_size.is_some() || self.scales_a_folder();
-        if wants_folder && Format::from_path(&self.output).is_none() {
-            return Format::for_output(self.output.join(""), self.format);
-        }
-        Format::for_output(&self.output, self.format)
+    /// Whether the output is a folder. With a model or shards to write, a new one's name needs no `/`.
+    fn is_to_a_folder(&self) -> bool {
+        let names_a_file = Format::is_file_name(&self.output)
+            || (self.format.is_some_and(|it| it != Format::SafetensorsShards)
+                && !self.output.is_dir());
+        let wants_folder = self.input.is_dir() || self.max_shard_size.is_some();
+        let ends_as_folder = self.output.to_string_lossy().ends_with(std::path::is_separator);
+        self.whole_model || ends_as_folder || (wants_folder && !names_a_file)
     }
 
     fn options(&self) -> ConvertOptions {
         let mut options = ConvertOptions::new()
             .overflow(self.overflow)
             .exact(self.exact)
+            .all_floats(self.all_floats)
             .dequantize(self.dequantize)
             .threads(self.threads.unwrap_or(0))
             .overwrite(self.force);
@@ -253,6 +246,7 @@ impl Args {
         }
         if Format::from_path(&self.output) == Some(Format::SafetensorsShards)
             && !self.output.is_dir()
+            && !self.is_to_a_folder()
         {
             options =
                 options.index_name(self.output.file_name().unwrap_or_default().to_string_lossy());

@@ -5,13 +5,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use indicatif::HumanCount;
 use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report, Scheme};
 use ndcast::{Backend, DType};
 use serde::{Serialize, Serializer};
 
 use crate::console::Answer;
+use crate::names;
 use crate::table::{self, Table};
-use crate::text::{counted, printable, size};
+use crate::text::{counted, printable, size, some_of};
 
 #[derive(Serialize)]
 pub(super) struct Summary<'p, 'a> {
@@ -21,13 +23,14 @@ pub(super) struct Summary<'p, 'a> {
     bytes: Option<u64>,
     backend: &'static str,
     warnings: Vec<String>,
+    notes: &'p [String],
     dropped: Vec<&'p str>,
     tensors: Tensors<'p, 'a>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+
     files: Vec<File<'p>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+
     left_out: Vec<Cow<'p, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     relative_rms_error: Option<f64>,
     #[serde(skip)]
     elapsed: Duration,
@@ -50,15 +53,15 @@ struct Tensor<'p> {
     bytes: u64,
     overflowed: Option<u64>,
     vanished: Option<u64>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    full_precision: bool,
     transposed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     file: Option<Cow<'p, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     decoded_from: Option<&'p str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     scheme: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     relative_rms_error: Option<f64>,
 }
 
@@ -95,6 +98,7 @@ impl<'p, 'a> Summary<'p, 'a> {
                 .iter()
                 .map(ToString::to_string)
                 .collect(),
+            notes: plan.notes(),
             dropped: plan.dropped().map(Entry::key).collect(),
             tensors: Tensors { plan, report },
             files: plan.files().filter_map(file).collect(),
@@ -126,6 +130,7 @@ impl<'p> Tensors<'p, '_> {
                 bytes: planned.storage_len(),
                 overflowed: losses.map(|losses| losses.overflowed()),
                 vanished: losses.map(|losses| losses.vanished()),
+                full_precision: planned.keeps_full_precision(),
                 transposed: planned.is_transposed(),
                 file: named(planned.file()),
                 decoded_from: planned.is_decoded().then(|| source.type_name()),
@@ -156,6 +161,7 @@ impl Tensor<'_> {
             }
             true if from == to => format!("compress {from}"),
             true => format!("cast {from} to {to}"),
+            false if self.full_precision => format!("keep {from}, for the model"),
             false => format!("keep {from}"),
         };
         let action = if self.transposed { format!("{action}, transpose") } else { action };
@@ -171,6 +177,24 @@ impl Tensor<'_> {
 }
 
 impl Summary<'_, '_> {
+    /// What the model needs in full precision.
+    fn write_kept(&self, out: &mut dyn Write) -> io::Result<()> {
+        let kept = self.tensors.iter().filter(|tensor| tensor.full_precision);
+        let groups = names::arrange(kept, true, |tensor| tensor.key, |_| ());
+        let count: usize = groups.iter().map(Vec::len).sum();
+        if count == 0 {
+            return Ok(());
+        }
+        let folded =
+            groups.iter().map(|group| names::folded(group.iter().map(|tensor| tensor.key)));
+        let (tensors, names) = (counted(count, "tensor"), some_of(folded, 4));
+        writeln!(
+            out,
+            "Kept {tensors} in full precision, unlike --all-floats: {}",
+            printable(&names)
+        )
+    }
+
     /// What quantising cost, in all and in the worst weights.
     fn write_errors(&self, out: &mut dyn Write) -> io::Result<()> {
         let Some(total) = self.relative_rms_error else { return Ok(()) };
@@ -200,6 +224,14 @@ impl Answer for Summary<'_, '_> {
         if !self.dropped.is_empty() {
             tensors += &format!(", {} dropped", self.dropped.len());
         }
+        let vanished: u64 = self.tensors.iter().filter_map(|tensor| tensor.vanished).sum();
+        if vanished > 0 {
+            let cast = self.tensors.iter().filter(|tensor| tensor.cast);
+            let values: u64 =
+                cast.map(|tensor| tensor.shape.iter().product::<usize>() as u64).sum();
+            tensors +=
+                &format!("; {} of {} values became zero", HumanCount(vanished), HumanCount(values));
+        }
         tensors.push(')');
         if self.files.len() > 1 {
             tensors += &format!(", {}", counted(self.files.len(), "file"));
@@ -207,6 +239,7 @@ impl Answer for Summary<'_, '_> {
         if !self.dry_run {
             let (size, seconds) =
                 (size(self.bytes.unwrap_or_default()), self.elapsed.as_secs_f64());
+            self.write_kept(out)?;
             self.write_errors(out)?;
             return writeln!(
                 out,

@@ -5,11 +5,12 @@ use ndcast::io::{Format, QuantizedWeight, Stats};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::Listing;
+use super::{Listings, bytes, totals};
 use crate::text::Number;
 
 #[derive(Serialize)]
 struct Tensor<'c> {
+    part: &'c str,
     key: &'c str,
     name: Option<&'c str>,
     dtype: Option<&'static str>,
@@ -43,6 +44,7 @@ struct Bin {
 
 #[derive(Serialize)]
 struct Weight<'c> {
+    part: &'c str,
     name: &'c str,
     convention: &'c str,
     scheme: Option<&'c str>,
@@ -61,17 +63,26 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Each<I> {
     }
 }
 
-impl Serialize for Listing<'_> {
+impl Serialize for Listings<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let checkpoint = self.checkpoint;
-        let tensors = self.tensors.iter().map(|tensor| Tensor {
+        let (listings, checkpoint) = (self.0.iter(), self.0[0].checkpoint);
+        let listed = listings.clone().flat_map(|listing| &listing.tensors);
+        let tensors = listings
+            .clone()
+            .flat_map(|listing| listing.tensors.iter().map(move |it| (listing, it)));
+        let weights = listings
+            .clone()
+            .flat_map(|listing| listing.weights.iter().map(|it| weight(&listing.part, it)));
+        let warnings = listings.flat_map(|listing| listing.checkpoint.warnings());
+        let tensors = tensors.map(|(listing, tensor)| Tensor {
+            part: &listing.part,
             key: tensor.entry.key(),
             name: tensor.entry.name(),
             dtype: tensor.entry.dtype().map(DType::name),
             type_name: tensor.entry.type_name(),
             shape: tensor.entry.shape().extents(),
             bytes: tensor.bytes(),
-            shard: checkpoint.shard_of(tensor.entry),
+            shard: listing.checkpoint.shard_of(tensor.entry),
             compression: tensor.entry.compression(),
             unconvertible: tensor.entry.unconvertible(),
             stats: tensor.stats.as_deref().map(values),
@@ -79,21 +90,20 @@ impl Serialize for Listing<'_> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("format", &checkpoint.format().map(Format::name))?;
         map.serialize_entry("version", &checkpoint.version())?;
-        map.serialize_entry("bytes", &self.bytes())?;
+        map.serialize_entry("bytes", &bytes(listed.clone()))?;
         map.serialize_entry("metadata", checkpoint.metadata())?;
-        map.serialize_entry(
-            "warnings",
-            &Each(checkpoint.warnings().iter().map(ToString::to_string)),
-        )?;
+        map.serialize_entry("warnings", &Each(warnings.map(ToString::to_string)))?;
+        map.serialize_entry("networks", &checkpoint.networks())?;
         map.serialize_entry("tensors", &Each(tensors))?;
-        map.serialize_entry("dtypes", &self.totals())?;
-        map.serialize_entry("quantized", &Each(self.weights.iter().copied().map(weight)))?;
+        map.serialize_entry("dtypes", &totals(listed))?;
+        map.serialize_entry("quantized", &Each(weights))?;
         map.end()
     }
 }
 
-fn weight(weight: &QuantizedWeight) -> Weight<'_> {
+fn weight<'c>(part: &'c str, weight: &'c QuantizedWeight) -> Weight<'c> {
     Weight {
+        part,
         name: weight.name(),
         convention: weight.convention(),
         scheme: weight.scheme(),

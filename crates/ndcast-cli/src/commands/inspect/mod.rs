@@ -1,12 +1,13 @@
 //! `ndcast inspect`.
 
 mod json;
-mod names;
+
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::ptr;
 
 use ndcast::io::{Checkpoint, Entry, Error, QuantizedWeight, Stats};
 use serde::Serialize;
@@ -22,7 +23,7 @@ use crate::progress;
     after_help = "Example:\n  ndcast inspect model.safetensors --stats --fold --drop '*norm*'"
 )]
 pub(crate) struct Args {
-    /// A file of any format, or a sharded checkpoint's index or folder
+    /// A file of any format, a sharded checkpoint's index, or a model's folder
     file: PathBuf,
 
     /// Also read the values: range, NaNs, infinities, magnitudes, and narrower dtypes that fit
@@ -44,7 +45,12 @@ pub(crate) struct Args {
     opening: Opening,
 }
 
+/// A listing for each checkpoint that has a tensor to list, or else for the first.
+struct Listings<'c>(Vec<Listing<'c>>);
+
 struct Listing<'c> {
+    /// The checkpoint's name within its model.
+    part: String,
     checkpoint: &'c Checkpoint<'c>,
     tensors: Vec<Listed<'c>>,
     /// The weights that some of the tensors hold or stand for.
@@ -68,22 +74,46 @@ struct Total {
 
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
-        let checkpoint = self.opening.open(&self.file, console)?;
-        let entries = if self.dequantize {
+        let input = self.opening.open_input(&self.file, self.file.is_dir(), console)?;
+        let parts = input.parts();
+        let all = parts.iter().flat_map(|(_, checkpoint)| self.entries(checkpoint));
+        let picked: HashSet<_> =
+            self.picking.filter().apply(all)?.into_iter().map(ptr::from_ref).collect();
+        let mut listings = Vec::new();
+        for (part, checkpoint) in parts {
+            let mut entries = self.entries(checkpoint);
+            entries.retain(|&entry| picked.contains(&ptr::from_ref(entry)));
+            if !entries.is_empty() || (picked.is_empty() && listings.is_empty()) {
+                listings.push(self.list(part, checkpoint, &entries)?);
+            }
+        }
+        console.answer(&Listings(listings))
+    }
+
+    fn entries<'c>(&self, checkpoint: &'c Checkpoint<'_>) -> Vec<&'c Entry> {
+        if self.dequantize {
             checkpoint.decoded_entries()
         } else {
             checkpoint.entries().iter().collect()
-        };
-        let entries = self.picking.filter().apply(entries)?;
+        }
+    }
+
+    fn list<'c>(
+        &self,
+        part: String,
+        checkpoint: &'c Checkpoint<'c>,
+        entries: &[&'c Entry],
+    ) -> Result<Listing<'c>, Error> {
         let mut keys: Vec<_> = entries.iter().map(|entry| entry.key()).collect();
         keys.sort_unstable();
         let is_listed = |weight: &&QuantizedWeight| {
             weight.keys().chain([weight.name()]).any(|key| keys.binary_search(&key).is_ok())
         };
-        console.answer(&Listing {
-            checkpoint: &checkpoint,
+        Ok(Listing {
+            part,
+            checkpoint,
             weights: checkpoint.quantized_weights().iter().filter(is_listed).collect(),
-            tensors: self.read(&checkpoint, &entries)?,
+            tensors: self.read(checkpoint, entries)?,
             has_stats: self.stats,
             is_folded: self.fold,
         })
@@ -97,8 +127,15 @@ impl Args {
         let (bar, mut done) = (self.stats.then(progress::bar), 0);
         let total = entries.iter().filter_map(|entry| entry.storage_len()).sum();
         let mut tensors = Vec::with_capacity(entries.len());
+        // The statistics of codes are those of the values that they stand for.
+        let undecodable =
+            checkpoint.quantized_weights().iter().filter(|it| it.undecodable().is_some());
+        let unreadable: HashSet<_> =
+            undecodable.filter_map(|weight| weight.keys().next()).collect();
+        let has_values =
+            |entry: &Entry| entry.dtype().is_some() && !unreadable.contains(entry.key());
         for &entry in entries {
-            let stats = bar.as_ref().filter(|_| entry.dtype().is_some()).map(|bar| {
+            let stats = bar.as_ref().filter(|_| has_values(entry)).map(|bar| {
                 checkpoint.stats_with_progress(entry, |progress| {
                     bar.set_length(total);
                     bar.set_position(done + progress.done());
@@ -122,22 +159,19 @@ impl<'c> Listed<'c> {
     }
 }
 
-impl<'c> Listing<'c> {
-    fn bytes(&self) -> u64 {
-        self.tensors.iter().filter_map(Listed::bytes).fold(0, u64::saturating_add)
-    }
+fn bytes<'l>(tensors: impl IntoIterator<Item = &'l Listed<'l>>) -> u64 {
+    tensors.into_iter().filter_map(Listed::bytes).fold(0, u64::saturating_add)
+}
 
-    fn totals(&self) -> BTreeMap<&'c str, Total> {
-        let mut totals = BTreeMap::<_, Total>::new();
-        for (tensor, bytes) in
-            self.tensors.iter().filter_map(|tensor| Some((tensor, tensor.bytes()?)))
-        {
-            let total = totals.entry(tensor.dtype()).or_default();
-            total.tensors += 1;
-            total.parameters =
-                total.parameters.saturating_add(tensor.entry.shape().element_count() as u64);
-            total.bytes = total.bytes.saturating_add(bytes);
-        }
-        totals
+fn totals<'l>(tensors: impl IntoIterator<Item = &'l Listed<'l>>) -> BTreeMap<&'l str, Total> {
+    let mut totals = BTreeMap::<_, Total>::new();
+    for (tensor, bytes) in tensors.into_iter().filter_map(|tensor| Some((tensor, tensor.bytes()?)))
+    {
+        let total = totals.entry(tensor.dtype()).or_default();
+        total.tensors += 1;
+        total.parameters =
+            total.parameters.saturating_add(tensor.entry.shape().element_count() as u64);
+        total.bytes = total.bytes.saturating_add(bytes);
     }
+    totals
 }

@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use console::style;
 use ndcast::io::{Format, Stats};
 
-use super::{Listed, Listing, json, names};
+use super::{Listed, Listing, Listings, bytes, json, totals};
+use crate::commands::convert::choose_a_network;
 use crate::console::Answer;
+use crate::names;
 use crate::table::{self, Row, Table, terminal_width};
 use crate::text::{counted, joined, printable, size, some_of};
 
@@ -19,7 +21,22 @@ FITS: the narrowest dtype in which no value overflows or becomes zero; with =,
 the narrowest in which none changes. A model may still suffer in one that fits:
 one norm that fitted f4e2m1 raised a model's perplexity by a quarter.";
 
-impl Answer for Listing<'_> {
+impl Answer for Listings<'_> {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (position, listing) in self.0.iter().enumerate() {
+            if position > 0 {
+                writeln!(out)?;
+            }
+            if !listing.part.is_empty() {
+                write!(out, "{}: ", style(printable(&listing.part)).bold())?;
+            }
+            listing.write_text(out)?;
+        }
+        Ok(())
+    }
+}
+
+impl Listing<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         self.write_header(out)?;
         if self.tensors.is_empty() {
@@ -56,7 +73,7 @@ impl Answer for Listing<'_> {
         self.write_weights(out)?;
 
         writeln!(out)?;
-        let totals = self.totals();
+        let totals = totals(&self.tensors);
         let rows = totals.iter().map(|(&dtype, total)| {
             [
                 dtype.to_owned(),
@@ -71,11 +88,19 @@ impl Answer for Listing<'_> {
         {
             writeln!(out, "\n--layers gives each layer's parameters in place of coefficients.")?;
         }
+        match self.checkpoint.networks()[..] {
+            [] => {}
+            [only] => writeln!(
+                out,
+                "\nA training checkpoint: convert writes the network under {only:?}."
+            )?,
+            ref several => {
+                writeln!(out, "\nA training checkpoint: {}", printable(&choose_a_network(several)))?
+            }
+        }
         if self.has_stats { self.write_oddities(out) } else { Ok(()) }
     }
-}
 
-impl Listing<'_> {
     fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
         let checkpoint = self.checkpoint;
         let version = checkpoint
@@ -87,7 +112,7 @@ impl Listing<'_> {
             out,
             "{format}{version}: {}, {}",
             counted(self.tensors.len(), "tensor"),
-            size(self.bytes())
+            size(bytes(&self.tensors))
         )?;
         // A value can be a whole model's configuration.
         let width = terminal_width().map_or(WIDTH, |width| width.min(WIDTH));
@@ -135,7 +160,7 @@ impl Listing<'_> {
         let (blocks, scaled): (Vec<&ndcast::io::QuantizedWeight>, Vec<_>) = self
             .weights
             .iter()
-            .partition(|weight| weight.keys().len() == 1 && weight.scheme().is_some());
+            .partition(|weight| weight.convention() == "GGUF" && weight.scheme().is_some());
         if !blocks.is_empty() {
             writeln!(
                 out,

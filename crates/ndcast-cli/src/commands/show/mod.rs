@@ -8,7 +8,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use console::style;
-use ndcast::io::{Checkpoint, Entry};
+use ndcast::DType;
+use ndcast::dtype::Kind;
+use ndcast::io::{Checkpoint, Entry, QuantizedWeight};
 use serde::Serialize;
 
 use self::grid::Grid;
@@ -58,19 +60,29 @@ struct Shown<'c> {
 impl Args {
     pub(crate) fn run(self, console: &Console) -> Outcome {
         let checkpoint = self.opening.open(&self.file, console)?;
-        let entry = self.find(&checkpoint)?;
-        let holds =
-            |weight: &&ndcast::io::QuantizedWeight| weight.keys().next() == Some(entry.key());
-        if let (false, Some(weight)) =
-            (self.dequantize, checkpoint.quantized_weights().iter().find(holds))
+        let mut entry = self.find(&checkpoint)?;
+        let holds = |weight: &&QuantizedWeight| weight.keys().next() == Some(entry.key());
+        if let Some(weight) =
+            checkpoint.quantized_weights().iter().find(holds).filter(|_| !self.dequantize)
         {
-            console.tell(
-                "hint",
-                format_args!(
-                    "these are codes; --dequantize shows the values of {:?}",
-                    weight.name()
-                ),
-            );
+            // Codes are read only as their own dtype. Four bits, or a wide float that holds packed
+            // bytes, could only be read as a float, which means the values.
+            let is_codes = |dtype: DType| {
+                dtype.bits() == 8 || (dtype.bits() > 8 && dtype.kind() != Kind::Float)
+            };
+            if entry.dtype().is_some_and(is_codes) {
+                let name = weight.name();
+                console.tell(
+                    "hint",
+                    format_args!("these are codes; --dequantize shows the values of {name:?}"),
+                );
+            } else {
+                entry = checkpoint
+                    .decoded_entries()
+                    .into_iter()
+                    .find(|it| it.key() == weight.name())
+                    .unwrap_or(entry);
+            }
         }
         let axes =
             self.slice.clone().unwrap_or_default().resolve(entry.shape()).map_err(Failure::new)?;

@@ -85,17 +85,20 @@ impl<'s> Decoded<'s> {
             let Numbers(dtype, bytes) = self.read_scales(&window, &pool)?;
             let wide = recast(&bytes, [dtype, DType::F64], window.count(), &pool)?;
             all.extend(
-                wide.as_chunks().0.iter().map(|&bytes| f64::from_ne_bytes(bytes) * self.global()),
+                wide.as_chunks()
+                    .0
+                    .iter()
+                    .map(|&bytes| f64::from_ne_bytes(bytes) * self.global(window.plane)),
             );
         }
         Ok(all)
     }
 
-    fn global(&self) -> f64 {
-        match self.decoding.global {
+    fn global(&self, plane: usize) -> f64 {
+        match &self.decoding.global {
             Global::None => 1.0,
-            Global::Multiplier(multiplier) => multiplier.into(),
-            Global::Divisor(divisor) => 1.0 / f64::from(divisor),
+            Global::Multipliers(all) => all[plane % all.len()].into(),
+            Global::Divisor(divisor) => 1.0 / f64::from(*divisor),
         }
     }
 
@@ -177,7 +180,9 @@ impl<'s> Decoded<'s> {
             scales = biases.as_ref().map_or(Ok(scales), |biases| scales.biases(biases.values()))?;
             scales = match self.decoding.global {
                 Global::None => scales,
-                Global::Multiplier(multiplier) => scales.global_multiplier(multiplier),
+                Global::Multipliers(_) => {
+                    scales.global_multiplier(self.global(window.plane) as f32)
+                }
                 Global::Divisor(divisor) => scales.global_divisor(divisor),
             };
             let decoder = match &self.decoding.codebook {
@@ -189,10 +194,12 @@ impl<'s> Decoded<'s> {
         let overflowed = run().map_err(|error| refusal(error, first))?;
         Ok(to == DType::F64
             || (overflowed == 0
-                && self.least_step(&stored, cover.count(), pool)? >= to.min_positive()))
+                && self.least_step(&stored, cover.count(), pool)?
+                    * self.global(window.plane).abs()
+                    >= to.min_positive()))
     }
 
-    /// A bound on how small a value that is not zero can be.
+    /// A bound on how small a value that is not zero can be, before any global scale.
     fn least_step(
         &self,
         Numbers(dtype, bytes): &Numbers<'_>,
@@ -218,7 +225,7 @@ impl<'s> Decoded<'s> {
             None if self.biases.is_some() => 0.5_f64.powi(dtype.precision().cast_signed()),
             None => self.codes.dtype.min_positive(),
         };
-        Ok(f64::from(least) * code * self.global().abs())
+        Ok(f64::from(least) * code)
     }
 
     /// The numbers that `read` gives for a window of the grid, by way of the columns' groups.
@@ -273,13 +280,22 @@ impl<'s> Decoded<'s> {
             zeros.fill(zero);
             return Ok(Numbers(DType::U8, zeros.into()));
         };
-        let stored = reader.read(window, pool)?;
-        let Zeros::LessOne(_, bits) = self.decoding.zeros else {
-            return Ok(Numbers(reader.dtype, stored));
-        };
-        let mut zeros = stored.into_buffer(pool);
-        zeros.iter_mut().for_each(|zero| *zero = zero.wrapping_add(1) & u8::MAX >> (8 - bits));
-        Ok(Numbers(DType::U8, zeros.into()))
+        let mut zeros = reader.read(window, pool)?;
+        if let Zeros::LessOne(_, bits) = self.decoding.zeros {
+            let mut buffer = zeros.into_buffer(pool);
+            buffer.iter_mut().for_each(|zero| *zero = zero.wrapping_add(1) & u8::MAX >> (8 - bits));
+            zeros = buffer.into();
+        }
+        if let Some(middle) = self.decoding.symmetric_zero
+            && let Some(zero) = zeros.iter().find(|&&zero| zero != middle)
+        {
+            let message = format!(
+                "the config says that it is symmetric, but in the config's format a zero point is \
+                 {zero} and not {middle}, so its sym or its checkpoint_format is wrong"
+            );
+            return Err(Error::new(ErrorKind::Scale, message));
+        }
+        Ok(Numbers(reader.dtype, zeros))
     }
 }
 

@@ -16,7 +16,9 @@ pub(crate) struct Unpacked<'s> {
     packed: &'s Packed,
     source: &'s Source<'s>,
     decoder: BlockDecoder,
-    /// From `f32`.
+    /// What multiplies the values: nothing, one number, or one for each matrix.
+    multipliers: Vec<f32>,
+    /// From `f32`; or with multipliers from `f64`, in which their products are exact.
     cast: Cast,
 }
 
@@ -25,6 +27,7 @@ impl<'s> Unpacked<'s> {
         entry: &'s Entry,
         packed: &'s Packed,
         source: &'s Source<'s>,
+        multipliers: Vec<f32>,
         cast: Cast,
     ) -> Result<Self> {
         Ok(Self {
@@ -32,7 +35,8 @@ impl<'s> Unpacked<'s> {
             packed,
             source,
             decoder: packed.decoder()?,
-            cast: cast.with_source(DType::F32)?,
+            cast: cast.with_source(if multipliers.is_empty() { DType::F32 } else { DType::F64 })?,
+            multipliers,
         })
     }
 
@@ -51,6 +55,22 @@ impl<'s> Unpacked<'s> {
         part.copy_from_slice(&values[4 * (range.start % count)..][..4 * range.len()]);
         Ok(part.into())
     }
+
+    /// Applies the multipliers to `values`, the first of which is element `first`.
+    fn multiply<'p>(&self, values: Bytes<'p>, first: usize, pool: &'p Pool) -> Bytes<'p> {
+        let Some(each) = self.element_count().checked_div(self.multipliers.len()) else {
+            return values;
+        };
+        let mut products = pool.take(2 * values.len());
+        for ((product, &value), at) in
+            products.as_chunks_mut().0.iter_mut().zip(values.as_chunks().0).zip(first..)
+        {
+            *product = (f64::from(f32::from_ne_bytes(value))
+                * f64::from(self.multipliers[at / each]))
+            .to_ne_bytes();
+        }
+        products.into()
+    }
 }
 
 impl Producer for Unpacked<'_> {
@@ -63,7 +83,7 @@ impl Producer for Unpacked<'_> {
     }
 
     fn block_count(&self) -> usize {
-        count_in(BLOCK_LEN, [DType::F32, self.cast.to()])
+        count_in(BLOCK_LEN, [self.cast.from(), self.cast.to()])
     }
 
     fn block<'p>(&'p self, range: Range<usize>, pool: &'p Pool) -> Result<Block<'p>> {
@@ -71,6 +91,7 @@ impl Producer for Unpacked<'_> {
             |bytes| Block { bytes, byte_order: ByteOrder::NATIVE, losses: Losses::default() };
         (self
             .decode(range.clone(), pool)
+            .map(|values| self.multiply(values, range.start, pool))
             .and_then(|values| self.cast.apply(block(values), range, pool)))
         .map_err(|error| error.in_tensor(self.entry.key()).in_file(self.source.path()))
     }

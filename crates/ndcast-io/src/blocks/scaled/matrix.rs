@@ -73,6 +73,7 @@ impl<'s> MatrixReader<'s> {
                 let shape = [self.shape[0], self.shape[1] * size];
                 (self.gather(shape, &Window { cols, ..stored.clone() }, pool)?, stored.clone())
             }
+            Packing::PairsDownColumns => (self.spread_rows(&stored, pool)?, stored.clone()),
             _ => self.unpack_words(&stored, pool)?,
         };
         if self.transposed || held.shape() != stored.shape() {
@@ -134,10 +135,27 @@ impl<'s> MatrixReader<'s> {
         Ok(codes.into())
     }
 
+    /// Four-bit codes that are paired down the columns, one to a byte.
+    fn spread_rows<'p>(&'p self, window: &Window, pool: &'p Pool) -> Result<Bytes<'p>> {
+        let (pairs, width) = (window.cover([2, 1]), window.cols.len());
+        let bytes = self.gather([self.shape[0] / 2, self.shape[1]], &pairs, pool)?;
+        let mut codes = pool.take(window.count());
+        for (row, codes) in window.rows.clone().zip(codes.chunks_exact_mut(width)) {
+            let bytes = &bytes[(row / 2 - pairs.rows.start) * width..];
+            codes
+                .iter_mut()
+                .zip(bytes)
+                .for_each(|(code, byte)| *code = byte >> (row % 2 * 4) & 0xf);
+        }
+        Ok(codes.into())
+    }
+
     /// Codes from 32-bit words, one to a byte, and the window that they fill. It holds `window`.
     fn unpack_words<'p>(&'p self, window: &Window, pool: &'p Pool) -> Result<(Bytes<'p>, Window)> {
         let (packing, axis) = match self.packing {
-            Packing::AlongRows(bits) => (packing::Packing::along_rows(bits), 1),
+            Packing::AlongRows(bits) | Packing::Decremented(bits) => {
+                (packing::Packing::along_rows(bits), 1)
+            }
             Packing::DownColumns(bits) => (packing::Packing::down_columns(bits), 0),
             _ => (Ok(packing::Packing::interleaved()), 1),
         };
@@ -151,7 +169,14 @@ impl<'s> MatrixReader<'s> {
         let [bottom, right] = packing.packed_shape([held.rows.end, held.cols.end]);
         let [height, width] = packing.packed_shape(self.shape);
         let words = Window { plane: held.plane, rows: top..bottom, cols: 4 * left..4 * right };
-        let words = self.gather([height, 4 * width], &words, pool)?;
+        let mut words = self.gather([height, 4 * width], &words, pool)?;
+        if let Packing::Decremented(bits) = self.packing {
+            let (ones, mut buffer) = (u32::MAX / ((1 << bits) - 1), words.into_buffer(pool));
+            for word in buffer.as_chunks_mut().0 {
+                *word = u32::from_ne_bytes(*word).wrapping_add(ones).to_ne_bytes();
+            }
+            words = buffer.into();
+        }
         let mut codes = pool.take(held.count());
         packing.unpack(held.shape(), &words, &mut codes).map_err(Error::scaling)?;
         Ok((codes.into(), held))

@@ -1,15 +1,17 @@
 //! A model's folder: every checkpoint in it, and the files that go with them.
 
 mod roles;
+mod subfolders;
 mod walk;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Checkpoint, OpenOptions};
+use super::{Checkpoint, OpenOptions, check_finished};
 use crate::bytes::Source;
 use crate::error::{Error, ErrorKind, Result};
-use crate::warning::Warning;
+use crate::formats::{Part, WeightsName};
 
 pub(crate) const CONFIG_NAME: &str = "config.json";
 
@@ -23,7 +25,8 @@ pub struct Model {
     pub(crate) checkpoints: Vec<(PathBuf, Checkpoint<'static>)>,
     pub(crate) assets: Vec<(PathBuf, Asset)>,
     pub(crate) left_out: Vec<PathBuf>,
-    pub(crate) warnings: Vec<Warning>,
+    /// The files that are copied although they may hold tensors.
+    pub(crate) foreign: Vec<PathBuf>,
 }
 
 /// Something in a model's folder that holds no tensors to convert.
@@ -45,6 +48,31 @@ impl Model {
     pub fn checkpoints(&self) -> impl ExactSizeIterator<Item = (&Path, &Checkpoint<'static>)> {
         self.checkpoints.iter().map(|(path, checkpoint)| (&**path, checkpoint))
     }
+
+    /// Each checkpoint, with a name that stays the same once it is converted: its folder, such as
+    /// `unet`, and then its file if that folder has several. The main one's is empty, and comes first.
+    pub fn parts(&self) -> Vec<(String, &Checkpoint<'static>)> {
+        let mut counts = HashMap::<_, usize>::new();
+        self.checkpoints().for_each(|(path, _)| *counts.entry(path.parent()).or_default() += 1);
+        let name = |path: &Path| {
+            let mut names: Vec<_> =
+                path.iter().map(|name| name.to_string_lossy().into_owned()).collect();
+            let file = names.pop().unwrap_or_default();
+            let family = WeightsName::parse(&file).map(WeightsName::as_safetensors);
+            let is_main = |it: &WeightsName<'_>| {
+                it.is_usual() && it.variant.is_none() && it.stem != "adapter_model"
+            };
+            names.extend(
+                family
+                    .filter(|it| counts[&path.parent()] > 1 && !is_main(it))
+                    .map(|it| it.of(Part::Whole)),
+            );
+            names.join("/")
+        };
+        let mut parts: Vec<_> = self.checkpoints().map(|(path, it)| (name(path), it)).collect();
+        parts.sort_by(|a, b| a.0.cmp(&b.0));
+        parts
+    }
 }
 
 impl OpenOptions {
@@ -59,6 +87,7 @@ impl OpenOptions {
             let message = "a whole model is read from its folder, and this is a file";
             return Err(Error::options(message).in_file(folder));
         }
+        check_finished(folder)?;
         let model = walk::read(folder, self)?;
         if model.checkpoints.is_empty() {
             let message = "no checkpoint was found in the folder or below it";

@@ -1,6 +1,8 @@
 //! What each name in a model's folder stands for.
 
-use crate::formats::WeightsName;
+use std::collections::HashSet;
+
+use crate::formats::{Part, WeightsName};
 
 /// What version control, caches and ndcast itself keep in a folder.
 const TOOLS: [&str; 9] = [
@@ -14,6 +16,10 @@ const TOOLS: [&str; 9] = [
     ".ipynb_checkpoints",
     "__pycache__",
 ];
+
+/// How the names start of the files in which a trainer keeps its own state.
+const TRAINING_STATE: [&str; 7] =
+    ["optimizer", "scheduler", "scaler", "rng_state", "random_states", "sampler", "trainer"];
 
 /// Folders that hold the model above them as it was exported for another runtime.
 const EXPORT_FOLDERS: [&str; 3] = ["onnx", "openvino", "coreml"];
@@ -38,28 +44,34 @@ pub(super) enum Role {
     Weights,
     /// It may hold tensors, but no loader would find them in another format, so it is copied.
     Foreign,
-    /// A tool's own, or the model's weights again in another format.
+    /// A tool's own, a trainer's state, or the model's weights again in another format.
     LeftOut,
     Other,
 }
 
 /// The weights that a folder and those above it hold.
 pub(super) struct Surroundings<'n> {
-    /// The folder's own safetensors.
-    safetensors: Vec<WeightsName<'n>>,
+    /// The stems and variants of the folder's own safetensors.
+    safetensors: HashSet<(&'n str, Option<&'n str>)>,
     has_weights: bool,
+    /// Whether the folder is the model's own, and a GGUF file is all that it has of weights.
+    is_gguf: bool,
     weights_above: bool,
 }
 
 impl<'n> Surroundings<'n> {
-    pub(super) fn new(names: impl Iterator<Item = &'n str>, weights_above: bool) -> Self {
+    pub(super) fn new(
+        names: impl Iterator<Item = &'n str>,
+        weights_above: bool,
+        is_top: bool,
+    ) -> Self {
         let names: Vec<_> =
             names.filter(|name| !name.starts_with('.')).filter_map(WeightsName::parse).collect();
         let has_weights = names.iter().any(|&name| name.is_safetensors() || is_pickled(name));
-        let mut safetensors: Vec<_> =
-            names.into_iter().filter(|name| name.is_safetensors()).collect();
-        safetensors.sort_by_key(|name| name.stem);
-        Self { safetensors, has_weights, weights_above }
+        let is_gguf = is_top && !has_weights && names.iter().any(|name| name.has_extension("gguf"));
+        let safetensors = names.iter().filter(|name| name.is_safetensors());
+        let safetensors = safetensors.map(|name| (name.stem, name.variant)).collect();
+        Self { safetensors, has_weights, is_gguf, weights_above }
     }
 
     /// Whether the folder, or one above it, holds weights.
@@ -74,21 +86,36 @@ impl<'n> Surroundings<'n> {
             || file.starts_with(".ndcast-")
             || file.starts_with("._")
             || is_export_folder
+            || (is_folder && self.has_weights && file.starts_with("global_step"))
         {
             return Role::LeftOut;
         }
         let Some(name) = WeightsName::parse(file) else { return Role::Other };
         let is_among = |extensions: &[&str]| extensions.iter().any(|it| name.has_extension(it));
+        let is_training_state = TRAINING_STATE.iter().any(|start| name.stem.starts_with(start));
+        if self.is_gguf && name.has_extension("gguf") {
+            return Role::Weights;
+        }
+        if self.has_weights
+            && is_training_state
+            && is_among(&["pt", "pth", "bin", "pkl", "safetensors"])
+        {
+            return Role::LeftOut;
+        }
         if is_among(&EXPORT_EXTENSIONS) || name.stem.starts_with("openvino_model") {
             return if self.has_weights() { Role::LeftOut } else { Role::Foreign };
         }
         if is_folder {
             Role::Other
-        } else if name.is_safetensors() {
+        } else if name.is_safetensors()
+            || (name.part == Part::Index
+                && name.extension.is_empty()
+                && !self.safetensors.is_empty())
+        {
             Role::Weights
         } else if !is_among(&FRAMEWORK_EXTENSIONS) {
             Role::Other
-        } else if self.has_safetensors(name.as_safetensors().stem) {
+        } else if self.safetensors.contains(&(name.as_safetensors().stem, name.variant)) {
             Role::LeftOut
         } else if is_pickled(name) {
             Role::Weights
@@ -101,10 +128,6 @@ impl<'n> Surroundings<'n> {
         } else {
             Role::Foreign
         }
-    }
-
-    fn has_safetensors(&self, stem: &str) -> bool {
-        self.safetensors.binary_search_by_key(&stem, |name| name.stem).is_ok()
     }
 }
 

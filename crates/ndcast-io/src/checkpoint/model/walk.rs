@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::roles::{Role, Surroundings};
+use super::subfolders::Owner;
 use super::{Asset, Model};
 use crate::bytes::Source;
-use crate::checkpoint::{OpenOptions, folder};
+use crate::checkpoint::{OpenOptions, check_finished, folder};
 use crate::error::{Error, Result};
 use crate::formats::{Part, WeightsName};
 use crate::limits;
-use crate::warning::Warning;
 
 pub(super) fn read(folder: &Path, options: &OpenOptions) -> Result<Model> {
     let model = Model {
@@ -19,9 +19,16 @@ pub(super) fn read(folder: &Path, options: &OpenOptions) -> Result<Model> {
         checkpoints: Vec::new(),
         assets: Vec::new(),
         left_out: Vec::new(),
-        warnings: Vec::new(),
+        foreign: Vec::new(),
     };
-    let mut walk = Walk { options, model, claimed: HashSet::new(), parents: Vec::new(), seen: 0 };
+    let mut walk = Walk {
+        options,
+        model,
+        claimed: HashSet::new(),
+        holders: HashSet::new(),
+        parents: Vec::new(),
+        seen: 0,
+    };
     walk.add_folder(Path::new(""), false)?;
     Ok(walk.model)
 }
@@ -31,6 +38,8 @@ struct Walk<'o> {
     model: Model,
     /// The files of the checkpoints so far.
     claimed: HashSet<PathBuf>,
+    /// The folders that those files are in.
+    holders: HashSet<PathBuf>,
     /// The real paths of the folders that lead to the current one.
     parents: Vec<PathBuf>,
     seen: u64,
@@ -48,32 +57,56 @@ impl Walk<'_> {
         limits::FILES.check(self.seen).map_err(|error| error.in_file(&*path))?;
 
         let texts: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
-        let surroundings = Surroundings::new(texts.iter().map(|text| &**text), weights_above);
-        // An index comes first, to claim its shards.
+        let surroundings = Surroundings::new(
+            texts.iter().map(|text| &**text),
+            weights_above,
+            self.parents.len() == 1,
+        );
+        // An index comes first, to claim its shards, and a shard last.
         let mut files: Vec<_> = names.iter().zip(&texts).collect();
-        files.sort_by_key(|(_, text)| {
-            WeightsName::parse(text).is_none_or(|name| name.part != Part::Index)
+        files.sort_by_key(|(_, text)| match WeightsName::parse(text).map(|name| name.part) {
+            Some(Part::Index) => 0,
+            Some(Part::Whole) | None => 1,
+            Some(Part::Shard(..)) => 2,
         });
+        let (first, mut families, mut subfolders) =
+            (self.model.checkpoints.len(), HashSet::new(), Vec::new());
         for (name, text) in files {
             let (path, relative) = (path.join(name), relative.join(name));
+            let role = surroundings.role(text, path.is_dir());
+            // Of the files of one family, a loader takes only those of one checkpoint.
+            let family = WeightsName::parse(text).map(|name| name.of(Part::Whole));
             if self.claimed.contains(&path) {
                 continue;
             }
-            let role = surroundings.role(text, path.is_dir());
-            if role == Role::LeftOut {
+            if role == Role::LeftOut || (role == Role::Weights && !families.insert(family)) {
                 self.model.left_out.push(relative);
                 continue;
             }
             let kind =
                 fs::metadata(&path).map_err(|error| Error::io("open", error).in_file(&*path))?;
             if kind.is_dir() {
-                self.add_folder(&relative, surroundings.has_weights())?;
+                subfolders.push((path, relative));
             } else if !kind.is_file() {
                 self.model.left_out.push(relative);
             } else if role == Role::Weights {
                 self.add_checkpoint(&path, relative)?;
             } else {
                 self.add_asset(&path, relative, role)?;
+            }
+        }
+
+        if !subfolders.is_empty() {
+            let own = self.model.checkpoints[first..].iter().map(|(_, checkpoint)| checkpoint);
+            let owner = Owner::new(&path, &names, own);
+            for (path, relative) in subfolders {
+                let holds_shards = self.holders.contains(&path);
+                if !holds_shards && owner.is_another_model(&path, self.options) {
+                    self.model.left_out.push(relative);
+                } else {
+                    check_finished(&path)?;
+                    self.add_folder(&relative, surroundings.has_weights())?;
+                }
             }
         }
         self.parents.pop();
@@ -90,20 +123,23 @@ impl Walk<'_> {
     }
 
     fn add_checkpoint(&mut self, path: &Path, relative: PathBuf) -> Result<()> {
-        let mut checkpoint = self.options.open_file(path)?;
-        folder::warn_of_neighbours(&mut checkpoint);
+        let mut checkpoint = folder::open_in_folder(path, self.options)?;
+        let opened = relative
+            .with_file_name(checkpoint.path().and_then(Path::file_name).unwrap_or_default());
+        if opened != relative {
+            self.model.left_out.push(relative);
+        }
         // A tree may hold more checkpoints than a process may have files open.
         checkpoint.sources.iter_mut().for_each(Source::close);
         self.claimed.extend(checkpoint.files().map(Path::to_owned));
-        self.model.checkpoints.push((relative, checkpoint));
+        self.holders.extend(checkpoint.files().flat_map(Path::ancestors).map(Path::to_owned));
+        self.model.checkpoints.push((opened, checkpoint));
         Ok(())
     }
 
     fn add_asset(&mut self, path: &Path, relative: PathBuf, role: Role) -> Result<()> {
         if role == Role::Foreign {
-            self.model.warnings.push(Warning::new(format_args!(
-                "{relative:?} is copied as it is, and any tensors in it are not converted"
-            )));
+            self.model.foreign.push(relative.clone());
         }
         let mut source = Source::open(path)?;
         source.close();

@@ -12,7 +12,7 @@ use super::planner::Planner;
 use crate::bytes::Source;
 use crate::checkpoint::Config;
 use crate::error::{Error, Result};
-use crate::index::quantized::CONFIG_KEY;
+use crate::index::quantized::{COMPRESSION_KEY, CONFIG_KEY};
 
 /// What became of one of a model's checkpoints.
 pub(super) struct Converted<'a> {
@@ -50,18 +50,33 @@ impl<'a> Planner<'a, '_> {
         if is_scaled {
             // MLX has the shorter key.
             config = config.without(|keys| {
-                keys.last().is_some_and(|key| key == CONFIG_KEY)
+                keys.last().is_some_and(|key| key == CONFIG_KEY || key == COMPRESSION_KEY)
                     || (is_decoded && keys == ["quantization"])
             })?;
         }
-        if let Some(quantization) = quantization {
-            if self.needs_bf16() && config.to_value()?["model_type"].is_string() {
-                (config, dtype) = (self.state_a_dtype(path, config)?, Some(DType::BF16));
+        let stated = config.to_value()?;
+        let (is_transformers, old) = (
+            stated["model_type"].is_string(),
+            DTYPE_KEYS.iter().find_map(|&key| stated[key].as_str()),
+        );
+        if quantization.is_some() && is_transformers && self.needs_bf16() {
+            if old != Some("bfloat16") && dtype.is_none() {
+                self.note(format_args!(
+                    "{path:?} now says bfloat16, the only dtype that this scheme runs in"
+                ));
             }
+            dtype = Some(DType::BF16);
+        }
+        // With no dtype stated, transformers takes the first tensor's, which may have been kept wide.
+        let lacks_dtype = dtype.is_some() && is_transformers && old.is_none();
+        if lacks_dtype {
+            config = config.without(|keys| keys == ["dtype"])?.with("dtype", &"float32".into())?;
+        }
+        if let Some(quantization) = quantization {
             config = config.with(CONFIG_KEY, quantization)?;
         }
         let edits = dtype.map_or(Ok(Vec::new()), |dtype| dtype_edits(&config, dtype))?;
-        Ok(if edits.is_empty() && !is_scaled {
+        Ok(if edits.is_empty() && !is_scaled && !lacks_dtype {
             Content::Copy(source)
         } else {
             Content::Config(config.edited(edits))
@@ -80,26 +95,9 @@ impl<'a> Planner<'a, '_> {
         if let Some(to) =
             self.options.to.filter(|&to| to.bits() <= 8 && items.any(|item| item.dtype == to))
         {
-            self.warn(format_args!("{path:?} keeps its dtype, since no model is loaded as {to}"));
+            self.note(format_args!("{path:?} keeps its dtype, since no model is loaded as {to}"));
         }
         dtype
-    }
-
-    /// Gives a config that must say `bfloat16` a dtype, if it has none, and warns if it has another.
-    fn state_a_dtype(&mut self, path: &Path, config: Config) -> Result<Config> {
-        let stated = config.to_value()?;
-        match DTYPE_KEYS.iter().find_map(|&key| stated[key].as_str()) {
-            None => {
-                return config.without(|keys| keys == ["dtype"])?.with("dtype", &"bfloat16".into());
-            }
-            Some(name) if name != "bfloat16" && self.options.to.is_none() => {
-                self.warn(format_args!(
-                    "{path:?} now says bfloat16, the only dtype that this scheme runs in"
-                ));
-            }
-            Some(_) => {}
-        }
-        Ok(config)
     }
 }
 
@@ -109,7 +107,7 @@ fn dtype_edits(config: &Config, dtype: DType) -> Result<Vec<(Range<usize>, Strin
     config.visit(&mut |member| {
         // A model of several parts may give an object with a dtype for each.
         let is_dtype = member.keys.iter().rev().take(2).any(|key| DTYPE_KEYS.contains(&&**key));
-        if is_dtype && !member.keys.iter().any(|key| key == CONFIG_KEY) {
+        if is_dtype && !member.keys.iter().any(|key| key == CONFIG_KEY || key == COMPRESSION_KEY) {
             let new = respelled(member.json, dtype).filter(|new| new != member.json);
             edits.extend(new.map(|new| (member.span, new)));
         }

@@ -1,12 +1,10 @@
-//! Refusing a dtype that the format lacks, and warning of casts that may surprise.
+//! Refusing a dtype that the format lacks or that needs a scale, and warning of casts that may surprise.
 
 use ndcast_dtype::{DType, Kind};
 
 use super::planner::Planner;
 use super::step::Operation;
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::Entry;
-use crate::warning::listed;
 
 impl Planner<'_, '_> {
     pub(super) fn check_dtype(&self, dtype: DType) -> Result<()> {
@@ -37,37 +35,17 @@ impl Planner<'_, '_> {
     pub(super) fn warn_of_casts(&mut self) {
         let casts =
             self.steps.iter().filter(|step| !matches!(step.operation, Operation::Encode(_)));
-        let casts = casts
-            .map(|step| (step.source(), step.operation.cast().from(), step.operation.cast().to()));
-        let changes = casts.clone().filter(|(_, from, to)| from != to);
-        let unscaled = changes.clone().find(|&(_, from, to)| {
-            to.bits() <= 8
-                && to != DType::Bool
-                && (from.kind() == Kind::Float || to.kind() == Kind::Float)
+        let pairs =
+            casts.clone().map(|step| (step.operation.cast().from(), step.operation.cast().to()));
+        let unscaled = pairs.clone().find(|&(from, to)| {
+            let has_floats = from.kind() == Kind::Float || to.kind() == Kind::Float;
+            from != to && to.bits() <= 8 && to != DType::Bool && has_floats
         });
         let is_idle = self.options.quantize.is_none()
-            && !casts.clone().any(|(_, from, to)| from != to || Some(from) == self.options.to);
+            && !pairs.clone().any(|(from, to)| from != to || Some(from) == self.options.to)
+            && !casts.clone().any(|step| step.keeps_full_precision);
 
-        // A few wide tensors among narrow ones were left so on purpose.
-        let count = |wide: bool| -> u128 {
-            let floats = casts.clone().filter(|(entry, ..)| {
-                entry
-                    .dtype()
-                    .is_some_and(|it| it.kind() == Kind::Float && (it.bits() >= 32) == wide)
-            });
-            floats.map(|(entry, ..)| entry.shape().element_count() as u128).sum()
-        };
-        let are_few = count(true) * 10 < count(false) && self.options.cast.is_empty();
-        let is_fragile = |(entry, from, to): &(&Entry, DType, DType)| {
-            let is_narrowed = !entry.is_decoded()
-                && from.kind() == Kind::Float
-                && from.bits() >= 32
-                && to.bits() <= 16;
-            is_narrowed && (are_few || FRAGILE.iter().any(|word| entry.key().contains(word)))
-        };
-        let fragile: Vec<_> = changes.filter(is_fragile).map(|(entry, ..)| entry.key()).collect();
-
-        if let Some((_, _, to)) = unscaled {
+        if let Some((_, to)) = unscaled {
             let (least, greatest) = (to.min_positive(), to.max());
             self.warn(format_args!(
                 "no scale is applied in the cast to {to}, which holds magnitudes from {least:?} to \
@@ -79,23 +57,17 @@ impl Planner<'_, '_> {
                 "no tensor is cast to {to}: only floats are, unless others are named"
             ));
         }
-        if !fragile.is_empty() {
-            let names = listed(&fragile, 6);
-            self.warn(format_args!(
-                "models often need these in full precision, which --keep would give them: {names}"
-            ));
-        }
     }
 }
 
-/// Words in the names of rotary frequencies and of batch normalisation's parameters.
-const FRAGILE: [&str; 8] = [
-    "inv_freq",
-    "rope.freqs",
-    "running_mean",
-    "running_var",
-    "moving_mean",
-    "moving_var",
-    "_gamma",
-    "_beta",
-];
+/// Weights are mostly far below 1, so without a scale an integer or four bits hold nothing of them.
+pub(super) fn check_no_scale_needed(from: DType, to: DType) -> Result<()> {
+    let is_coarse =
+        to.bits() < 8 || matches!(to.kind(), Kind::Bool | Kind::Signed | Kind::Unsigned);
+    if from != to && from.kind() == Kind::Float && is_coarse {
+        let message =
+            format!("a cast to {to} applies no scale, and would wipe out a model's weights");
+        return Err(Error::new(ErrorKind::Unscaled, message));
+    }
+    Ok(())
+}

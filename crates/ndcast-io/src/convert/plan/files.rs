@@ -116,29 +116,36 @@ impl<'a> Planner<'a, '_> {
         items: Range<usize>,
         folder: &Path,
     ) -> Result<()> {
-        self.warn_of_false_metadata(checkpoint, &items);
+        let first = self.files.len();
         if self.format.is_sharded() {
-            return self.add_shards(checkpoint, items, folder);
-        }
-        if self.options.max_shard_size.is_some() {
+            self.add_shards(checkpoint, items.clone(), folder)?;
+        } else if self.options.max_shard_size.is_some() {
             return Err(Error::options("only an output of safetensors in a folder has shards"));
+        } else {
+            let metadata = self.merged_metadata(checkpoint);
+            self.warn_of_lost_index(checkpoint);
+            self.add_tensor_file(checkpoint, PathBuf::new(), items.clone(), metadata)?;
         }
-        let metadata = self.merged_metadata(checkpoint);
-        self.warn_of_lost_index(checkpoint);
-        self.add_tensor_file(PathBuf::new(), items, metadata)
+        self.mend_metadata(checkpoint, items, first);
+        Ok(())
     }
 
     /// Settles a file's metadata, and lets the writer refuse it or warn of it.
     pub(super) fn add_tensor_file(
         &mut self,
+        checkpoint: &Checkpoint<'_>,
         name: PathBuf,
         items: Range<usize>,
         mut metadata: Metadata,
     ) -> Result<()> {
         self.update_quantization(&mut metadata);
         metadata.extend(self.options.metadata.clone());
-        if matches!(self.input, Input::Model(_)) {
-            // accelerate refuses a file whose metadata does not say this.
+        let is_from_pytorch =
+            checkpoint.format().is_some_and(|it| it.name().starts_with("pytorch"));
+        if self.writer.holds_metadata()
+            && (is_from_pytorch || matches!(self.input, Input::Model(_)))
+        {
+            // accelerate and transformers 4 refuse a file whose metadata does not say this.
             metadata.entry("format".to_owned()).or_insert_with(|| "pt".to_owned());
         }
         if !self.writer.holds_metadata() && !metadata.is_empty() {

@@ -1,10 +1,13 @@
 //! What becomes of metadata, and of what it says about the tensors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ndcast_dtype::{DType, Kind};
 
+use serde_json::Value;
+
+use super::files::Content;
 use super::planner::Planner;
 use super::step::{Operation, step_of};
 use crate::checkpoint::Checkpoint;
@@ -43,7 +46,7 @@ impl Planner<'_, '_> {
     pub(super) fn update_quantization(&self, metadata: &mut Metadata) {
         let decodes =
             || self.input.checkpoints().iter().any(|it| !it.quantized_weights().is_empty());
-        if self.options.dequantize && !self.keeps_quantized && decodes() {
+        if self.options.dequantize && self.still_quantized.is_empty() && decodes() {
             let described =
                 metadata.remove(TORCHAO_KEY).and_then(|json| serde_json::from_str(&json).ok());
             let described: Vec<String> = described.unwrap_or_default();
@@ -61,7 +64,7 @@ impl Planner<'_, '_> {
         let keys: Vec<_> =
             checkpoint.index_metadata().keys().filter(|key| !key.starts_with("total_")).collect();
         if !keys.is_empty() {
-            self.warn(format_args!(
+            self.note(format_args!(
                 "one file has no shard index, so that index's metadata is left out: {keys:?}"
             ));
         }
@@ -70,6 +73,9 @@ impl Planner<'_, '_> {
     /// The metadata of the index of `items`, with each value as JSON.
     pub(super) fn index_metadata(&self, checkpoint: &Checkpoint<'_>, items: &[Item]) -> Metadata {
         let mut metadata = checkpoint.index_metadata().clone();
+        if self.changes_tensors(checkpoint, items) {
+            metadata.retain(|key, _| !is_digest(key));
+        }
         if let Some(dtype) = self.new_model_dtype(items.iter()) {
             for (_, json) in
                 metadata.iter_mut().filter(|(key, _)| DTYPE_KEYS.contains(&key.as_str()))
@@ -87,7 +93,10 @@ impl Planner<'_, '_> {
     ) -> Option<DType> {
         let mut counts = BTreeMap::<usize, u64>::new();
         for item in items {
-            if let Some(row) = MODEL_DTYPES.iter().position(|&(dtype, _)| dtype == item.dtype) {
+            // What stays in full precision does so in a model of the new dtype.
+            let is_kept = step_of(&self.steps, item).keeps_full_precision;
+            let counts_as = self.options.to.filter(|_| is_kept).unwrap_or(item.dtype);
+            if let Some(row) = MODEL_DTYPES.iter().position(|&(dtype, _)| dtype == counts_as) {
                 let count = counts.entry(row).or_default();
                 *count = count.saturating_add(item.shape.element_count() as u64);
             }
@@ -97,35 +106,50 @@ impl Planner<'_, '_> {
         self.options.to.filter(|_| most.is_some() && counts.get(&row) == most)
     }
 
-    /// Warns of the keys that describe the old tensors and are carried over.
-    pub(super) fn warn_of_false_metadata(
-        &mut self,
-        checkpoint: &Checkpoint<'_>,
-        items: &Range<usize>,
-    ) {
+    /// Whether `items`, which are all that is written of a checkpoint, differ from its tensors.
+    pub(super) fn changes_tensors(&self, checkpoint: &Checkpoint<'_>, items: &[Item]) -> bool {
         let is_changed = |item: &Item| {
             let step = step_of(&self.steps, item);
             !matches!(step.operation, Operation::Cast(cast) if cast.from() == cast.to())
                 || item.name() != step.source().key()
         };
-        let items = &self.items[items.clone()];
-        let is_same = items.len() == checkpoint.entries().len() && !items.iter().any(is_changed);
-        if is_same || !self.writer.holds_metadata() {
+        items.len() != checkpoint.entries().len() || items.iter().any(is_changed)
+    }
+
+    /// Mends the metadata of the files from `first` on, which hold `items`: a hash of the old tensors
+    /// is dropped, and a dtype follows the cast.
+    pub(super) fn mend_metadata(
+        &mut self,
+        checkpoint: &Checkpoint<'_>,
+        items: Range<usize>,
+        first: usize,
+    ) {
+        let items = &self.items[items];
+        if !self.changes_tensors(checkpoint, items) {
             return;
         }
-        let new = self.new_model_dtype(items.iter());
-        let is_old_dtype =
-            |value: &str| value.parse().is_ok_and(|old: DType| new.is_some_and(|new| new != old));
-        let is_false = |&(key, value): &(&String, &String)| {
-            !self.options.metadata.contains_key(key)
-                && (is_digest(key) || (DTYPE_KEYS.contains(&key.as_str()) && is_old_dtype(value)))
-        };
-        let pairs = checkpoint.metadata().iter().filter(is_false);
-        let digests = checkpoint.index_metadata().keys().filter(|key| is_digest(key));
-        let keys: Vec<_> = pairs.map(|(key, _)| key).chain(digests).collect();
-        if !keys.is_empty() {
-            self.warn(format_args!(
-                "the metadata under {keys:?} describes the old tensors, and is no longer true"
+        let (dtype, mut hashes) = (self.new_model_dtype(items.iter()), BTreeSet::new());
+        for file in &mut self.files[first..] {
+            let Content::Tensors { metadata, .. } = &mut file.content else { continue };
+            let is_inherited = |key: &String| !self.options.metadata.contains_key(key);
+            let is_hash = |key: &String| is_inherited(key) && is_digest(key);
+            hashes.extend(metadata.keys().filter(|key| is_hash(key)).cloned());
+            metadata.retain(|key, _| !is_hash(key));
+            for (_, value) in metadata
+                .iter_mut()
+                .filter(|(key, _)| is_inherited(key) && DTYPE_KEYS.contains(&key.as_str()))
+            {
+                if let Some(json) =
+                    dtype.and_then(|dtype| respelled(&Value::from(&**value).to_string(), dtype))
+                {
+                    json.trim_matches('"').clone_into(value);
+                }
+            }
+        }
+        if !hashes.is_empty() {
+            let keys = Vec::from_iter(hashes);
+            self.note(format_args!(
+                "the metadata under {keys:?} is a hash of the old tensors, and is left out"
             ));
         }
     }

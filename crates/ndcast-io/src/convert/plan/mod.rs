@@ -6,7 +6,9 @@ mod files;
 mod metadata;
 mod model;
 mod naming;
+mod network;
 mod planner;
+mod precision;
 mod quantize;
 mod scales;
 mod select;
@@ -51,6 +53,9 @@ pub struct Plan<'a> {
     left_out: Vec<&'a Path>,
     pub(super) callback: Mutex<Box<Callback<'a>>>,
     warnings: Vec<Warning>,
+    notes: Vec<String>,
+    /// The checkpoint that was asked for, if it was opened by its folder and so stands for a model.
+    pub(super) main: Option<&'a Checkpoint<'a>>,
 }
 
 /// What a plan converts.
@@ -89,6 +94,7 @@ impl<'a> Plan<'a> {
             dropped,
             left_out,
             warnings,
+            notes,
             ..
         } = planner;
         let mut plan = Self {
@@ -102,6 +108,8 @@ impl<'a> Plan<'a> {
             left_out,
             callback: Mutex::new(Box::new(|_| ControlFlow::Continue(()))),
             warnings,
+            notes,
+            main: None,
         };
         for position in 0..plan.files.len() {
             plan.files[position].len = plan.measure(&plan.files[position].content)?;
@@ -199,6 +207,11 @@ impl<'a> Plan<'a> {
         &self.warnings
     }
 
+    /// What the conversion does on purpose and was not told to, such as leaving out an optimiser's state.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// The size in bytes of all that is written, unless compression makes it depend on the values.
     pub fn output_len(&self) -> Option<u64> {
         self.files.iter().try_fold(0_u64, |total, file| Some(total.saturating_add(file.len?)))
@@ -252,6 +265,11 @@ impl<'p> PlannedTensor<'p> {
         self.source().dtype() != Some(self.item.stored)
             || self.is_decoded()
             || self.scheme().is_some()
+    }
+
+    /// Whether it stays wider than the rest because the model needs it so.
+    pub fn keeps_full_precision(&self) -> bool {
+        self.step.keeps_full_precision
     }
 
     /// Whether its [source](Self::source) stands for a quantised weight, which is decoded.

@@ -71,11 +71,14 @@ impl ConvertOptions {
             planner.add_file(path.clone(), content);
         }
         planner.check_file_names()?;
-        planner.warnings.extend_from_slice(&model.warnings);
+        if !model.foreign.is_empty() {
+            let names = listed(&model.foreign, 6);
+            planner.note(format_args!("copied as they are, with any tensors in them: {names}"));
+        }
         if !planner.left_out.is_empty() {
             let names = listed(&planner.left_out, 20);
-            planner.warn(format_args!(
-                "these are left out, as tools' files or other forms of the weights: {names}"
+            planner.note(format_args!(
+                "left out, as no part of this model or another form of it: {names}"
             ));
         }
         planner.finish()
@@ -89,6 +92,7 @@ impl<'a> Planner<'a, '_> {
         checkpoint: &'a Checkpoint<'a>,
     ) -> Result<Converted<'a>> {
         let (first_warning, folder) = (self.warnings.len(), path.parent().unwrap_or(path));
+        let first_note = self.notes.len();
         self.warn_of_input(checkpoint);
         let items = self.add_tensors(checkpoint)?;
         // With no config to hold it, the description goes in the metadata.
@@ -98,6 +102,9 @@ impl<'a> Planner<'a, '_> {
         self.add_files(checkpoint, items.clone(), folder)?;
         if self.input.checkpoints().len() > 1 {
             self.warnings[first_warning..].iter_mut().for_each(|warning| warning.place_in(path));
+            self.notes[first_note..]
+                .iter_mut()
+                .for_each(|note| *note = format!("{path:?}: {note}"));
         }
         let is_decoded = self.options.dequantize && !checkpoint.quantized_weights().is_empty();
         Ok(Converted { folder, items, is_decoded, quantization })
@@ -111,17 +118,6 @@ impl<'a> Planner<'a, '_> {
                 file.name
             ))),
             None => Ok(()),
-        }
-    }
-
-    /// Warns of what a conversion from one folder to another leaves behind.
-    pub(super) fn warn_of_neighbours(&mut self, checkpoint: &Checkpoint<'_>) {
-        let neighbours = checkpoint.neighbours().unwrap_or_default();
-        if self.format.is_sharded() && !neighbours.is_empty() {
-            self.warn(format_args!(
-                "only the weights are written, and not {}; --whole-model writes a folder that loads as it is",
-                listed(neighbours, 12)
-            ));
         }
     }
 }

@@ -5,35 +5,66 @@ use std::ops::Range;
 use std::path::Path;
 
 use ndcast_dtype::DType;
+use ndcast_kernels::Overflow;
 use ndcast_shape::Layout;
 use serde_json::Value;
 
+use super::dtypes::check_no_scale_needed;
 use super::files::File;
+use super::network::{Network, check_not_partitioned};
+use super::precision::FullPrecision;
 use super::quantize;
 use super::select::{Choice, Selection};
 use super::step::{Operation, Step};
 use super::{Input, Plan};
 use crate::blocks::Cast;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Model, list_folder};
 use crate::convert::options::ConvertOptions;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Format, Item, Writer};
-use crate::index::{Entry, Renames};
+use crate::index::{Entry, QuantizedWeight, Renames};
 use crate::warning::Warning;
 
 impl ConvertOptions {
     /// Works out all that converting `checkpoint` to `format` will write, from its index alone.
     ///
+    /// A checkpoint that was opened by its folder stands for the whole model in that, so to a sharded
+    /// format this is [`plan_model`](Self::plan_model), unless an [index is named](Self::index_name).
+    ///
     /// # Errors
     /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
     /// cannot hold a tensor; or a quantised weight would be parted from its scale.
     pub fn plan<'a>(&self, checkpoint: &'a Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
+        if format.is_sharded() && format.is_writable() && self.index_name.is_none() {
+            if let Some(model) = checkpoint.model()? {
+                return Ok(Plan { main: Some(checkpoint), ..self.plan_model(model)? });
+            }
+        } else if !format.is_sharded() {
+            check_no_other_parts(checkpoint)?;
+        }
         let mut planner = Planner::new(self, Input::Checkpoint(checkpoint), format)?;
         planner.warn_of_input(checkpoint);
         let items = planner.add_tensors(checkpoint)?;
         planner.add_files(checkpoint, items, "".as_ref())?;
-        planner.warn_of_neighbours(checkpoint);
         planner.finish()
+    }
+}
+
+/// One file cannot stand for a folder whose model has more weights in its subfolders.
+fn check_no_other_parts(checkpoint: &Checkpoint<'_>) -> Result<()> {
+    let Some(folder) = checkpoint.folder() else { return Ok(()) };
+    let has_subfolders = list_folder(folder)?.iter().any(|name| folder.join(name).is_dir());
+    let model = has_subfolders.then(|| checkpoint.model().ok()).flatten().flatten();
+    let mut paths = model.into_iter().flat_map(Model::checkpoints).map(|(path, _)| path);
+    match paths.find(|path| path.iter().count() > 1) {
+        Some(path) => {
+            let message = format!(
+                "the model has more weights in {path:?}, which one file would leave out; write a \
+                 folder, or name the file to convert"
+            );
+            Err(Error::new(ErrorKind::Incomplete, message).in_file(folder))
+        }
+        None => Ok(()),
     }
 }
 
@@ -53,8 +84,9 @@ pub(super) struct Planner<'a, 'o> {
     pub(super) dropped: Vec<&'a Entry>,
     pub(super) left_out: Vec<&'a Path>,
     pub(super) warnings: Vec<Warning>,
-    /// Whether any weight is written as quantised as it was.
-    pub(super) keeps_quantized: bool,
+    pub(super) notes: Vec<String>,
+    /// The latest checkpoint's weights that are written as quantised as they were.
+    pub(super) still_quantized: Vec<&'a QuantizedWeight>,
     /// A scale of the latest checkpoint that is written without its weight.
     pub(super) stray_scale: Option<&'a str>,
     /// What describes the weights that were quantised in the latest checkpoint.
@@ -84,7 +116,8 @@ impl<'a, 'o> Planner<'a, 'o> {
             dropped: Vec::new(),
             left_out: Vec::new(),
             warnings: Vec::new(),
-            keeps_quantized: false,
+            notes: Vec::new(),
+            still_quantized: Vec::new(),
             stray_scale: None,
             quantization: None,
         })
@@ -94,9 +127,27 @@ impl<'a, 'o> Planner<'a, 'o> {
         self.warnings.push(Warning::new(message));
     }
 
+    pub(super) fn note(&mut self, message: impl Display) {
+        self.notes.push(message.to_string());
+    }
+
     /// Adds the steps for a checkpoint's entries, and says which items they make.
     pub(super) fn add_tensors(&mut self, checkpoint: &'a Checkpoint<'a>) -> Result<Range<usize>> {
+        self.selection.network = Network::of(checkpoint, self.options)?;
+        self.notes.extend(self.selection.network.note(checkpoint));
         let choices = self.choose(checkpoint)?;
+        let written = choices.iter().filter(|(_, choice)| *choice != Choice::Drop);
+        check_not_partitioned(written.map(|&(entry, _)| entry))?;
+        let changes_dtypes = self.options.to.is_some() || self.options.dequantize;
+        let in_network = |entry: &&Entry| entry.key().starts_with(&self.selection.network.prefix);
+        let precision = changes_dtypes
+            .then(|| {
+                FullPrecision::new(
+                    checkpoint,
+                    checkpoint.decoded_entries().into_iter().filter(in_network),
+                )
+            })
+            .transpose()?;
         let mut quantizer = self.quantizer(checkpoint)?;
         self.steps.reserve(choices.len());
         self.items.reserve(choices.len());
@@ -110,14 +161,13 @@ impl<'a, 'o> Planner<'a, 'o> {
                 Choice::Keep => entry.dtype().map_or_else(|| entry.source_dtype(), Ok)?,
                 Choice::Cast(to) => to,
             };
-            let encoded = quantizer
-                .as_mut()
-                .map(|quantizer| self.add_encode(quantizer, checkpoint, entry, to));
-            let added = encoded.unwrap_or(Ok(false));
-            (added.and_then(
-                |added| if added { Ok(()) } else { self.add_cast(checkpoint, entry, to) },
-            ))
-            .map_err(|error| error.in_tensor(entry.key()))?;
+            let placed = |error: Error| error.in_tensor(entry.key());
+            if let Some(quantizer) = &mut quantizer
+                && self.add_encode(quantizer, checkpoint, entry, to).map_err(placed)?
+            {
+                continue;
+            }
+            self.add_cast(checkpoint, entry, to, precision.as_ref()).map_err(placed)?;
         }
         if let Some(quantizer) = quantizer {
             self.finish_quantizing(quantizer, first_step)?;
@@ -136,16 +186,8 @@ impl<'a, 'o> Planner<'a, 'o> {
     }
 
     pub(super) fn warn_of_input(&mut self, checkpoint: &Checkpoint<'_>) {
-        let selects = !(self.options.only.is_empty() && self.options.drop.is_empty());
-        let applies = |warning: &&Warning| !(selects && warning.is_about_selecting);
-        self.warnings.extend(checkpoint.warnings().iter().filter(applies).cloned());
-        self.warnings.extend_from_slice(checkpoint.conversion_warnings());
-        #[cfg(all(feature = "mindspore", feature = "pytorch"))]
-        if self.format == Format::MindSpore
-            && matches!(checkpoint.format(), Some(Format::PyTorch | Format::PyTorchShards))
-        {
-            self.warn("the output is in MindSpore's .ckpt format, which PyTorch cannot load");
-        }
+        self.warnings.extend_from_slice(checkpoint.warnings());
+        self.notes.extend(checkpoint.conversion_warnings().iter().map(Warning::to_string));
     }
 
     /// Adds the step that writes an entry as `dtype`, under its own name.
@@ -154,12 +196,20 @@ impl<'a, 'o> Planner<'a, 'o> {
         checkpoint: &'a Checkpoint<'a>,
         entry: &'a Entry,
         dtype: DType,
+        precision: Option<&FullPrecision<'_>>,
     ) -> Result<()> {
-        let from = entry.source_dtype()?;
+        let (from, is_asked_for) =
+            (entry.source_dtype()?, self.selection.singles_out(checkpoint, entry));
+        if !is_asked_for && !self.options.rules.exact {
+            check_no_scale_needed(from, dtype)?;
+        }
+        let needed = precision.filter(|_| !is_asked_for && !self.options.all_floats);
+        let needed = needed.and_then(|precision| precision.needed_by(entry, dtype));
+        let dtype = needed.unwrap_or(dtype);
         self.check_dtype(dtype)?;
         let stored = self.writer.stored_dtype(dtype, &self.options.write);
         let cast = Cast::new(from, stored, self.options.rules)?;
-        let is_transposed = self.selection.transpose.matches_entry(entry);
+        let is_transposed = self.selection.names(&self.selection.transpose, entry);
         let (shape, operation) = if entry.is_decoded() {
             if is_transposed {
                 return Err(Error::unsupported("decode it first, and transpose the result"));
@@ -174,7 +224,21 @@ impl<'a, 'o> Planner<'a, 'o> {
         let id = self.items.len();
         self.items.push(Item { name: entry.name.clone(), shape, dtype, stored, id });
         let inputs = Self::inputs(checkpoint, entry);
-        self.steps.push(Step { checkpoint, inputs, operation, outputs: id..id + 1 });
+        // A loader's own cast to 16 bits would wipe out the same matrices.
+        let is_loaders_cast =
+            stored.bits() >= 16 && precision.is_some_and(FullPrecision::has_known_loader);
+        let must_survive = self.options.rules.overflow == Overflow::Error
+            && entry.shape().rank() >= 2
+            && !(is_asked_for || is_loaders_cast);
+        let (outputs, keeps_full_precision) = (id..id + 1, needed.is_some());
+        self.steps.push(Step {
+            checkpoint,
+            inputs,
+            operation,
+            outputs,
+            keeps_full_precision,
+            must_survive,
+        });
         Ok(())
     }
 

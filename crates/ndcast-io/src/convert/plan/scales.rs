@@ -1,13 +1,17 @@
 //! Quantised weights and their scales, which mean nothing apart.
 
-use std::collections::HashMap;
+use std::path::Path;
+
+use ndcast_dtype::DType;
 
 use super::Input;
 use super::planner::Planner;
 use super::select::{Choice, is_weight_float};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
+
 use crate::index::{Entry, QuantizedWeight};
+use crate::warning::listed;
 
 impl<'a> Planner<'a, '_> {
     /// The entries to consider, and what becomes of each. A quantised weight is decoded into one, or
@@ -22,24 +26,27 @@ impl<'a> Planner<'a, '_> {
         let mut choices: Vec<_> = entries.iter().map(choose).collect();
         let mut kept = Vec::new();
         for weight in &quantized.weights {
+            let codes = &entries[weight.members[0].0];
             // No format that is written can hold GGUF's blocks as they are.
-            let is_alone = weight.members.len() == 1;
-            if self.options.dequantize && (is_alone || !self.selection.keep.matches(weight.name()))
-            {
+            let is_decoded = self.options.dequantize
+                && (weight.is_in_blocks()
+                    || !self.selection.names(&self.selection.keep, &weight.entry));
+            if weight.is_unknown() && self.selection.singles_out(checkpoint, codes) {
+                continue;
+            } else if is_decoded {
                 weight.members.iter().for_each(|&(position, _)| choices[position] = None);
                 choices[weight.members[0].0] =
                     Some((&weight.entry, self.selection.choose(checkpoint, &weight.entry, None)));
-            } else if !is_alone && self.protect(checkpoint, weight, &mut choices)? {
+            } else if !weight.is_in_blocks() && self.protect(checkpoint, weight, &mut choices)? {
                 kept.push(weight);
             }
+            weight.extras.iter().for_each(|&position| keep_bits(&mut choices[position]));
         }
         for &position in &quantized.loose {
-            if self.options.dequantize && kept.is_empty() {
-                choices[position] = None;
-            } else if let Some((_, choice @ Choice::Cast(_))) = &mut choices[position] {
-                *choice = Choice::Keep;
-            }
+            keep_bits(&mut choices[position]);
+            choices[position].take_if(|_| self.options.dequantize && kept.is_empty());
         }
+        self.drop_what_is_not_the_model(checkpoint, &mut choices);
 
         let is_member = quantized.membership(entries.len());
         let others = choices.iter().zip(is_member).filter(|(_, is_member)| !is_member);
@@ -50,12 +57,41 @@ impl<'a> Planner<'a, '_> {
         if self.options.dequantize {
             checkpoint.check_no_strays(others.iter().map(|&(entry, _)| entry))?;
         }
-        self.warn_of_unexplained_scales(checkpoint, &others);
-        self.tell_of_kept(&kept)?;
+        self.check_no_scales_elsewhere(checkpoint, &others)?;
+        self.still_quantized = kept;
+        self.tell_of_kept()?;
         if let Some(scale) = self.stray_scale.take() {
             self.warn(format_args!("scales such as {scale:?} are written without their weights"));
         }
         Ok(choices.into_iter().flatten().collect())
+    }
+
+    /// Drops what lies outside a training checkpoint's network, and a whole model's tied copies.
+    fn drop_what_is_not_the_model(
+        &mut self,
+        checkpoint: &Checkpoint<'_>,
+        choices: &mut [Option<(&'a Entry, Choice)>],
+    ) {
+        let is_as_saved =
+            self.options.only.is_empty() && self.options.drop.is_empty() && self.renames.is_empty();
+        let is_loaded = matches!(self.input, Input::Model(_)) && is_as_saved;
+        let tied = is_loaded.then(|| checkpoint.tied_copies()).unwrap_or_default();
+        for (position, chosen) in choices.iter_mut().enumerate() {
+            if let Some((entry, choice)) = chosen
+                && (!self.selection.network.entries.contains(&position)
+                    || tied.contains(entry.key()))
+            {
+                *choice = Choice::Drop;
+            }
+        }
+        if !tied.is_empty() {
+            let mut tied = Vec::from_iter(tied);
+            tied.sort_unstable();
+            self.note(format_args!(
+                "tied weights are written once, so not as {}",
+                listed(&tied, 4)
+            ));
+        }
     }
 
     /// Takes a weight's entries out of the cast, and says whether its codes are written.
@@ -70,8 +106,8 @@ impl<'a> Planner<'a, '_> {
             .iter()
             .map(|&(position, _)| (position, &checkpoint.entries()[position]))
             .collect();
-        let (codes, scale) = (members[0].1, members[1].1);
-        // A name that no entry has stands for them all.
+        let codes = members[0].1;
+        // Globs may name all of a packed weight's tensors by its decoded name.
         let alias = Some(weight.name()).filter(|&name| name != codes.key());
         let choice = |entry| self.selection.choose(checkpoint, entry, alias);
         let refusal =
@@ -88,10 +124,16 @@ impl<'a> Planner<'a, '_> {
         let is_named = self.options.quantize.is_none() && self.selection.cast.matches_entry(codes);
         match (choice(codes), dropped, written) {
             (Choice::Cast(to), ..) if Some(to) != codes.dtype() && weight.has_plain_name() => {
-                let key = scale.key();
-                return refusal(format!(
-                    "cannot become {to}: a cast would not apply its scale {key:?}, and --dequantize does"
-                ));
+                return refusal(match weight.undecodable() {
+                    Some(reason) => {
+                        let keys = listed(&Vec::from_iter(weight.keys()), 4);
+                        format!("cannot become {to}: it is quantised, in {keys}, and {reason}")
+                    }
+                    None => format!(
+                        "cannot become {to}: a cast would not apply its scale {:?}, and --dequantize does",
+                        members[1].1.key()
+                    ),
+                });
             }
             (Choice::Cast(to), ..) if is_named && Some(to) != codes.dtype() => {
                 return refusal(format!(
@@ -132,8 +174,8 @@ impl<'a> Planner<'a, '_> {
         Ok(written.is_some())
     }
 
-    fn tell_of_kept(&mut self, kept: &[&QuantizedWeight]) -> Result<()> {
-        let Some(first) = kept.first() else { return Ok(()) };
+    fn tell_of_kept(&mut self) -> Result<()> {
+        let Some(first) = self.still_quantized.first().copied() else { return Ok(()) };
         let refusal = |fault| Err(Error::new(ErrorKind::Scale, fault).in_tensor(first.name()));
         if self.options.dequantize && matches!(self.input, Input::Model(_)) {
             return refusal(
@@ -145,67 +187,45 @@ impl<'a> Planner<'a, '_> {
                 "it is quantised already; --dequantize with --quantize goes from one scheme to another",
             );
         }
-        self.keeps_quantized = true;
-        let (count, scale) = (kept.len(), &first.members[1].1);
         if self.options.to.is_some() || self.options.dequantize {
+            let count = self.still_quantized.len();
             let weights = if count == 1 { "weight is" } else { "weights are" };
-            self.warn(format_args!(
-                "{count} {weights} still quantised: codes and scales such as {scale:?} keep their bits, unless --dequantize decodes them"
-            ));
-        }
-        if !self.renames.is_empty() {
-            self.warn(format_args!(
-                "a loader finds a quantised weight's scales by name, so {:?} and {scale:?} must be renamed alike",
-                first.members[0].1
+            self.note(format_args!(
+                "{count} {weights} still quantised: codes and scales keep their bits, unless --dequantize decodes them"
             ));
         }
         Ok(())
     }
 
-    /// New conventions keep appearing, and one shard cannot show what the others hold.
-    fn warn_of_unexplained_scales(
-        &mut self,
+    /// One shard cannot show whether the others hold the scales of its narrow floats.
+    fn check_no_scales_elsewhere(
+        &self,
         checkpoint: &Checkpoint<'_>,
         others: &[(&Entry, Choice)],
-    ) {
-        let module = |entry: &'_ Entry| {
-            entry.key().rsplit_once('.').map_or("", |(module, _)| module).to_owned()
-        };
+    ) -> Result<()> {
+        let name =
+            checkpoint.path().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let is_shard = name.contains("-of-") && !name.contains("-of-00001.");
+        let is_narrow = |dtype: DType| dtype.bits() <= 8 && is_weight_float(dtype);
         let is_widened = |&&(entry, choice): &&(&Entry, Choice)| {
             let changes =
-                |from| is_weight_float(from) && matches!(choice, Choice::Cast(to) if to != from);
-            entry.dtype().is_some_and(|from| from.bits() <= 8 && changes(from))
+                |from| self.options.dequantize || matches!(choice, Choice::Cast(to) if to != from);
+            entry.dtype().is_some_and(|from| is_narrow(from) && changes(from))
+                && !self.selection.singles_out(checkpoint, entry)
         };
-        let mut widened = others.iter().filter(is_widened).map(|&(entry, _)| entry).peekable();
-        let Some(&first) = widened.peek() else { return };
-
-        let mut scales = HashMap::new();
-        for entry in checkpoint.entries() {
-            let key = entry.key().to_ascii_lowercase();
-            let leaf = key.rsplit('.').next().unwrap_or_default();
-            if ["scal", "amax", "absmax"].iter().any(|word| leaf.contains(word)) {
-                scales.entry(module(entry)).or_insert(entry);
+        match others.iter().find(is_widened).filter(|_| is_shard) {
+            Some((entry, _)) => {
+                let message = "it may have a scale in another shard, which a cast would not apply; \
+                               convert the whole checkpoint, by its folder or its index";
+                Err(Error::new(ErrorKind::Incomplete, message).in_tensor(entry.key()))
             }
+            None => Ok(()),
         }
-        let beside = |entry: &Entry| {
-            scales.get(entry.key()).or(scales.get(&module(entry))).map(|scale| scale.key())
-        };
-        let found = widened.find_map(|entry| {
-            Some((entry.key(), beside(entry).filter(|&key| key != entry.key())?))
-        });
-        let is_shard = checkpoint.shards().is_empty()
-            && checkpoint
-                .path()
-                .and_then(|path| path.file_name())
-                .is_some_and(|name| name.to_string_lossy().contains("-of-"));
-        if let Some((weight, scale)) = found {
-            self.warn(format_args!("{scale:?} may be a scale of {weight:?} by a convention that is not known; the cast does not apply it"));
-        } else if is_shard {
-            self.warn(format_args!(
-                "{:?} may have a scale in another shard, which the cast would not apply; \
-                 convert the whole checkpoint by its index",
-                first.key()
-            ));
-        }
+    }
+}
+
+fn keep_bits(chosen: &mut Option<(&Entry, Choice)>) {
+    if let Some((_, choice @ Choice::Cast(_))) = chosen {
+        *choice = Choice::Keep;
     }
 }

@@ -2,6 +2,7 @@
 
 use ndcast_dtype::{DType, Kind};
 
+use super::network::Network;
 use crate::checkpoint::Checkpoint;
 use crate::convert::options::ConvertOptions;
 use crate::error::{Error, Result};
@@ -23,6 +24,8 @@ pub(super) struct Selection<'o> {
     pub(super) keep: Globs<'o>,
     pub(super) cast: Globs<'o>,
     pub(super) transpose: Globs<'o>,
+    /// That of the checkpoint at hand. Globs also match its tensors' own names.
+    pub(super) network: Network,
 }
 
 impl<'o> Selection<'o> {
@@ -38,6 +41,12 @@ impl<'o> Selection<'o> {
         let entries = checkpoints.iter().flat_map(|checkpoint| checkpoint.entries());
         let weights = checkpoints.iter().flat_map(|checkpoint| checkpoint.quantized_weights());
         let names = entries.flat_map(Entry::spellings).chain(weights.map(|weight| weight.name()));
+        let networks = checkpoints.iter().map(|checkpoint| Network::of(checkpoint, options));
+        let networks = networks.collect::<Result<Vec<_>>>()?;
+        let own_names = checkpoints.iter().zip(&networks).flat_map(|(checkpoint, network)| {
+            checkpoint.entries().iter().map(|entry| network.own_name(entry.key()))
+        });
+        let names = names.chain(own_names);
         let globs = |globs| Globs::new(globs, names.clone());
         Ok(Self {
             options,
@@ -46,7 +55,18 @@ impl<'o> Selection<'o> {
             keep: globs(&options.keep)?,
             cast: globs(&options.cast)?,
             transpose: globs(&options.transpose)?,
+            network: Network { prefix: String::new(), entries: 0..0 },
         })
+    }
+
+    pub(super) fn names(&self, globs: &Globs<'_>, entry: &Entry) -> bool {
+        globs.matches_entry(entry) || globs.matches(self.network.own_name(entry.key()))
+    }
+
+    /// Whether an entry is cast because it was singled out, and not as one of a model's floats.
+    pub(super) fn singles_out(&self, checkpoint: &Checkpoint<'_>, entry: &Entry) -> bool {
+        checkpoint.is_lone_array()
+            || (self.options.quantize.is_none() && self.names(&self.cast, entry))
     }
 
     /// The choice for an entry, which globs may also know by an `alias`.
@@ -57,7 +77,7 @@ impl<'o> Selection<'o> {
         alias: Option<&str>,
     ) -> Choice {
         let named = |globs: &Globs<'_>| {
-            globs.matches_entry(entry) || alias.is_some_and(|name| globs.matches(name))
+            self.names(globs, entry) || alias.is_some_and(|name| globs.matches(name))
         };
         if named(&self.drop) || !(self.only.is_empty() || named(&self.only)) {
             return Choice::Drop;

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::formats::{Format, Item, Part, ShardIndex, WeightsName};
 use crate::index::Metadata;
 use crate::limits;
+use crate::model::type_name;
 
 struct Shard {
     name: String,
@@ -32,11 +33,11 @@ impl Planner<'_, '_> {
         let own = checkpoint.path().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
         let Shards(shards, index) = match self.input {
             Input::Checkpoint(_) => self.shard_alone(checkpoint, items.clone(), &own),
-            Input::Model(_) => self.shard_in_model(checkpoint, items.clone(), &own),
+            Input::Model(_) => self.shard_in_model(checkpoint, items.clone(), &own, folder),
         };
         limits::SHARDS.check(shards.len() as u64)?;
         for Shard { name, items, metadata } in &shards {
-            self.add_tensor_file(folder.join(name), items.clone(), metadata.clone())?;
+            self.add_tensor_file(checkpoint, folder.join(name), items.clone(), metadata.clone())?;
         }
         let Some(index) = index else {
             self.warn_of_lost_index(checkpoint);
@@ -93,21 +94,40 @@ impl Planner<'_, '_> {
         checkpoint: &Checkpoint<'_>,
         items: Range<usize>,
         own: &str,
+        folder: &Path,
     ) -> Shards {
-        let family =
+        let Input::Model(model) = self.input else { unreachable!("the caller has a model") };
+        let is_alone =
+            || model.checkpoints().filter(|(path, _)| path.parent() == Some(folder)).count() == 1;
+        let config = checkpoint.config().unwrap_or_default();
+        let mut family =
             WeightsName::parse(own).map_or(WeightsName::USUAL, WeightsName::as_safetensors);
-        // Other files are opened by their names, so no loader would find their shards.
-        let is_only = self.input.checkpoints().len() == 1;
-        let can_split = match family.part {
-            Part::Index => true,
-            Part::Whole => family.stem != "adapter_model" && (family.is_usual() || is_only),
-            Part::Shard(..) => false,
-        };
+        // Only a quantising library finds weights under a name such as `gptq_model-4bit-32g`.
+        let is_decoded = self.options.dequantize && !checkpoint.quantized_weights().is_empty();
+        let is_renamed = !family.is_usual()
+            && !config.is_null()
+            && (is_decoded || self.options.quantize.is_some())
+            && is_alone();
+        if is_renamed {
+            family = WeightsName { part: family.part, ..WeightsName::USUAL };
+        }
+        if matches!(family.part, Part::Shard(..)) {
+            family.part = Part::Whole;
+        }
+        // sentence-transformers' modules, timm and PEFT open one file by its name.
+        let is_another_librarys = type_name(&config).is_none()
+            && (folder != Path::new("") || config["architecture"].is_string());
+        let can_split = family.part == Part::Index
+            || match family.stem {
+                "adapter_model" => false,
+                "model" => !is_another_librarys,
+                _ => family.is_usual() || model.checkpoints().len() == 1,
+            };
         let len = storage_len(&self.items[items.clone()]);
         match self.options.max_shard_size {
             Some(max) if can_split => return self.fill(checkpoint, items, max, family),
             Some(max) if len > max => {
-                self.warn(format_args!(
+                self.note(format_args!(
                     "{own:?} stays one file, since loaders find it by that name"
                 ));
             }
@@ -115,16 +135,15 @@ impl Planner<'_, '_> {
         }
         let mut shards = self.same_shards(checkpoint, items.clone());
         if shards.len() <= 1 {
-            let name =
-                family.of(if family.part == Part::Index { Part::Whole } else { family.part });
-            let keeps_name = family.part != Part::Index && Format::from_path(own).is_some();
-            let name = if keeps_name { own.to_owned() } else { name };
+            let keeps_name =
+                !is_renamed && family.part != Part::Index && Format::from_path(own).is_some();
+            let name = if keeps_name { own.to_owned() } else { family.of(Part::Whole) };
             return Shards(
                 vec![Shard { name, items, metadata: checkpoint.metadata().clone() }],
                 None,
             );
         }
-        if is_shard_index(checkpoint) {
+        if is_shard_index(checkpoint) && !is_renamed {
             return Shards(shards, Some(own.to_owned()));
         }
         number(&mut shards, family);

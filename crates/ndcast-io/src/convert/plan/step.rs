@@ -20,6 +20,10 @@ pub(crate) struct Step<'a> {
     pub(crate) operation: Operation,
     /// Positions in the plan's items.
     pub(crate) outputs: Range<usize>,
+    /// Whether it stays wider than the rest because the model needs it so.
+    pub(crate) keeps_full_precision: bool,
+    /// Whether the run fails if most of its values become zero.
+    pub(crate) must_survive: bool,
 }
 
 #[derive(Debug)]

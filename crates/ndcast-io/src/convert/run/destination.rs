@@ -1,155 +1,150 @@
 //! Where a plan's files go, and what may be replaced on the way.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
+use super::old_weights;
 use super::staging::Target;
-use crate::bytes::{Cursor, Source};
-use crate::checkpoint::{Asset, Checkpoint, list_folder};
+use crate::checkpoint::{Asset, check_finished};
 use crate::convert::plan::{Content, Input, Plan};
-use crate::error::{Error, Result};
-use crate::formats::{Format, Part, ShardIndex, WeightsName};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{Format, Part, WeightsName};
 use crate::index::quantized::SIDE_FILES;
-use crate::limits;
-use crate::warning::Warning;
 
 /// Linux follows no longer a chain of links.
 const MOST_LINKS: usize = 40;
 
-#[derive(Default)]
 pub(super) struct Destination {
     /// One for each of the plan's files, but for a file that would be copied onto itself.
     pub(super) targets: Vec<Option<Target>>,
-    /// The files of an input that is converted in place, which the new ones stand in for.
-    pub(super) superseded: Vec<PathBuf>,
-    pub(super) warnings: Vec<Warning>,
+    /// Absent if the output is one file.
+    folder: Option<PathBuf>,
+    /// Where each of the plan's files goes.
+    paths: Vec<PathBuf>,
+    inputs: Inputs,
+    /// Whether the folder or the index that is written is the input itself.
+    in_place: bool,
 }
 
 impl Destination {
     pub(super) fn new(plan: &Plan<'_>, path: &Path) -> Result<Self> {
-        let mut destination = Self::default();
+        check_finished(path)?;
         let inputs = Inputs::of(plan.input);
-        if plan.format.is_sharded() {
-            destination.add_folder(plan, path, &inputs)?;
-        } else {
-            let target = destination.named_target(plan, path)?;
-            inputs.check_read_whole(&target)?;
-            destination.targets.push(Some(target));
+        if !plan.format.is_sharded() {
+            let target = Target::new(path, plan.options.overwrite)?;
+            inputs.check_read_whole(path)?;
+            return Ok(Self {
+                targets: vec![Some(target)],
+                folder: None,
+                paths: Vec::new(),
+                inputs,
+                in_place: false,
+            });
+        }
+
+        let names_index = !path.is_dir() && Format::from_path(path) == Some(plan.format);
+        let folder = path.parent().filter(|_| names_index).unwrap_or(path);
+        let mut paths: Vec<_> = plan.files.iter().map(|file| folder.join(&file.name)).collect();
+        if names_index {
+            name_index(plan, path, &mut paths)?;
+        }
+        // An index is the best file to name, if several exist.
+        if let Some(index) =
+            plan.files.iter().position(|file| matches!(file.content, Content::Index(_)))
+        {
+            Target::new(&paths[index], plan.options.overwrite)?;
+        }
+        let (folder, in_place) = (Some(folder.to_owned()), is_input(plan.input, path, names_index));
+        let mut destination = Self { targets: Vec::new(), folder, paths, inputs, in_place };
+        destination.targets = destination.targets(plan)?;
+        if names_index && !in_place {
+            check_other_indexes(path, &destination.written())?;
+        }
+        if !destination.old_weights(plan)?.is_empty() || in_place {
+            destination.targets.iter_mut().flatten().for_each(|target| target.replaces_data = true);
         }
         Ok(destination)
     }
 
-    /// The file that the caller named. A link is written through.
-    fn named_target(&mut self, plan: &Plan<'_>, path: &Path) -> Result<Target> {
-        let mut target = Target::new(path, plan.options.overwrite)?;
-        if let (true, Ok(real)) = (path.is_symlink(), fs::canonicalize(path)) {
-            let message = format!("{path:?} is a link, so the file that is replaced is {real:?}");
-            self.warnings.push(Warning::new(message));
-            target.real = real;
-        }
-        Ok(target)
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
-    fn add_folder(&mut self, plan: &Plan<'_>, path: &Path, inputs: &Inputs) -> Result<()> {
-        let names_index = !path.is_dir() && Format::from_path(path) == Some(plan.format);
-        let folder = path.parent().filter(|_| names_index).unwrap_or(path);
-        let in_place = is_input(plan.input, path, names_index);
-        let mut paths: Vec<_> = plan.files.iter().map(|file| folder.join(&file.name)).collect();
-        let mut named = None;
-        if names_index {
-            named = Some(self.named_index(plan, path, &mut paths)?);
-        } else if let Some(index) =
-            plan.files.iter().position(|file| matches!(file.content, Content::Index(_)))
-        {
-            // An index is the best file to name, if several exist.
-            Target::new(&paths[index], plan.options.overwrite)?;
-        }
-
-        for (file, path) in plan.files.iter().zip(&paths) {
-            self.targets.push(match file.content {
-                Content::Copy(_) | Content::EmptyFolder if in_place => None,
-                Content::EmptyFolder => Some(Target::folder_at(path)),
-                Content::Index(_) if names_index => named.take(),
-                _ => Some(Target::new(path, plan.options.overwrite)?),
-            });
-        }
-        let written: HashSet<_> = paths.iter().map(|path| entry_of(path)).collect();
-        if in_place {
-            self.superseded = superseded(plan, inputs, &written)?;
-        }
-        for target in self.targets.iter_mut().flatten() {
-            target.replaces_data |= in_place;
-            inputs.check_read_whole(target)?;
-            if !in_place {
-                inputs.check_spared(target)?;
-            }
-        }
-        let replaced = paths.iter().zip(&self.targets).filter(|(_, target)| target.is_some());
-        (replaced.map(|(path, _)| path).chain(&self.superseded))
-            .try_for_each(|path| check_inside(path, folder))?;
-        if names_index && !in_place {
-            check_other_indexes(folder, path, &written)?;
-        }
-        self.check_old_weights(plan, &paths, &written)
-    }
-
-    /// Makes `path` the path of the plan's index.
-    fn named_index(
-        &mut self,
-        plan: &Plan<'_>,
-        path: &Path,
-        paths: &mut [PathBuf],
-    ) -> Result<Target> {
-        let has_index =
-            matches!(plan.files.last(), Some(file) if matches!(file.content, Content::Index(_)));
-        let fault = match paths.split_last_mut() {
-            _ if matches!(plan.input, Input::Model(_)) => "a whole model is written to a folder",
-            Some((_, shards)) if has_index && shards.iter().any(|shard| shard == path) => {
-                "a shard has the name of the index"
-            }
-            Some((index, _)) if has_index => {
-                path.clone_into(index);
-                return self.named_target(plan, path);
-            }
-            _ => "the weights fit one file and get no index, so name a folder",
+    fn targets(&self, plan: &Plan<'_>) -> Result<Vec<Option<Target>>> {
+        let target = |(content, path): (&Content<'_>, &PathBuf)| match content {
+            Content::Copy(_) | Content::EmptyFolder if self.in_place => Ok(None),
+            Content::EmptyFolder => Ok(Some(Target::folder_at(path))),
+            _ => Target::new(path, plan.options.overwrite)
+                .and_then(|target| self.check_may_go(path).map(|()| Some(target))),
         };
-        Err(Error::options(fault).in_file(path))
+        plan.files.iter().map(|file| &file.content).zip(&self.paths).map(target).collect()
     }
 
-    /// transformers loads `model.safetensors` rather than an index, and diffusers the reverse.
-    fn check_old_weights(
-        &mut self,
-        plan: &Plan<'_>,
-        paths: &[PathBuf],
-        written: &HashSet<PathBuf>,
-    ) -> Result<()> {
-        let gone: HashSet<_> = self.superseded.iter().map(|path| entry_of(path)).collect();
-        for (file, path) in plan.files.iter().zip(paths) {
-            let own = path.file_name().unwrap_or_default().to_string_lossy();
-            let Some(name) = WeightsName::parse(&own) else { continue };
-            let rival = match (&file.content, name.part) {
-                (Content::Index(_), _) if name.is_usual() => name.as_safetensors().of(Part::Whole),
-                (Content::Index(_), _) => WeightsName::USUAL.of(Part::Whole),
-                (Content::Tensors { .. }, Part::Whole) => name.of(Part::Index),
-                _ => continue,
-            };
-            let rival = path.with_file_name(rival);
-            let entry = entry_of(&rival);
-            if !rival.exists() || written.contains(&entry) || gone.contains(&entry) {
-                continue;
-            }
-            let message =
-                format!("{rival:?} holds older weights, which may be loaded in place of {own:?}");
-            if matches!(plan.input, Input::Model(_)) {
-                return Err(Error::options(format_args!(
-                    "{message}; remove it, or write to another folder"
-                )));
-            }
-            self.warnings.push(Warning::new(message));
-        }
-        Ok(())
+    fn written(&self) -> HashSet<PathBuf> {
+        self.paths.iter().map(|path| entry_of(path)).collect()
     }
+
+    /// The files that must go although no new file takes their names: the folder's old weights, and
+    /// the side files that describe their quantisation.
+    pub(super) fn old_weights(&self, plan: &Plan<'_>) -> Result<Vec<PathBuf>> {
+        let (mut old, is_model) = (BTreeSet::new(), matches!(plan.input, Input::Model(_)));
+        for (file, path) in plan.files.iter().zip(&self.paths) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_whole =
+                WeightsName::parse(&name).is_some_and(|it| it.part == Part::Whole && it.is_usual());
+            match file.content {
+                Content::Index(_) => old.extend(old_weights::of_family(path)),
+                Content::Tensors { .. } if is_whole => old.extend(old_weights::of_family(path)),
+                Content::Tensors { .. } => {}
+                _ => continue,
+            }
+            let side_files = SIDE_FILES.iter().map(|name| path.with_file_name(name));
+            old.extend(side_files.filter(|path| is_model && path.is_file()));
+        }
+        if self.in_place {
+            let checkpoints = plan.input.checkpoints();
+            let safetensors =
+                checkpoints.iter().filter(|it| it.format().is_some_and(Format::is_writable));
+            old.extend(safetensors.flat_map(|checkpoint| checkpoint.files()).map(Path::to_owned));
+        }
+
+        let mut seen = self.written();
+        let old: Vec<_> = old.into_iter().filter(|path| seen.insert(entry_of(path))).collect();
+        if let Some(path) = old.first().filter(|_| !plan.options.overwrite) {
+            let message =
+                "the output holds this from an older model, which would be mixed with the new one";
+            return Err(Error::new(ErrorKind::Exists, message).in_file(&**path));
+        }
+        old.iter().try_for_each(|path| self.check_may_go(path)).map(|()| old)
+    }
+
+    /// Checks that nothing is lost if what is at `path` is replaced or removed.
+    fn check_may_go(&self, path: &Path) -> Result<()> {
+        self.inputs.check_read_whole(path)?;
+        if !self.in_place {
+            self.inputs.check_spared(path)?;
+        }
+        self.folder().map_or(Ok(()), |folder| check_inside(path, folder))
+    }
+}
+
+/// Makes `path` the path of the plan's index.
+fn name_index(plan: &Plan<'_>, path: &Path, paths: &mut [PathBuf]) -> Result<()> {
+    let has_index =
+        matches!(plan.files.last(), Some(file) if matches!(file.content, Content::Index(_)));
+    let fault = match paths.split_last_mut() {
+        _ if matches!(plan.input, Input::Model(_)) => "a whole model is written to a folder",
+        Some((_, shards)) if has_index && shards.iter().any(|shard| shard == path) => {
+            "a shard has the name of the index"
+        }
+        Some((index, _)) if has_index => {
+            path.clone_into(index);
+            return Ok(());
+        }
+        _ => "the weights fit one file and get no index, so name a folder",
+    };
+    Err(Error::options(fault).in_file(path))
 }
 
 /// The input's files and the links that lead to them, each with whether it was read whole.
@@ -178,20 +173,20 @@ impl Inputs {
         Self(files.into_iter().flat_map(chain).collect())
     }
 
-    fn check_spared(&self, target: &Target) -> Result<()> {
-        if self.0.contains_key(&entry_of(&target.real)) {
+    fn check_spared(&self, path: &Path) -> Result<()> {
+        if self.0.contains_key(&entry_of(path)) {
             let message = "this is a file of the input, which was not named as the output; \
                            write to another folder";
-            return Err(Error::options(message).in_file(&*target.shown));
+            return Err(Error::options(message).in_file(path));
         }
         Ok(())
     }
 
-    fn check_read_whole(&self, target: &Target) -> Result<()> {
-        if self.0.get(&entry_of(&target.real)) == Some(&false) {
+    fn check_read_whole(&self, path: &Path) -> Result<()> {
+        if self.0.get(&entry_of(path)) == Some(&false) {
             let message = "the input has bytes that were not read, and replacing it would lose \
                            them; write to another name";
-            return Err(Error::options(message).in_file(&*target.shown));
+            return Err(Error::options(message).in_file(path));
         }
         Ok(())
     }
@@ -223,38 +218,10 @@ fn is_input(input: Input<'_>, output: &Path, names_index: bool) -> bool {
         }
         // A folder stands for its shards, but a lone file that was named is only one thing in it.
         Input::Checkpoint(checkpoint) => (checkpoint.path().and_then(Path::parent)).filter(|_| {
-            checkpoint.neighbours().is_some() || checkpoint.format().is_some_and(Format::is_sharded)
+            checkpoint.folder().is_some() || checkpoint.format().is_some_and(Format::is_sharded)
         }),
     };
     folder.and_then(real_folder).is_some_and(|folder| Some(folder) == real_folder(output))
-}
-
-/// The input's safetensors that are not written again under the same names.
-fn superseded(
-    plan: &Plan<'_>,
-    inputs: &Inputs,
-    written: &HashSet<PathBuf>,
-) -> Result<Vec<PathBuf>> {
-    let is_reshaped =
-        matches!(plan.input, Input::Model(_)) || plan.options.max_shard_size.is_some();
-    let is_safetensors =
-        |checkpoint: &&Checkpoint<'_>| checkpoint.format().is_some_and(Format::is_writable);
-    let mut paths = Vec::new();
-    for checkpoint in
-        plan.input.checkpoints().into_iter().filter(is_safetensors).filter(|_| is_reshaped)
-    {
-        for path in checkpoint.files().filter(|path| !written.contains(&entry_of(path))) {
-            let target = Target::new(path, plan.options.overwrite)?;
-            inputs.check_read_whole(&target)?;
-            paths.push(target.real);
-        }
-    }
-    if let Input::Model(model) = plan.input {
-        // These describe a quantisation that is gone.
-        let is_side_file = |path: &&Path| SIDE_FILES.iter().any(|name| path.ends_with(name));
-        paths.extend(plan.left_out().filter(is_side_file).map(|path| model.folder.join(path)));
-    }
-    Ok(paths)
 }
 
 /// A subfolder that is a link may lead to files that others share.
@@ -269,23 +236,15 @@ fn check_inside(path: &Path, folder: &Path) -> Result<()> {
 }
 
 /// The shards that are written beside a named index must not be those of another.
-fn check_other_indexes(folder: &Path, index: &Path, written: &HashSet<PathBuf>) -> Result<()> {
-    for name in list_folder(&Path::new(".").join(folder)).unwrap_or_default() {
-        let other = folder.join(&name);
-        if other == index || !Format::from_path(&other).is_some_and(Format::is_sharded) {
-            continue;
-        }
-        let read = |source: Source<'_>| Cursor::new(&source).bytes(source.len(), limits::HEADER);
-        let text = Source::open(&other).and_then(read).unwrap_or_default();
-        let Ok(listing) = ShardIndex::parse(&text) else { continue };
-        let shards: HashSet<_> = listing.tensors().map(|(_, shard)| folder.join(shard)).collect();
-        if let Some(shard) =
-            shards.iter().filter(|shard| shard.exists() && written.contains(&entry_of(shard))).min()
-        {
+fn check_other_indexes(index: &Path, written: &HashSet<PathBuf>) -> Result<()> {
+    for other in old_weights::files_beside(index).filter(|other| other != index) {
+        let is_written = |shard: &PathBuf| shard.exists() && written.contains(&entry_of(shard));
+        if let Some(shard) = old_weights::shards_of(&other).into_iter().find(is_written) {
             let message = format!(
-                "this is a shard of {name:?}, which was not named as the output; write to another folder"
+                "this is a shard of {:?}, which was not named as the output; write to another folder",
+                other.file_name().unwrap_or_default()
             );
-            return Err(Error::options(message).in_file(&**shard));
+            return Err(Error::options(message).in_file(&*shard));
         }
     }
     Ok(())

@@ -2,9 +2,11 @@
 
 mod destination;
 mod encode;
+mod old_weights;
 mod report;
 mod save;
 mod staging;
+mod swap;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Seek, Write};
@@ -21,14 +23,14 @@ use super::plan::{Content, Operation, Plan, Step, position_of};
 use crate::blocks::scaled::Peaks;
 use crate::blocks::{BLOCK_LEN, Pipeline, Producer, lock};
 use crate::bytes::Source;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Feed, Item, Sink};
 use crate::progress::{Callback, Progress, tell};
 
 /// Gathers headers and small tensors. A whole block is larger, and passes straight through.
 const SINK_BUFFER_LEN: usize = 16 << 10;
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
     /// Writes the output to memory.
     ///
     /// # Errors
@@ -56,11 +58,14 @@ impl Plan<'_> {
                 "shards are several files, and can only be saved to a folder",
             ));
         }
-        self.run(|run| run.write(&self.files[0].content, sink))
+        self.run(&mut **lock(&self.callback), |run| run.write(&self.files[0].content, sink))
     }
 
-    fn run(&self, body: impl FnOnce(&mut Run<'_, '_>) -> Result<()>) -> Result<Report> {
-        let mut callback = lock(&self.callback);
+    fn run(
+        &self,
+        callback: &mut Callback<'a>,
+        body: impl FnOnce(&mut Run<'_, '_>) -> Result<()>,
+    ) -> Result<Report> {
         let copies = self.files.iter().filter_map(|file| match file.content {
             Content::Copy(source) => Some(source.len()),
             _ => None,
@@ -69,7 +74,7 @@ impl Plan<'_> {
             self.steps.iter().map(Step::input_len).chain(copies).fold(0, u64::saturating_add);
         let mut run = Run {
             plan: self,
-            callback: &mut **callback,
+            callback,
             pipeline: Pipeline::new(self.options.threads),
             progress: Progress { done: 0, total, tensor: None },
             output_len: 0,
@@ -185,6 +190,15 @@ impl Feed for Run<'_, '_> {
         };
         let producer = self.open(step, view)?;
         let losses = self.pump(step, &*producer, step.input_len(), order, out)?;
+        let count = producer.element_count() as u64
+            * u64::from(item.stored.bits() / item.stored.component().bits());
+        if step.must_survive && 2 * losses.vanished() > count {
+            let (vanished, dtype) = (losses.vanished(), item.stored);
+            let message = format!(
+                "{vanished} of its {count} values are too small for {dtype}, and would become zero"
+            );
+            return Err(Error::new(ErrorKind::Unscaled, message).in_tensor(key));
+        }
         if losses != Losses::default() {
             self.losses.insert(item.id, (key.to_owned(), losses));
         }

@@ -29,7 +29,7 @@ impl Report {
         Backend::best()
     }
 
-    /// The [plan's warnings](crate::Plan::warnings), and then any about where the output was saved.
+    /// The [plan's warnings](crate::Plan::warnings).
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

@@ -7,11 +7,13 @@ use ndcast_tensor::TensorView;
 use super::destination::Destination;
 use super::report::Report;
 use super::staging::Staging;
+use crate::blocks::lock;
 use crate::checkpoint::Checkpoint;
 use crate::convert::options::ConvertOptions;
 use crate::convert::plan::{Content, Plan};
 use crate::error::Result;
 use crate::formats::Format;
+use crate::progress::Callback;
 
 /// Saves named tensors to a new file, in the format that its extension asks for.
 ///
@@ -43,29 +45,43 @@ pub fn save<'a, N: AsRef<str>>(
     plan.save(path)
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
     /// Writes the output to `path`, all or nothing.
     ///
     /// It is written beside `path` and then renamed, so after any error whatever was there is
     /// intact and no temporary file remains. `path` may be the input's own; no other `path` may lead
     /// to a file of the input being replaced. A file that replaces another takes its permissions,
     /// and is synced first. Shards and models go into `path` as a folder, or beside it if it names
-    /// an index.
+    /// an index. A link is replaced, and never written through.
     ///
     /// # Errors
-    /// If the output exists and may not be [overwritten](crate::ConvertOptions::overwrite), or
+    /// If the extension is another format's; the output exists and may not be [overwritten](crate::ConvertOptions::overwrite), or
     /// would harm the input; a read, a cast or a write fails; or the callback cancels.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<Report> {
-        self.save_to(path.as_ref())
+        let (path, mut callback) = (path.as_ref(), lock(&self.callback));
+        self.format.check_output_name(path)?;
+        match self.main.filter(|_| !path.is_dir() && Format::from_path(path) == Some(self.format)) {
+            // An index is written for one checkpoint, and not for a whole model.
+            Some(checkpoint) => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                self.options
+                    .clone()
+                    .index_name(name)
+                    .plan(checkpoint, self.format)?
+                    .save_to(path, &mut **callback)
+            }
+            None => self.save_to(path, &mut **callback),
+        }
     }
 
-    fn save_to(&self, path: &Path) -> Result<Report> {
-        let Destination { targets, superseded, warnings } = Destination::new(self, path)?;
+    fn save_to(&self, path: &Path, callback: &mut Callback<'a>) -> Result<Report> {
+        let mut destination = Destination::new(self, path)?;
         let mut staging = Staging::new(self.options.overwrite);
-        let mut report = self.run(|run| {
+        let targets = std::mem::take(&mut destination.targets);
+        let report = self.run(callback, |run| {
             for (target, file) in targets.into_iter().zip(&self.files) {
                 match (target, &file.content) {
-                    (Some(target), Content::EmptyFolder) => staging.create_folders(&target.real)?,
+                    (Some(target), Content::EmptyFolder) => staging.create_folders(&target.path)?,
                     (Some(target), content) => {
                         if self.format.is_sharded() {
                             staging.create_folders(target.folder())?;
@@ -77,9 +93,11 @@ impl Plan<'_> {
             }
             run.poll()
         })?;
-        self.input.checkpoints().into_iter().try_for_each(Checkpoint::check_unchanged)?;
-        staging.commit(superseded)?;
-        report.warnings.extend(warnings);
+        staging.commit(destination.folder(), || {
+            // Another run may have changed the input or the output meanwhile.
+            self.input.checkpoints().into_iter().try_for_each(Checkpoint::check_unchanged)?;
+            destination.old_weights(self)
+        })?;
         Ok(report)
     }
 }

@@ -1,11 +1,13 @@
 //! Files that appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::{TempDir, TempPath};
+use tempfile::TempPath;
 
+use super::swap::Swap;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Files that are written under temporary names, and renamed only once all are complete.
@@ -20,21 +22,12 @@ pub(super) struct Staging {
 
 /// A path that may be written.
 pub(super) struct Target {
-    /// As the caller gave it, for messages.
-    pub(super) shown: PathBuf,
-    /// What is replaced. If it is a link, the link is.
-    pub(super) real: PathBuf,
+    /// If it is a link, the link is replaced.
+    pub(super) path: PathBuf,
     /// Those of the file that is there now.
     old_permissions: Option<Permissions>,
     /// Whether it takes the place of a file, under this name or another.
     pub(super) replaces_data: bool,
-}
-
-/// One change to the output's folder, and the way back.
-struct Change {
-    path: PathBuf,
-    /// A folder that holds what was at `path`, under the same name.
-    old: Option<TempDir>,
 }
 
 impl Staging {
@@ -61,54 +54,56 @@ impl Staging {
         write: impl FnOnce(&mut File) -> Result<()>,
     ) -> Result<()> {
         let temporary = target.fill(write).map_err(|error| match error.kind() {
-            ErrorKind::Io => error.in_file(&*target.shown),
+            ErrorKind::Io => error.in_file(&*target.path),
             _ => error,
         })?;
         self.files.push((temporary, target));
         Ok(())
     }
 
-    /// Puts the files in place, in the order in which they were staged, and removes the
-    /// `superseded` ones. If a part of that fails, the rest is undone.
-    pub(super) fn commit(mut self, superseded: Vec<PathBuf>) -> Result<()> {
-        let mut changes = Vec::new();
-        let done = self.apply(superseded, &mut changes);
-        if let Err(error) = done {
-            let stuck: Vec<_> =
-                changes.into_iter().rev().filter_map(|change| change.undo().err()).collect();
-            if stuck.is_empty() {
-                return Err(error);
+    /// Puts the files in place, and removes those that `old_files` gives. If a part of that fails, the
+    /// rest is undone. No other run changes an output `folder` from the call of `old_files` on.
+    pub(super) fn commit(
+        mut self,
+        folder: Option<&Path>,
+        old_files: impl FnOnce() -> Result<Vec<PathBuf>>,
+    ) -> Result<()> {
+        let replaced = self.files.iter().filter(|(_, target)| target.replaces_data);
+        let to_sync: BTreeSet<_> =
+            replaced.map(|(_, target)| Path::new(".").join(target.folder())).collect();
+        let settle = || to_sync.iter().try_for_each(|folder| sync_folder(folder));
+        match folder {
+            Some(folder) => {
+                let mut swap = Swap::begin(folder)?;
+                let done = old_files()
+                    .and_then(|old| self.swap_in(&mut swap, old))
+                    .and_then(|()| settle());
+                swap.end(done)?;
             }
-            let message = format!(
-                "the output is partly changed, and cannot be put back: {}",
-                stuck.join("; ")
-            );
-            return Err(Error::new(ErrorKind::Io, message).caused_by(error));
+            // One rename is all or nothing by itself.
+            None => old_files().and_then(|_| self.rename_all(|_| ()))?,
         }
         self.new_folders.clear();
-        Ok(())
+        settle()
     }
 
-    fn apply(&mut self, superseded: Vec<PathBuf>, changes: &mut Vec<Change>) -> Result<()> {
-        // One rename is all or nothing by itself.
-        let is_alone = self.files.len() == 1 && superseded.is_empty();
-        for (temporary, target) in self.files.drain(..) {
-            let failed = |error| not_in_place(error, &target.shown);
-            let path = target.real.clone();
-            let is_taken = self.overwrite && !is_alone && fs::symlink_metadata(&path).is_ok();
-            if is_taken {
-                changes.push(Change::set_aside(path.clone()).map_err(failed)?);
-            }
-            let renamed =
-                if self.overwrite { replace(temporary, &path) } else { create(temporary, &path) };
-            renamed.map_err(failed)?;
-            if !is_taken {
-                changes.push(Change { path, old: None });
-            }
+    fn swap_in(&mut self, swap: &mut Swap, mut old: Vec<PathBuf>) -> Result<()> {
+        let paths: Vec<_> = self.files.iter().map(|(_, target)| target.path.clone()).collect();
+        let (taken, free): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|path| self.overwrite && fs::symlink_metadata(path).is_ok());
+        old.extend(taken.into_iter().cloned());
+        swap.announce(&paths, &free)?;
+        for path in old {
+            swap.set_aside(&path).map_err(|error| not_in_place(error, &path))?;
         }
-        for path in superseded {
-            changes
-                .push(Change::set_aside(path.clone()).map_err(|error| not_in_place(error, &path))?);
+        self.rename_all(|path| swap.added(path))
+    }
+
+    fn rename_all(&mut self, mut renamed: impl FnMut(PathBuf)) -> Result<()> {
+        let rename = if self.overwrite { replace } else { create };
+        for (temporary, Target { path, .. }) in self.files.drain(..) {
+            rename(temporary, &path).map_err(|error| not_in_place(error, &path))?;
+            renamed(path);
         }
         Ok(())
     }
@@ -129,31 +124,6 @@ fn create(temporary: TempPath, path: &Path) -> io::Result<()> {
     })
 }
 
-impl Change {
-    fn set_aside(path: PathBuf) -> io::Result<Self> {
-        if fs::symlink_metadata(&path)?.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
-        let old = (tempfile::Builder::new().prefix(".ndcast-").suffix(".old"))
-            .tempdir_in(path.parent().unwrap_or(Path::new("")))?;
-        fs::rename(&path, old.path().join(path.file_name().unwrap_or_default()))?;
-        Ok(Self { path, old: Some(old) })
-    }
-
-    /// Puts back what was there, or else says how things stand.
-    fn undo(self) -> Result<(), String> {
-        let Self { path, old } = self;
-        let Some(folder) = old else {
-            return fs::remove_file(&path).map_err(|_| format!("{path:?} is new"));
-        };
-        let kept = folder.path().join(path.file_name().unwrap_or_default());
-        fs::rename(&kept, &path).map_err(|_| {
-            let _ = folder.keep();
-            format!("what was {path:?} is now {kept:?}")
-        })
-    }
-}
-
 impl Target {
     /// Checks that `path` is free, or holds a file that may be replaced.
     pub(super) fn new(path: &Path, overwrite: bool) -> Result<Self> {
@@ -166,23 +136,18 @@ impl Target {
         }
         Ok(Self {
             replaces_data: old.is_some(),
-            old_permissions: old.map(|old| old.permissions()),
+            old_permissions: old.filter(|_| !path.is_symlink()).map(|old| old.permissions()),
             ..Self::folder_at(path)
         })
     }
 
     /// A path where an empty folder is to be.
     pub(super) fn folder_at(path: &Path) -> Self {
-        Self {
-            shown: path.to_owned(),
-            real: path.to_owned(),
-            old_permissions: None,
-            replaces_data: false,
-        }
+        Self { path: path.to_owned(), old_permissions: None, replaces_data: false }
     }
 
     pub(super) fn folder(&self) -> &Path {
-        self.real.parent().unwrap_or(Path::new(""))
+        self.path.parent().unwrap_or(Path::new(""))
     }
 
     fn fill(&self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<TempPath> {
@@ -202,6 +167,13 @@ impl Target {
         }
         Ok(temporary)
     }
+}
+
+/// Makes the renames in a folder last. Windows has no call for that, and some folders cannot be read.
+fn sync_folder(folder: &Path) -> Result<()> {
+    let synced =
+        File::open(folder).ok().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| sync(&folder));
+    synced.map_err(|error| Error::io("sync the folder", error).in_file(folder))
 }
 
 /// Syncs a file, if its file system can.

@@ -23,21 +23,17 @@ impl Reader for Gguf {
         head.starts_with(MAGIC)
     }
 
-    /// Some counts of tensors read as the start of a safetensors header.
-    fn is_asked_first(&self) -> bool {
-        true
-    }
-
     fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let mut fields = Fields::new(source)?;
         let mut index = Index { version: Some(fields.version.to_string()), ..Index::default() };
         let tensor_count = fields.count_within(limits::TENSORS)?;
         metadata::read(&mut fields, &mut index)?;
         tensors::read(fields, tensor_count, &mut index)?;
-        index.conversion_warnings.push(Warning::new(
-            "a GGUF file's names are llama.cpp's and not the original model's, and so for many \
-             architectures is the order of the rows of Q and K; renaming alone does not restore it",
-        ));
+        if index.entries.iter().any(|entry| entry.key().starts_with("blk.")) {
+            index.conversion_warnings.push(Warning::new(
+                "the tensors keep llama.cpp's names and order of rows, which are not transformers'",
+            ));
+        }
         Ok(index)
     }
 }

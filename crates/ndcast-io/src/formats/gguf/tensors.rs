@@ -50,10 +50,16 @@ pub(super) fn read(mut fields: Fields<'_>, count: u64, index: &mut Index) -> Res
     let mut names = HashSet::new();
     for (position, record) in records.iter().enumerate() {
         let entry = match names.insert(&record.name) {
-            true => region.entry(record, position),
+            true => original_shape(record, &mut index.metadata)
+                .and_then(|shape| region.entry(record, shape, position)),
             false => Err(Error::malformed("it is listed twice")),
         };
         index.push(entry.map_err(|error| record.place(error))?.named(&*record.name))?;
+    }
+    // A tensor of an unknown type has no known end.
+    if region.taken.len() == records.iter().filter(|it| !it.shape.is_empty()).count() {
+        let end = region.taken.iter().map(|(range, _)| range.end).max().unwrap_or(end);
+        index.warn_of_rest(region.range.end.saturating_sub(end.next_multiple_of(alignment)));
     }
 
     region.taken.sort_unstable_by_key(|(range, position)| (range.start, *position));
@@ -92,6 +98,17 @@ fn read_record(fields: &mut Fields<'_>) -> Result<Record> {
     Ok(Record { start, name, shape, type_id, offset })
 }
 
+/// ComfyUI reshapes a tensor so that its rows are whole blocks, and keeps its shape in the metadata.
+fn original_shape(record: &Record, metadata: &mut Metadata) -> Result<Shape> {
+    let key = format!("comfy.gguf.orig_shape.{}", record.name);
+    let Some(json) = metadata.remove(&key) else { return Ok(record.shape.clone()) };
+    let shape = serde_json::from_str::<Vec<u64>>(&json).ok().and_then(|it| checked_shape(&it).ok());
+    let count = record.shape.element_count();
+    shape
+        .filter(|shape| shape.element_count() == count)
+        .ok_or_else(|| Error::malformed(format_args!("{key:?} is not a shape of {count} elements")))
+}
+
 impl Record {
     fn place(&self, error: Error) -> Error {
         error.at(self.start).in_tensor(&self.name)
@@ -99,8 +116,8 @@ impl Record {
 }
 
 impl Region {
-    fn entry(&mut self, record: &Record, position: usize) -> Result<Entry> {
-        let (shape, type_id, byte_order) = (record.shape.clone(), record.type_id, self.byte_order);
+    fn entry(&mut self, record: &Record, shape: Shape, position: usize) -> Result<Entry> {
+        let (type_id, byte_order) = (record.type_id, self.byte_order);
         let count = shape.element_count();
         if let Some(dtype) = System::Ggml.dtype_of_code(Code::Number(type_id.cast_signed())) {
             let range = self.take(record.offset, index::storage_len(dtype, count)?, position)?;
@@ -112,7 +129,8 @@ impl Region {
             return Ok(Entry::other(format!("type {type_id}"), shape, reason));
         };
 
-        let (name, row) = (block.name(), shape.extents().last().map_or(1, |&row| row as u64));
+        let (name, row) =
+            (block.name(), record.shape.extents().last().map_or(1, |&row| row as u64));
         let per_block = block.block_len() as u64;
         if row % per_block != 0 {
             return Err(Error::malformed(format_args!(

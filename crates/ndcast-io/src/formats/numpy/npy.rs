@@ -32,13 +32,7 @@ impl Reader for Npy {
             Some(stem) => error.in_tensor(&stem),
             None => error,
         })?)?;
-        if end < source.len() {
-            let extra = source.len() - end;
-            index.has_unread_bytes = true;
-            index.warn(format_args!(
-                "{extra} bytes follow the array; like NumPy, ndcast does not read them"
-            ));
-        }
+        index.warn_of_rest(source.len() - end);
         Ok(index)
     }
 }

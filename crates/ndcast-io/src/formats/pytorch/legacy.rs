@@ -24,7 +24,8 @@ pub(super) fn recognises(head: &[u8]) -> bool {
     }
 }
 
-pub(super) fn read(source: &Source<'_>) -> Result<Saved> {
+/// What was saved, and how many bytes follow it.
+pub(super) fn read(source: &Source<'_>) -> Result<(Saved, u64)> {
     let (mut values, cursor) = (Values::new(source.len()), &mut Cursor::new(source));
     let _magic = values.load(cursor)?;
     let version = values.load(cursor)?;
@@ -57,7 +58,7 @@ pub(super) fn read(source: &Source<'_>) -> Result<Saved> {
         let missing = || cursor.malformed(format_args!("the file lacks the storage {:?}", id.key));
         persistent.insert(*value, id.resolve(stored.get(id.key).ok_or_else(missing)?)?);
     }
-    Ok(Saved { values, root, pickle: Place::File, persistent })
+    Ok((Saved { values, root, pickle: Place::File, persistent }, cursor.remaining()))
 }
 
 /// Passes over a count of elements and the elements, which are little-endian on every machine.

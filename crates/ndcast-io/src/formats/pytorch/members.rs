@@ -20,6 +20,8 @@ pub(super) struct Members {
     pub(super) all: Vec<(Key, Id)>,
     /// The work that finding them took, in values looked at.
     pub(super) cost: u64,
+    /// Whether they are those of a `torch.nn.Module`.
+    pub(super) is_module: bool,
 }
 
 impl Members {
@@ -46,7 +48,8 @@ impl Members {
     }
 
     fn add_object(&mut self, values: &Values, id: Id, object: &Object) {
-        if object.state.is_some_and(|state| self.add_module(values, state)) {
+        self.is_module = object.state.is_some_and(|state| self.add_module(values, state));
+        if self.is_module {
             return;
         }
         let arguments = values.sequence(object.arguments).unwrap_or_default();

@@ -20,11 +20,6 @@ use super::{ReadOptions, Reader};
 use crate::bytes::{Source, archive};
 use crate::error::Result;
 use crate::index::Index;
-use crate::warning::Warning;
-
-/// The keys under which training scripts keep the weights, the likeliest first.
-const WEIGHTS_KEYS: [&str; 7] =
-    ["state_dict", "model_state_dict", "model_state", "model", "module", "network", "net"];
 
 pub(crate) struct PyTorch;
 
@@ -33,15 +28,12 @@ impl Reader for PyTorch {
         legacy::recognises(head) || zip::recognises(head, source) || tar::recognises(head, source)
     }
 
-    /// A storage can start as an npy does, and would make the zip pass for an npz.
-    fn is_asked_first(&self) -> bool {
-        true
-    }
-
     fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
         let (head, mut index) = (super::read_head(source)?, Index::default());
         let version = if legacy::recognises(&head) {
-            add_tensors(&legacy::read(source)?, &mut index).map(|()| "legacy")
+            let (saved, rest_len) = legacy::read(source)?;
+            index.warn_of_rest(rest_len);
+            add_tensors(&saved, &mut index).map(|()| "legacy")
         } else if archive::is_zip(&head) {
             read_zip(source, &mut index)
         } else {
@@ -62,7 +54,9 @@ fn read_zip(source: &Source<'_>, index: &mut Index) -> Result<&'static str> {
         return Ok("zip");
     };
     // Freezing a module turns its weights into constants. Others' constants are no weights.
-    let constants = walk::find(&saved)?;
+    let (constants, _) = walk::find(&saved)?;
+    // The objects of TorchScript are all modules of one network.
+    index.nesting.inner.clear();
     if index.entries.is_empty() {
         for Found { name, id } in constants {
             add(&saved, id, Some(&format!("CONSTANTS.c{}", name.unwrap_or_default())), index)?;
@@ -75,17 +69,9 @@ fn read_zip(source: &Source<'_>, index: &mut Index) -> Result<&'static str> {
 }
 
 fn add_tensors(saved: &Saved, index: &mut Index) -> Result<()> {
-    for Found { name, id } in walk::find(saved)? {
-        add(saved, id, name.as_deref(), index)?;
-    }
-    if let Some(key) = weights_key(saved, index) {
-        let message = format!(
-            "this looks like a training checkpoint; \
-             `--only '{key}.*' --strip-prefix {key}.` picks out the weights"
-        );
-        index.warnings.push(Warning::about_selecting(message));
-    }
-    Ok(())
+    let found;
+    (found, index.nesting) = walk::find(saved)?;
+    found.into_iter().try_for_each(|Found { name, id }| add(saved, id, name.as_deref(), index))
 }
 
 fn add(saved: &Saved, id: Id, name: Option<&str>, index: &mut Index) -> Result<()> {
@@ -94,25 +80,4 @@ fn add(saved: &Saved, id: Id, name: Option<&str>, index: &mut Index) -> Result<(
         None => error,
     })?;
     index.push(entry.named(name))
-}
-
-/// The key of the weights, if the object is a dict that holds them one level down.
-fn weights_key<'s>(saved: &'s Saved, index: &Index) -> Option<&'s str> {
-    let values = &saved.values;
-    let keys: Vec<&str> =
-        members::pairs(values, saved.root).filter_map(|(key, _)| values.text(key)).collect();
-    let has_tensors = |key: &&str| {
-        let mut names = index.entries.iter().filter_map(|entry| entry.name()?.strip_prefix(key));
-        keys.contains(key) && names.any(|rest| rest.starts_with('.'))
-    };
-    WEIGHTS_KEYS.into_iter().find(has_tensors).or_else(|| {
-        // Beside an optimiser, the weights are under the first other key that has tensors. It is
-        // pasted into a command, so it must be a plain word.
-        let is_optimiser = |key: &&str| key.starts_with("optim") && !key.contains('.');
-        let is_word = |key: &&str| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let mut firsts =
-            index.entries.iter().filter_map(|entry| Some(entry.name()?.split_once('.')?.0));
-        let first = firsts.find(|key| !is_optimiser(key)).filter(is_word)?;
-        keys.iter().copied().find(|&key| key == first).filter(|_| keys.iter().any(is_optimiser))
-    })
 }

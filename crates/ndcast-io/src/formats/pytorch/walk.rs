@@ -8,6 +8,7 @@ use super::tensor::is_tensor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::pickle::{Id, Value, Values};
 use crate::limits::{self, Limit};
+use crate::model::Container;
 
 const DEPTH: Limit = Limit::new(128, "levels of nesting round a tensor");
 const NAMES: Limit = Limit::new(limits::HEADER.max, "bytes of names");
@@ -19,14 +20,18 @@ const STEPS_PER_TENSOR: u64 = 10;
 /// A longer tuple, as a key, is named by its position.
 const LONGEST_TUPLE: usize = 8;
 
+/// No training script keeps its network deeper than this.
+const DEEPEST_CONTAINER: u64 = 4;
+
 pub(super) struct Found {
     /// Absent if the tensor is the saved object itself.
     pub(super) name: Option<String>,
     pub(super) id: Id,
 }
 
-/// Each path to a tensor, in the pickle's order. A container is not entered from within itself.
-pub(super) fn find(saved: &Saved) -> Result<Vec<Found>> {
+/// Each path to a tensor, in the pickle's order, and how they are nested. A container is not entered
+/// from within itself.
+pub(super) fn find(saved: &Saved) -> Result<(Vec<Found>, Container)> {
     let most_steps = FREE_STEPS + STEPS_PER_OPCODE * saved.values.opcodes();
     let mut walk = Walk {
         saved,
@@ -37,8 +42,9 @@ pub(super) fn find(saved: &Saved) -> Result<Vec<Found>> {
         step_limit: Limit::new(most_steps, "steps along the paths of a pickle of this size"),
         names_len: 0,
     };
-    walk.visit(saved.root, 0)?;
-    Ok(walk.found)
+    let inner = walk.visit(saved.root, 0)?;
+    let outermost = Container { tensors: 0..walk.found.len(), inner, ..Container::default() };
+    Ok((walk.found, outermost))
 }
 
 struct Walk<'s> {
@@ -54,31 +60,50 @@ struct Walk<'s> {
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, id: Id, depth: u64) -> Result<()> {
+    /// Adds the tensors that a value leads to, and gives the containers that are its members.
+    fn visit(&mut self, id: Id, depth: u64) -> Result<Vec<Container>> {
         let values = &self.saved.values;
         if is_tensor(self.saved, id) {
             self.spend_on_names(self.name.len())?;
             self.take_steps(STEPS_PER_TENSOR)?;
             limits::TENSORS.check(self.found.len() as u64 + 1)?;
             self.found.push(Found { name: self.name.strip_prefix('.').map(str::to_owned), id });
-            return Ok(());
+            return Ok(Vec::new());
         }
         DEPTH.check(depth + 1)?;
         let members = Members::of(values, id);
         self.take_steps(1 + members.cost)?;
 
         self.is_worth_entering[id.index()] = false;
+        let mut containers = Vec::new();
         for (key, member) in members.all {
-            if self.is_worth_entering[member.index()] {
-                let len = self.name.len();
-                write_key(values, key, &mut self.name)?;
-                self.spend_on_names(self.name.len() - len)?;
-                self.visit(member, depth + 1)?;
-                self.name.truncate(len);
+            if !self.is_worth_entering[member.index()] {
+                continue;
             }
+            let (len, first) = (self.name.len(), self.found.len());
+            write_key(values, key, &mut self.name)?;
+            self.spend_on_names(self.name.len() - len)?;
+            let inner = self.visit(member, depth + 1)?;
+            if matches!(key, Key::None) {
+                containers.extend(inner);
+            } else if !members.is_module
+                && depth < DEEPEST_CONTAINER
+                && !is_tensor(self.saved, member)
+            {
+                self.spend_on_names(self.name.len())?;
+                let (path, key) = (self.name[1..].to_owned(), self.name[len + 1..].to_owned());
+                let tensors = first..self.found.len();
+                containers.extend((!tensors.is_empty()).then_some(Container {
+                    path,
+                    key,
+                    tensors,
+                    inner,
+                }));
+            }
+            self.name.truncate(len);
         }
         self.is_worth_entering[id.index()] = true;
-        Ok(())
+        Ok(containers)
     }
 
     fn take_steps(&mut self, count: u64) -> Result<()> {

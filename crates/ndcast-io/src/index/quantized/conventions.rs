@@ -5,7 +5,7 @@ use ndcast_dtype::DType;
 use super::decoding::Decoding;
 use super::found::{Fault, Found};
 use super::settings::Settings;
-use super::{packed, unpacked};
+use super::{gptq, packed, unpacked};
 
 /// The entries of one weight have a stem in common, and each has one of these endings.
 pub(super) struct Convention {
@@ -20,6 +20,8 @@ pub(super) struct Convention {
     pub(super) decoded: &'static str,
     /// Whether the codes are numbers under the weight's own name.
     pub(super) plain_codes: bool,
+    /// Whether its library makes a linear layer of a `Conv1D`, and so transposes the weight.
+    pub(super) replaces_conv1d: bool,
     /// What a config may give as its `quant_method`. Others use the same names for other things.
     pub(super) methods: &'static [&'static str],
     pub(super) describe: fn(&Found<'_>, &Settings) -> Result<Decoding, Fault>,
@@ -54,14 +56,18 @@ const SCALED: Convention = Convention {
     others: &["_zero_point", "_g_idx", "_shape", "_global_scale", "_scale_2", "_offset"],
     decoded: "",
     plain_codes: true,
+    replaces_conv1d: false,
     methods: &["compressed-tensors", "fp8", "fbgemm_fp8", "mxfp8", "modelopt"],
     describe: unpacked::scaled,
 };
 
 const PACKED: Convention = Convention { plain_codes: false, others: &[], ..SCALED };
 
-/// It is told by an entry's type, and not by names.
+/// A tensor of GGUF's blocks holds its own scales, so its type is enough to recognise it.
 pub(super) const GGUF: Convention = Convention { name: "GGUF", ..PACKED };
+
+/// Stands for whatever way of storing a weight is in no row of the table.
+pub(super) const UNKNOWN: Convention = Convention { name: "unknown", ..SCALED };
 
 /// The first that fits an entry takes it.
 pub(super) const CONVENTIONS: &[Convention] = &[
@@ -71,6 +77,7 @@ pub(super) const CONVENTIONS: &[Convention] = &[
         accepts: |_| true,
         scales: &[".absmax", packed::BNB_STATES[0], packed::BNB_STATES[1]],
         others: &[".quant_map", ".nested_absmax", ".nested_quant_map"],
+        replaces_conv1d: true,
         methods: &["bitsandbytes"],
         describe: packed::bitsandbytes,
         ..PACKED
@@ -82,6 +89,7 @@ pub(super) const CONVENTIONS: &[Convention] = &[
         scales: &["SCB"],
         others: &["weight_format"],
         decoded: "weight",
+        replaces_conv1d: true,
         methods: &["bitsandbytes"],
         describe: unpacked::bitsandbytes,
         ..SCALED
@@ -93,8 +101,9 @@ pub(super) const CONVENTIONS: &[Convention] = &[
         scales: &["scales"],
         others: &["qzeros", "g_idx"],
         decoded: "weight",
-        methods: &["gptq", "awq"],
-        describe: packed::gptq_or_awq,
+        replaces_conv1d: true,
+        methods: &["gptq", "awq", "auto-round"],
+        describe: gptq::describe,
         ..PACKED
     },
     Convention {
@@ -160,6 +169,14 @@ pub(super) const CONVENTIONS: &[Convention] = &[
         methods: &["torchao"],
         describe: unpacked::torchao,
         ..PACKED
+    },
+    Convention {
+        name: "ModelOpt",
+        scales: &["_weight_scale"],
+        others: &["_weight_scale_2", "_input_scale"],
+        methods: &["modelopt"],
+        describe: unpacked::stacked,
+        ..SCALED
     },
     SCALED,
     Convention {

@@ -18,6 +18,8 @@ pub(crate) struct Decoding {
     pub(crate) codes: Matrix,
     pub(crate) scales: Matrix,
     pub(crate) zeros: Zeros,
+    /// What every zero point must be, where the config says that the codes are symmetric.
+    pub(crate) symmetric_zero: Option<u8>,
     pub(crate) biases: Option<Matrix>,
     pub(crate) global: Global,
     /// The values of the 16 codes, where they are no dtype's.
@@ -47,6 +49,10 @@ pub(crate) enum Packing {
     AlongRows(u32),
     /// The same, down each column.
     DownColumns(u32),
+    /// As along rows, after a word with a 1 in each code has been subtracted from each word.
+    Decremented(u32),
+    /// Two 4-bit codes to a byte, from two rows, the upper row in the low half.
+    PairsDownColumns,
     /// AWQ's order of eight 4-bit codes in a word.
     Interleaved,
 }
@@ -60,11 +66,12 @@ pub(crate) enum Zeros {
     LessOne(Matrix, u32),
 }
 
-/// A second scale, for the whole weight.
-#[derive(Clone, Copy, Debug)]
+/// A second scale, over those of the blocks.
+#[derive(Clone, Debug)]
 pub(crate) enum Global {
     None,
-    Multiplier(f32),
+    /// One for the whole weight, or one for each of its matrices.
+    Multipliers(Vec<f32>),
     Divisor(f32),
 }
 
@@ -89,6 +96,7 @@ impl Decoding {
             codes,
             scales,
             zeros: Zeros::None,
+            symmetric_zero: None,
             biases: None,
             global: Global::None,
             codebook: None,

@@ -11,6 +11,7 @@ use super::decoding::{Decoding, Matrix, Packing, Zeros};
 use super::settings::Settings;
 use super::{Evidence, QuantizedWeight};
 use crate::index::Entry;
+use crate::model::is_conv1d;
 
 /// Why a weight cannot be decoded.
 pub(super) type Fault = String;
@@ -53,6 +54,11 @@ impl<'e> Found<'e> {
         settings: &LazyCell<Result<Settings, Fault>, impl FnOnce() -> Result<Settings, Fault>>,
     ) -> QuantizedWeight {
         let settings = settings.as_ref().map_err(Clone::clone);
+        let name_in_use = match settings {
+            _ if self.convention.name == "torchao" => Some(self.module()),
+            Ok(settings) => settings.name_in_use(self.module()),
+            Err(_) => None,
+        };
         let described =
             settings.and_then(|settings| Ok((self.describe(settings)?, settings.dtype)));
         let (entry, decoding) = match described {
@@ -69,12 +75,19 @@ impl<'e> Found<'e> {
         let entries = self.evidence.entries();
         let members =
             self.members.iter().map(|&(_, position)| (position, entries[position].key().into()));
-        QuantizedWeight { entry, convention: self.convention, members: members.collect(), decoding }
+        QuantizedWeight {
+            entry,
+            convention: self.convention,
+            members: members.collect(),
+            extras: Vec::new(),
+            name_in_use: name_in_use.map(Into::into),
+            decoding,
+        }
     }
 
     fn describe(&self, settings: &Settings) -> Result<Decoding, Fault> {
         settings.check_method(self.convention.methods)?;
-        settings.check_only_scaled()?;
+        settings.unknown.clone().map_or(Ok(()), Err)?;
         if self.has("pre_quant_scale") || self.has("_weight_act_pre_scale") {
             return Err("its inputs are scaled too, so a scale alone does not decode it".to_owned());
         }
@@ -94,6 +107,14 @@ impl<'e> Found<'e> {
         }
         let decoding = (self.convention.describe)(self, settings)?;
         self.check_dtypes(&decoding)?;
+        let model_type = settings.model_type.as_deref();
+        if self.convention.replaces_conv1d
+            && model_type.is_some_and(|it| is_conv1d(it, self.module()))
+        {
+            return Err(
+                "it is a Conv1D layer, which is stored transposed once quantised".to_owned()
+            );
+        }
         Ok(decoding)
     }
 
@@ -216,11 +237,11 @@ impl<'e> Found<'e> {
         Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
     }
 
-    /// The one value of a global scale.
-    pub(super) fn global(&self, ending: &str) -> Result<f32, Fault> {
+    /// The values of a global scale, of which there is one, or one for each of `count` matrices.
+    pub(super) fn global(&self, ending: &str, count: usize) -> Result<Vec<f32>, Fault> {
         let position = self.require(ending)?;
-        self.expect(position, &[])?;
-        Ok(self.values(position)?[0])
+        self.expect(position, &[count]).or_else(|_| self.expect(position, &[]))?;
+        self.values(position)
     }
 
     /// The JSON that an entry holds as bytes.
@@ -242,7 +263,9 @@ pub(super) fn shape_of(leading: &[usize], last: &[usize]) -> Result<Shape, Fault
 
 /// A whole number above zero.
 pub(super) fn positive(value: &Value) -> Option<usize> {
-    value.as_u64().and_then(|number| number.try_into().ok()).filter(|&number| number > 0)
+    // Some writers give 4 as 4.0.
+    let whole = value.as_f64().filter(|it| it.fract() == 0.0 && *it < 1e15).map(|it| it as u64);
+    value.as_u64().or(whole).and_then(|number| number.try_into().ok()).filter(|&number| number > 0)
 }
 
 /// The two sides of a block.

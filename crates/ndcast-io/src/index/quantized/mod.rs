@@ -3,12 +3,16 @@
 mod conventions;
 mod decoding;
 mod found;
+mod gptq;
+mod neighbours;
+mod overrides;
 mod packed;
+mod patterns;
 mod settings;
 mod unpacked;
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,12 +20,15 @@ use ndcast_dtype::DType;
 use ndcast_shape::Shape;
 use serde_json::Value;
 
-use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, GGUF, LOOSE};
+use self::conventions::{ACTIVATIONS, CONVENTIONS, Convention, GGUF, LOOSE, UNKNOWN};
 pub(crate) use self::conventions::{SIDE_FILES, is_companion, parts_of};
+use self::decoding::as_matrices;
 pub(crate) use self::decoding::{Decoding, Global, Matrix, Packing, Zeros};
 use self::found::Found;
+pub(crate) use self::neighbours::scaled_by;
+use self::neighbours::{Neighbours, holds_codes};
 use self::settings::Settings;
-pub(crate) use self::settings::{COMFY_KEY, CONFIG_KEY, TORCHAO_KEY};
+pub(crate) use self::settings::{COMFY_KEY, COMPRESSION_KEY, CONFIG_KEY, TORCHAO_KEY};
 use super::{Entry, Metadata};
 use crate::error::Result;
 
@@ -34,35 +41,74 @@ pub struct QuantizedWeight {
     convention: &'static Convention,
     /// The position and the key of each entry. The codes come first, and the scales second.
     pub(crate) members: Vec<(usize, Arc<str>)>,
+    /// The positions of its module's other scalars, which keep their bits and stay once it is decoded.
+    pub(crate) extras: Vec<usize>,
+    /// The end of its module's name, if the config or the metadata describes it by that.
+    pub(crate) name_in_use: Option<Box<str>>,
     /// Absent for GGUF's blocks, and if it cannot be decoded.
     pub(crate) decoding: Option<Box<Decoding>>,
 }
 
 impl QuantizedWeight {
-    /// The weight that the entry at `position` is by itself, if its scales are among its codes.
-    fn of_blocks((position, stored): (usize, &Entry)) -> Option<Self> {
-        let dtype =
-            stored.packed()?.decoder().map(|_| DType::F32).map_err(|error| error.to_string());
-        let mut entry =
-            Entry::decoded(stored.type_name().to_owned(), stored.shape().clone(), dtype)
-                .named(stored.key());
-        entry.source = stored.source;
-        Some(Self {
-            entry,
-            convention: &GGUF,
-            members: vec![(position, stored.key().into())],
-            decoding: None,
-        })
+    /// A weight whose codes are the entry at `position`, under the weight's own name.
+    fn new(
+        position: usize,
+        codes: &Entry,
+        convention: &'static Convention,
+        dtype: Result<DType, String>,
+    ) -> Self {
+        let mut entry = Entry::decoded(codes.type_name().to_owned(), codes.shape().clone(), dtype)
+            .named(codes.key());
+        entry.source = codes.source;
+        let members = vec![(position, codes.key().into())];
+        Self { entry, convention, members, extras: Vec::new(), name_in_use: None, decoding: None }
     }
 
-    /// Makes it undecodable, since its name would not say which weight is meant.
-    fn refuse_shared_name(&mut self) {
-        let fault = self.undecodable().unwrap_or("another quantised weight has the same name");
-        let mut entry =
-            Entry::decoded(self.convention.name.to_owned(), Shape::scalar(), Err(fault.to_owned()))
-                .named(self.name());
-        entry.source = self.entry.source;
-        (self.entry, self.decoding) = (entry, None);
+    fn unknown(position: usize, codes: &Entry) -> Self {
+        Self::new(position, codes, &UNKNOWN, Ok(DType::F32))
+    }
+
+    /// The weight that the entry at `position` is, if it is in GGUF's blocks.
+    fn of_blocks(position: usize, evidence: &dyn Evidence) -> Option<Self> {
+        let stored = &evidence.entries()[position];
+        let packed = stored.packed()?;
+        let dtype = packed.decoder().map(|_| DType::F32).map_err(|error| error.to_string());
+        let mut weight = Self::new(position, stored, &GGUF, dtype);
+
+        // llama.cpp multiplies the layer's result by `.scale`. Other types of expert have a
+        // parameter of that name, which is the model's own.
+        let beside = |ending| {
+            let position = evidence
+                .position(&format!("{}.{ending}", stored.key().strip_suffix(".weight")?))?;
+            Some((position, &evidence.entries()[position]))
+        };
+        let is_nvfp4 = packed.block.name() == "NVFP4";
+        let scale = beside("scale").filter(|(_, it)| is_nvfp4 || it.shape().element_count() == 1);
+        let Some((_, entry)) = scale else { return Some(weight) };
+        let members = scale.into_iter().chain(beside("input_scale"));
+        weight.members.extend(members.map(|(position, entry)| (position, entry.key().into())));
+        let (count, [matrices, ..]) =
+            (entry.shape().element_count(), as_matrices(stored.shape().extents()));
+        if entry.dtype().is_none_or(|dtype| dtype.float_format().is_none())
+            || ![1, matrices].contains(&count)
+        {
+            weight.refuse(format!(
+                "{:?} is not a float for the whole of it, or for each expert",
+                entry.key()
+            ));
+        }
+        Some(weight)
+    }
+
+    /// Makes it undecodable, unless it is so already.
+    fn refuse(&mut self, fault: String) {
+        if self.undecodable().is_none() {
+            let mut entry =
+                Entry::decoded(self.convention.name.to_owned(), Shape::scalar(), Err(fault))
+                    .named(self.name());
+            entry.source = self.entry.source;
+            (self.entry, self.decoding) = (entry, None);
+        }
     }
 
     /// The name of the decoded weight, which no entry need have.
@@ -100,6 +146,15 @@ impl QuantizedWeight {
     /// Why it cannot be decoded, if that is so.
     pub fn undecodable(&self) -> Option<&str> {
         self.entry.unconvertible()
+    }
+
+    pub(crate) fn is_in_blocks(&self) -> bool {
+        self.convention.name == GGUF.name
+    }
+
+    /// Whether it only looks quantised, by the names beside it or by the config.
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.convention.name == UNKNOWN.name
     }
 
     /// Whether a loader would take the codes for the weight itself if they had another dtype.
@@ -140,6 +195,8 @@ pub(crate) struct Quantized {
     pub(crate) weights: Vec<QuantizedWeight>,
     /// The positions of the markers and activation scales that belong to no one weight.
     pub(crate) loose: Vec<usize>,
+    /// The position of each weight, by that of its codes.
+    by_codes: HashMap<usize, usize>,
 }
 
 impl Quantized {
@@ -160,11 +217,24 @@ impl Quantized {
                 }
             }
         }
-        weights.extend(entries.iter().enumerate().filter_map(QuantizedWeight::of_blocks));
+        if !weights.is_empty() || entries.iter().any(holds_codes) {
+            let neighbours = Neighbours::new(entries, &claimed);
+            weights.iter_mut().for_each(|weight| neighbours.attach(weight));
+            let is_declared = || settings.as_ref().is_ok_and(|it| !it.quantization.is_null());
+            let free = (0..entries.len()).filter(|position| !claimed.contains(position));
+            weights
+                .extend(free.filter_map(|position| neighbours.unexplained(position, &is_declared)));
+        }
+        weights
+            .extend((0..entries.len()).filter_map(|at| QuantizedWeight::of_blocks(at, evidence)));
+        claimed.extend(
+            weights.iter().flat_map(|weight| &weight.members).map(|&(position, _)| position),
+        );
         weights.sort_by(|a, b| a.name().cmp(b.name()));
         for namesakes in weights.chunk_by_mut(|a, b| a.name() == b.name()) {
             if namesakes.len() > 1 {
-                namesakes.iter_mut().for_each(QuantizedWeight::refuse_shared_name);
+                let fault = "another quantised weight has the same name";
+                namesakes.iter_mut().for_each(|weight| weight.refuse(fault.to_owned()));
             }
         }
 
@@ -180,12 +250,19 @@ impl Quantized {
         let loose = (0..entries.len())
             .filter(|position| !weights.is_empty() && !claimed.contains(position))
             .filter(|&position| is_loose(&entries[position]));
-        Self { loose: loose.collect(), weights }
+        let by_codes =
+            weights.iter().enumerate().map(|(at, weight)| (weight.members[0].0, at)).collect();
+        Self { loose: loose.collect(), by_codes, weights }
     }
 
     pub(crate) fn weight(&self, name: &str) -> Option<&QuantizedWeight> {
         let found = self.weights.binary_search_by_key(&name, QuantizedWeight::name);
         found.ok().map(|position| &self.weights[position])
+    }
+
+    /// The weight whose codes are the entry at `position`.
+    pub(crate) fn with_codes_at(&self, position: usize) -> Option<&QuantizedWeight> {
+        self.by_codes.get(&position).map(|&at| &self.weights[at])
     }
 
     /// For each of `count` entries, whether it is part of a weight or is loose.

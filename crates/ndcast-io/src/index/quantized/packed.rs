@@ -30,17 +30,17 @@ fn last_axis<'e>(found: &Found<'e>) -> Result<(usize, &'e [usize]), Fault> {
 }
 
 /// The dtype that holds unsigned codes of so many bits.
-fn unsigned(bits: u32) -> DType {
+pub(super) fn unsigned(bits: u32) -> DType {
     if bits == 4 { DType::U4 } else { DType::U8 }
 }
 
 /// How many 32-bit words hold `count` codes.
-fn words(count: usize, bits: u32) -> usize {
+pub(super) fn words(count: usize, bits: u32) -> usize {
     packing::Packing::along_rows(bits)
         .map_or(usize::MAX, |packing| packing.packed_shape([1, count])[1])
 }
 
-fn bits_of(value: &Value) -> Result<u32, Fault> {
+pub(super) fn bits_of(value: &Value) -> Result<u32, Fault> {
     let bits = positive(value).filter(|&bits| bits <= 8).map(|bits| bits as u32);
     bits.ok_or_else(|| "no config gives its codes' number of bits, from 1 to 8".to_owned())
 }
@@ -64,8 +64,11 @@ pub(super) fn compressed_tensors(
     if dtype_of(found.codes()) == DType::U8 {
         let is_mx = found.scales().dtype == DType::F8E8M0;
         let len = positive(&group["group_size"]).unwrap_or(if is_mx { 32 } else { 16 });
-        let global =
-            if is_mx { Global::None } else { Global::Divisor(found.global("_global_scale")?) };
+        let global = if is_mx {
+            Global::None
+        } else {
+            Global::Divisor(found.global("_global_scale", 1)?[0])
+        };
         if group["type"] == "int"
             || found.has("_zero_point")
             || (is_mx && found.has("_global_scale"))
@@ -120,80 +123,41 @@ fn only(all: impl Iterator<Item = u32>, fits: impl Fn(u32) -> bool) -> Option<u3
     fitting.next().filter(|_| fitting.next().is_none())
 }
 
-pub(super) fn gptq_or_awq(found: &Found<'_>, settings: &Settings) -> Result<Decoding, Fault> {
-    let config = &settings.quantization;
-    let bits = bits_of(&config["bits"])?;
-    let (&[stored_rows, _], &[_, outputs]) =
-        (found.codes().shape().extents(), found.scale().shape().extents())
-    else {
-        return Err("its codes and its scales are not both matrices".to_owned());
-    };
-    let is_awq = settings.method().as_deref() == Some("awq");
-    let format =
-        ["checkpoint_format", "format", "version"].iter().find_map(|key| config[key].as_str());
-    let format = format.filter(|format| !format.starts_with(|first: char| first.is_ascii_digit()));
-    let format = format.unwrap_or(if is_awq { "gemm" } else { "gptq" }).to_ascii_lowercase();
-
-    let (entry, across) = (found.require("qzeros")?, words(outputs, bits));
-    let zeros = |packing| Matrix { entry, dtype: DType::U8, packing };
-    let (inputs, packing, stored_cols, zeros) = match &*format {
-        "gemm" if is_awq && bits == 4 => {
-            (stored_rows, Packing::Interleaved, across, Zeros::Stored(zeros(Packing::Interleaved)))
-        }
-        "gptq" | "gptq_v2" if !is_awq && config["is_marlin_format"] != true => {
-            let inputs = stored_rows.saturating_mul(32) / bits as usize;
-            let zeros = zeros(Packing::AlongRows(bits));
-            let zeros =
-                if format == "gptq" { Zeros::LessOne(zeros, bits) } else { Zeros::Stored(zeros) };
-            (inputs, Packing::DownColumns(bits), outputs, zeros)
-        }
-        _ => return Err(format!("the format {format:?} with {bits} bits is not supported")),
-    };
-    let group = match &config["group_size"] {
-        whole if whole == -1 => inputs,
-        len => positive(len).ok_or("the config has no group_size")?,
-    };
-    let codes = found.codes_as(unsigned(bits), packing);
-    found.expect_words(
-        codes.entry,
-        &[if is_awq { inputs } else { words(inputs, bits) }, stored_cols],
-    )?;
-    let shape = shape_of(&[outputs], &[inputs])?;
-    let decoding = Decoding {
-        transposed: true,
-        zeros,
-        ..Decoding::new(shape, [1, group], codes, found.scales())
-    };
-    found.expect_grid(decoding.scales.entry, &decoding)?;
-    found.expect_words(entry, &[decoding.grid()[2], across])?;
-    if config["desc_act"] == true && config["static_groups"] != true {
-        found.require("g_idx")?;
-    }
-    Ok(Decoding { groups: column_groups(found, "g_idx", &decoding)?, ..decoding })
-}
+/// Each of MLX's modes, with its codes' dtype, and the group size and the bits that it defaults to.
+const MLX_MODES: [(&str, Option<DType>, usize, u32); 4] = [
+    ("affine", None, 64, 4),
+    ("mxfp4", Some(DType::F4E2M1), 32, 4),
+    ("nvfp4", Some(DType::F4E2M1), 16, 4),
+    ("mxfp8", Some(DType::F8E4M3Fn), 32, 8),
+];
 
 pub(super) fn mlx(found: &Found<'_>, settings: &Settings) -> Result<Decoding, Fault> {
     // A module may have settings of its own.
     let own = Some(&settings.quantization[found.module()]).filter(|own| own.is_object());
     let config = own.unwrap_or(&settings.quantization);
-    let bits = bits_of(&config["bits"])?;
-    let group = positive(&config["group_size"]).ok_or("the config has no group_size")?;
-    let has_biases = found.has("biases");
+    if config.is_null() {
+        return Err("no config gives its codes' number of bits".to_owned());
+    }
     let mode = config["mode"].as_str().unwrap_or("affine");
-    let dtype = match (mode, bits) {
-        ("affine", _) => unsigned(bits),
-        ("mxfp4", 4) if !has_biases => DType::F4E2M1,
-        ("mxfp8", 8) if !has_biases => DType::F8E4M3Fn,
-        _ => return Err(format!("MLX's mode {mode:?} with {bits} bits is not supported")),
-    };
+    let unsupported =
+        || format!("MLX's mode {mode:?} is not supported with these bits and tensors");
+    let &(_, float, group, bits) =
+        MLX_MODES.iter().find(|row| row.0 == mode).ok_or_else(unsupported)?;
+    let bits = if config["bits"].is_null() { bits } else { bits_of(&config["bits"])? };
+    let group = positive(&config["group_size"]).unwrap_or(group);
+    if float.is_some_and(|dtype| dtype.bits() != bits || found.has("biases")) {
+        return Err(unsupported());
+    }
     let (stored, leading) = last_axis(found)?;
     let cols = stored.saturating_mul(32) / bits as usize;
-    let codes = found.codes_as(dtype, Packing::AlongRows(bits));
+    let codes = found.codes_as(float.unwrap_or(unsigned(bits)), Packing::AlongRows(bits));
     found.expect_words(codes.entry, &[leading, &[words(cols, bits)]].concat())?;
     let mut decoding =
         Decoding::new(shape_of(leading, &[cols])?, [1, group], codes, found.scales());
     found.expect_grid(decoding.scales.entry, &decoding)?;
-    if mode == "affine" {
+    if mode == "nvfp4" && dtype_of(found.scale()) == DType::U8 {
+        decoding.scales.dtype = DType::F8E4M3Fn;
+    } else if mode == "affine" {
         let biases = found.require("biases")?;
         found.expect_grid(biases, &decoding)?;
         decoding.biases = Some(found.plain(biases)).filter(|biases| biases.dtype.bits() >= 16);

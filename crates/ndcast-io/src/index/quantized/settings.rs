@@ -1,41 +1,42 @@
 //! What a checkpoint's config and metadata say about its quantisation.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use ndcast_dtype::DType;
-use regex::RegexSet;
 use serde_json::Value;
 
 use super::Evidence;
 use super::found::Fault;
+use super::overrides::Overrides;
 use crate::limits;
 
 /// The key of a config, or of the metadata of a file that has no config.
 pub(crate) const CONFIG_KEY: &str = "quantization_config";
+/// compressed-tensors' first releases had this key instead.
+pub(crate) const COMPRESSION_KEY: &str = "compression_config";
 /// Keys of the metadata.
 pub(crate) const COMFY_KEY: &str = "_quantization_metadata";
 pub(crate) const TORCHAO_KEY: &str = "tensor_names";
 
+static KNOWN_SETTINGS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    let lines = include_str!("known_settings.txt").lines().filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).collect()
+});
+
 pub(super) struct Settings {
     pub(super) quantization: Value,
+    pub(super) model_type: Option<String>,
     /// What weights are decoded to, unless another dtype is asked for.
     pub(super) dtype: DType,
     /// Whether an expert's `i8` are pairs of `f4e2m1`, as in DeepSeek V4.
     pub(super) has_fp4_experts: bool,
+    /// Why no weight can be decoded, if the config has a setting that is not known.
+    pub(super) unknown: Option<Fault>,
     /// ComfyUI's description of each module.
-    pub(super) comfy_layers: Value,
-    groups: Vec<Group>,
-    /// The first group that lists each module by name.
-    named: HashMap<String, usize>,
-}
-
-/// Modules that compressed-tensors quantises alike.
-struct Group {
-    weights: Value,
-    /// Absent if the regex crate cannot take one.
-    patterns: Option<RegexSet>,
-    /// Whether it names a class of modules, such as `Linear`.
-    by_class: bool,
+    comfy_layers: Value,
+    groups: Overrides,
+    layers: Overrides,
 }
 
 impl Settings {
@@ -58,8 +59,9 @@ impl Settings {
         };
         let own = Some(in_metadata(CONFIG_KEY)?).filter(|value| !value.is_null());
         let quantization = match own
-            .or_else(|| stated("quantization").filter(|it| it["bits"].is_u64()))
+            .or_else(|| stated("quantization").filter(|it| it["bits"].is_number()))
             .or_else(|| stated(CONFIG_KEY))
+            .or_else(|| stated(COMPRESSION_KEY))
         {
             Some(quantization) => quantization,
             None => beside("quantize_config.json")?,
@@ -69,46 +71,30 @@ impl Settings {
             .filter(|dtype| matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64));
         let expert_dtype =
             stated("expert_dtype").unwrap_or_else(|| quantization["expert_dtype"].clone());
-        let mut settings = Self {
-            quantization,
+        let groups = Overrides::of_groups(&quantization["config_groups"]);
+        let layers = Overrides::of_layers(&quantization);
+        let all = [&quantization].into_iter().chain(groups.all()).chain(layers.all());
+        let unknown = all.filter_map(unknown_setting).next();
+        let unknown = unknown
+            .map(|key| format!("the config sets {key:?}, so a scale alone may not decode it"));
+        Ok(Self {
+            model_type: config["model_type"].as_str().map(str::to_owned),
             dtype: dtype.unwrap_or(DType::F32),
             has_fp4_experts: expert_dtype == "fp4",
+            unknown,
             comfy_layers: in_metadata(COMFY_KEY)?
                 .get_mut("layers")
                 .map(Value::take)
                 .unwrap_or_default(),
-            groups: Vec::new(),
-            named: HashMap::new(),
-        };
-        settings.add_groups();
-        Ok(settings)
-    }
-
-    fn add_groups(&mut self) {
-        let groups =
-            self.quantization["config_groups"].as_object().into_iter().flat_map(|it| it.values());
-        let groups: Vec<_> = groups.filter(|group| group["weights"].is_object()).collect();
-        for group in &groups {
-            let (mut patterns, mut by_class) = (Vec::new(), false);
-            let targets =
-                group["targets"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            // With one group, there is nothing to choose.
-            for target in targets.filter(|_| groups.len() > 1) {
-                match target.strip_prefix("re:") {
-                    Some(pattern) => patterns.push(format!("^(?:{pattern})")),
-                    None if target.starts_with(char::is_uppercase) && !target.contains('.') => {
-                        by_class = true;
-                    }
-                    None => drop(self.named.entry(target.to_owned()).or_insert(self.groups.len())),
-                }
-            }
-            let patterns = RegexSet::new(patterns).ok();
-            self.groups.push(Group { weights: group["weights"].clone(), patterns, by_class });
-        }
+            groups,
+            layers,
+            quantization,
+        })
     }
 
     pub(super) fn method(&self) -> Option<String> {
-        self.quantization["quant_method"].as_str().map(|method| method.trim().to_ascii_lowercase())
+        let method = self.quantization["quant_method"].as_str()?.trim().to_ascii_lowercase();
+        Some(if method.ends_with("auto-round") { "auto-round".to_owned() } else { method })
     }
 
     pub(super) fn check_method(&self, methods: &[&str]) -> Result<(), Fault> {
@@ -120,45 +106,71 @@ impl Settings {
         }
     }
 
-    /// Refuses weights that were rotated or made sparse before they were scaled.
-    pub(super) fn check_only_scaled(&self) -> Result<(), Fault> {
-        let transform = self.quantization["transform_config"].as_object();
-        let sparsity = self.quantization["sparsity_config"]["format"].as_str();
-        let key = if transform.is_some_and(|transform| !transform.is_empty()) {
-            "transform_config"
-        } else if sparsity.is_some_and(|format| format != "dense") {
-            "sparsity_config"
-        } else {
-            return Ok(());
-        };
-        Err(format!("the config has a {key}, so a scale alone does not decode it"))
-    }
-
     pub(super) fn has_cache_scales(&self) -> bool {
         !self.quantization["kv_cache_scheme"].is_null()
     }
 
     /// The `weights` of the config's group for a module, or null if it has no groups.
     pub(super) fn group(&self, module: &str) -> Result<&Value, Fault> {
-        let Some(first) = self.groups.first() else { return Ok(&Value::Null) };
-        if self.groups.len() == 1 {
-            return Ok(&first.weights);
-        }
-        if let Some(&position) = self.named.get(module) {
-            return Ok(&self.groups[position].weights);
-        }
-        // A pattern that cannot be read may match.
-        let may_match =
-            |group: &&Group| group.patterns.as_ref().is_none_or(|set| set.is_match(module));
-        let mut groups: Vec<_> = self.groups.iter().filter(may_match).collect();
-        if groups.iter().all(|group| group.patterns.is_none()) {
-            groups.extend(self.groups.iter().filter(|group| group.by_class));
-        }
-        match groups.split_first() {
-            Some((first, rest)) if rest.iter().all(|group| group.weights == first.weights) => {
-                Ok(&first.weights)
-            }
-            _ => Err("the config does not say which of its groups it is in".to_owned()),
+        match self.groups.all() {
+            [] => Ok(&Value::Null),
+            [only] => Ok(only),
+            _ => (self.groups.get(module)?)
+                .ok_or_else(|| "the config does not say which of its groups it is in".to_owned()),
         }
     }
+
+    /// A function that gives each of a module's settings: its own, or else the model's.
+    pub(super) fn of_layer<'s>(
+        &'s self,
+        module: &str,
+    ) -> Result<impl Fn(&str) -> &'s Value + use<'s>, Fault> {
+        let own = self.layers.get(module)?;
+        Ok(move |key: &str| own.and_then(|own| own.get(key)).unwrap_or(&self.quantization[key]))
+    }
+
+    /// ComfyUI's name for a module, and its description. The name may lack the file's prefix.
+    pub(super) fn comfy_layer<'m>(
+        &self,
+        module: &'m str,
+    ) -> Result<Option<(&'m str, &Value)>, Fault> {
+        let Some(layers) = self.comfy_layers.as_object().filter(|it| !it.is_empty()) else {
+            return Ok(None);
+        };
+        let mut endings =
+            [module].into_iter().chain(module.match_indices('.').map(|(at, _)| &module[at + 1..]));
+        let found = endings.find_map(|name| Some((name, layers.get(name)?)));
+        found.map(Some).ok_or_else(|| "ComfyUI's metadata does not describe it".to_owned())
+    }
+
+    /// The end of a module's name by which the config or the metadata gives it settings of its own.
+    pub(super) fn name_in_use<'m>(&self, module: &'m str) -> Option<&'m str> {
+        let is_named = self.groups.all().len() > 1
+            || !self.layers.all().is_empty()
+            || self.quantization[module].is_object();
+        let comfy = || Some(self.comfy_layer(module).ok()??.0);
+        is_named.then_some(module).or_else(comfy)
+    }
+}
+
+/// A key that is set, and is not known to be harmless.
+fn unknown_setting(settings: &Value) -> Option<&str> {
+    let is_unknown = |(key, value): &(&String, &Value)| match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(items) if items.is_empty() => false,
+        Value::Object(members) if members.is_empty() => false,
+        _ if *key == "sparsity_config" => value["format"].as_str().is_some_and(|it| it != "dense"),
+        // MLX lists modules among its settings.
+        Value::Bool(true) | Value::Object(_)
+            if settings["quant_method"].is_null() && is_module(key, value) =>
+        {
+            false
+        }
+        _ => !KNOWN_SETTINGS.contains(key.as_str()),
+    };
+    settings.as_object()?.iter().find(is_unknown).map(|(key, _)| key.as_str())
+}
+
+fn is_module(key: &str, value: &Value) -> bool {
+    key.contains('.') || ["bits", "group_size", "mode"].iter().any(|it| value.get(it).is_some())
 }

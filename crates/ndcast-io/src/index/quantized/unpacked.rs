@@ -4,7 +4,7 @@ use ndcast_dtype::{DType, Kind};
 use serde_json::Value;
 
 use super::decoding::{Decoding, Global, Packing, Zeros, as_matrices};
-use super::found::{Fault, Found, dtype_of, positive, sides};
+use super::found::{Fault, Found, dtype_of, positive, shape_of, sides};
 use super::packed;
 use super::settings::Settings;
 
@@ -14,9 +14,7 @@ pub(super) fn scaled(found: &Found<'_>, settings: &Settings) -> Result<Decoding,
     let (codes, scales) = (dtype_of(found.codes()), found.scales().dtype);
     let is_fp8 = codes.kind() == Kind::Float;
     if codes == DType::U8 && found.has("_scale_2") {
-        return packed::fp4(found, 16).and_then(|decoding| {
-            Ok(Decoding { global: Global::Multiplier(found.global("_scale_2")?), ..decoding })
-        });
+        return nvfp4(found, "_scale_2");
     }
     if codes == DType::I8 && scales == DType::F8E8M0 && settings.has_fp4_experts {
         return packed::fp4(found, 32);
@@ -62,9 +60,58 @@ pub(super) fn scaled(found: &Found<'_>, settings: &Settings) -> Result<Decoding,
     Ok(decoding)
 }
 
+/// ModelOpt's NVFP4, whose second scale has this `ending`.
+fn nvfp4(found: &Found<'_>, ending: &str) -> Result<Decoding, Fault> {
+    let decoding = match (found.codes().shape().extents(), found.scale().shape().extents()) {
+        // Experts that are stored as inputs by outputs are still packed and grouped along the inputs.
+        (&[experts, pairs, outputs], &[_, groups, across])
+            if across == outputs && pairs / 8 == groups =>
+        {
+            let shape = shape_of(&[experts], &[pairs.saturating_mul(2), outputs])?;
+            let codes = found.codes_as(DType::F4E2M1, Packing::PairsDownColumns);
+            let decoding = Decoding::new(shape, [16, 1], codes, found.scales());
+            found.expect_grid(decoding.scales.entry, &decoding).map(|()| decoding)?
+        }
+        _ => packed::fp4(found, 16)?,
+    };
+    Ok(Decoding {
+        global: Global::Multipliers(found.global(ending, decoding.size[0])?),
+        ..decoding
+    })
+}
+
+/// ModelOpt's stacks of experts, whose tensors are named after the stack.
+pub(super) fn stacked(found: &Found<'_>, settings: &Settings) -> Result<Decoding, Fault> {
+    let (codes, scale) = (found.codes(), found.scale().shape());
+    match (dtype_of(codes), codes.shape().extents()) {
+        (DType::U8, _) => nvfp4(found, "_weight_scale_2"),
+        _ if found.has("_weight_scale_2") => {
+            Err("it has a second scale, and is not NVFP4".to_owned())
+        }
+        (_, &[experts, rows, cols]) if scale.rank() == 2 && scale.element_count() > experts => {
+            // There is a scale for each output. These two types store their experts as inputs by outputs.
+            let model_type = settings.model_type.as_deref();
+            let is_by_column = match model_type {
+                _ if rows != cols => scale.extents()[1] == cols,
+                Some(name) => name.starts_with("llama4") || name == "gpt_oss",
+                None => {
+                    return Err(
+                        "without a config, its scales may be by row or by column".to_owned()
+                    );
+                }
+            };
+            by_shapes(found, Some(if is_by_column { [rows, 1] } else { [1, cols] }))
+        }
+        _ => by_shapes(found, None),
+    }
+}
+
 fn check_comfy(found: &Found<'_>, settings: &Settings) -> Result<(), Fault> {
     let marker = found.position("comfy_quant").map(|position| found.json(position)).transpose()?;
-    let layer = marker.as_ref().unwrap_or(&settings.comfy_layers[found.module()]);
+    let layer = match &marker {
+        Some(marker) => marker,
+        None => settings.comfy_layer(found.module())?.map_or(&Value::Null, |(_, layer)| layer),
+    };
     if [&layer["convrot"], &layer["params"]["convrot"]]
         .iter()
         .any(|it| !matches!(it, Value::Null | Value::Bool(false)))

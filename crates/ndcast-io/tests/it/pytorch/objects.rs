@@ -1,10 +1,11 @@
 //! Naming the tensors within objects, and what the user is told about them.
 
-use ndcast_io::{ConvertOptions, Format};
+use ndcast_io::{Checkpoint, CompareOptions, ConvertOptions, ErrorKind, Format};
 
 use super::*;
-use crate::layouts::warnings;
-use crate::support::try_convert;
+use crate::layouts::listing;
+use crate::support::{assert_fails, try_convert};
+use crate::tree::{Tree, weights};
 
 fn module(parameters: &[(&str, Vec<u8>)], more: &[(&str, Vec<u8>)]) -> Vec<u8> {
     let empty = [("_buffers", dict(&[])), ("_modules", dict(&[]))];
@@ -51,27 +52,77 @@ fn containers_and_objects_add_only_their_keys_to_a_name() {
 }
 
 #[test]
-fn a_training_checkpoint_points_to_the_flags_until_they_are_used() {
-    let weights = || dict(&[("w", scalar(1))]);
-    let file = file_of(&dict(&[("epoch", int(3)), ("ema", weights()), ("state_dict", weights())]));
-    let advice = "`--only 'state_dict.*' --strip-prefix state_dict.`";
-    assert!(warnings(&file).contains(advice));
-    let convert = |options| try_convert(&file, options, Format::Safetensors).unwrap();
-    assert!(convert(ConvertOptions::new()).1.contains(advice));
-    let (picked, told) =
-        convert(ConvertOptions::new().only("state_dict.*").strip_prefix("state_dict."));
-    assert_eq!((crate::layouts::listing(&picked), &*told), (vec!["w u8 [] [1]".to_owned()], ""));
+fn a_training_checkpoint_gives_its_one_network() {
+    let layer = |value| dict(&[("fc.weight", scalar(value))]);
+    let optimiser = || dict(&[("state", dict(&[("0", dict(&[("exp_avg", scalar(2))]))]))]);
+    let convert =
+        |object: &[u8], options| try_convert(&file_of(object), options, Format::Safetensors);
+    for object in [
+        dict(&[("epoch", int(3)), ("state_dict", layer(1)), ("optimizer", optimiser())]),
+        dict(&[("best", scalar(0)), ("generator", layer(1)), ("criterion", layer(3))]),
+        dict(&[("state", dict(&[("model", layer(1)), ("optimizers", optimiser())]))]),
+        tuple(&[layer(1), optimiser()]),
+    ] {
+        let (file, told) = convert(&object, ConvertOptions::new().keep("fc.*")).unwrap();
+        assert_eq!(listing(&file), ["fc.weight u8 [] [1]"]);
+        assert!(
+            told.contains("left out: 1 tensors under")
+                || told.contains("left out: 2 tensors under"),
+            "{told}"
+        );
+        let (input, output) = (file_of(&object), Checkpoint::from_bytes(&file).unwrap());
+        assert_eq!(output.metadata()["format"], "pt");
+        assert!(
+            CompareOptions::new()
+                .compare(&Checkpoint::from_bytes(&input).unwrap(), &output)
+                .unwrap()
+                .is_equal()
+        );
+        assert_eq!(
+            listing(&convert(&object, ConvertOptions::new().only("*")).unwrap().0),
+            listing(&input)
+        );
+    }
 
-    let file = file_of(&dict(&[("optimizer", weights()), ("generator", weights())]));
-    assert!(warnings(&file).contains("--only 'generator.*'"));
+    let two = dict(&[("model", layer(1)), ("ema", layer(2))]);
+    assert_fails(convert(&two, ConvertOptions::new()), ErrorKind::Ambiguous, r#""model", "ema""#);
+    let (picked, told) =
+        convert(&two, ConvertOptions::new().only("ema.*").strip_prefix("ema.")).unwrap();
+    assert_eq!((listing(&picked), &*told), (vec!["fc.weight u8 [] [2]".to_owned()], ""));
+
     // These are weights and nothing else.
-    assert_eq!(warnings(&file_of(&dict(&[("model.w", scalar(1)), ("net", scalar(2))]))), "");
+    for object in [
+        dict(&[("model.w", scalar(1)), ("net", scalar(2))]),
+        dict(&[("weight", scalar(1)), ("head", layer(2))]),
+        module(&[], &[("_modules", dict(&[("model", module(&[("weight", scalar(1))], &[]))]))]),
+    ] {
+        assert_eq!(
+            listing(&convert(&object, ConvertOptions::new()).unwrap().0),
+            listing(&file_of(&object))
+        );
+    }
 }
 
 #[test]
-fn writing_a_ckpt_warns_that_it_is_mindspores() {
-    let file = file_of(&dict(&[("w", scalar(1))]));
-    let (ckpt, told) = try_convert(&file, ConvertOptions::new(), Format::MindSpore).unwrap();
-    assert!(told.contains("MindSpore's .ckpt format"), "{told}");
-    assert_eq!(try_convert(&ckpt, ConvertOptions::new(), Format::MindSpore).unwrap().1, "");
+fn a_models_pickle_is_converted_beside_a_variant_with_a_tied_head_written_once() {
+    let names = ["model.embed_tokens.weight", "lm_head.weight"];
+    for (tie, count) in [(true, 1), (false, 2)] {
+        let tree = Tree::new();
+        tree.write(
+            "m/pytorch_model.bin",
+            file_of(&dict(&names.map(|name| (name, view(0, &[2, 3], &[3, 1]))))),
+        );
+        tree.write("m/model.fp16.safetensors", weights(&["w"]));
+        tree.write(
+            "m/config.json",
+            format!(r#"{{"model_type": "llama", "tie_word_embeddings": {tie}}}"#),
+        );
+        tree.convert_model("m", "out", ConvertOptions::new()).unwrap();
+        let [input, output] = ["m/pytorch_model.bin", "out/model.safetensors"]
+            .map(|it| Checkpoint::open(tree.path(it)).unwrap());
+        assert!(
+            output.entries().iter().map(|entry| entry.key()).eq(names[..count].iter().copied())
+        );
+        assert!(CompareOptions::new().compare(&input, &output).unwrap().is_equal());
+    }
 }

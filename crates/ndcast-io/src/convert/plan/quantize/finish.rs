@@ -8,7 +8,7 @@ use super::Quantizer;
 use super::layers::{self, Reason};
 use crate::convert::scheme::Scheme;
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::quantized::parts_of;
+use crate::index::quantized::{parts_of, scaled_by};
 use crate::warning::listed;
 
 /// Servers join these projections into one matrix, so they share NVFP4's global scale.
@@ -27,7 +27,9 @@ impl<'a> Planner<'a, '_> {
         first: usize,
     ) -> Result<()> {
         self.check_no_false_parts(first)?;
-        let module = |key: &'a str| key.strip_suffix(".weight").unwrap_or(key);
+        let prefix_len = self.selection.network.prefix.len();
+        let module =
+            |key: &'a str| key[prefix_len..].strip_suffix(".weight").unwrap_or(&key[prefix_len..]);
         let steps = self.steps.iter().enumerate().skip(first);
         let encoded = steps.filter(|(_, step)| matches!(step.operation, Operation::Encode(_)));
         let (positions, quantized): (Vec<_>, Vec<_>) =
@@ -65,8 +67,18 @@ impl<'a> Planner<'a, '_> {
                 format_args!("there is no weight to quantise{why}"),
             ));
         }
+        if let Some(keys) =
+            by_reason.get(&Reason::PartialBlock).filter(|keys| keys.len() > quantized.len())
+        {
+            let (count, total) = (keys.len(), keys.len() + quantized.len());
+            let message = format!(
+                "{count} of the {total} weights would be left, as this is: {}",
+                Reason::PartialBlock
+            );
+            return Err(Error::new(ErrorKind::Scale, message).in_tensor(keys[0]));
+        }
         if !why.is_empty() {
-            self.warn(format_args!("not quantised: {}", why.join("; ")));
+            self.note(format_args!("not quantised: {}", why.join("; ")));
         }
         let mut left: Vec<_> = quantizer.left.iter().map(|&(_, key)| module(key)).collect();
         // A tied head has no tensor of its own.
@@ -90,10 +102,15 @@ impl<'a> Planner<'a, '_> {
                 written.insert(key, (position, item.dtype));
             }
         }
+        let plain =
+            steps().filter(|(_, step)| !is_encode(step)).map(|(_, step)| step.source().key());
+        let scales: HashMap<_, _> = plain.filter_map(|key| Some((scaled_by(key)?, key))).collect();
         for (position, step) in steps().filter(|(_, step)| is_encode(step)) {
             let name = step.source().key();
             let parts = parts_of(name, |key| written.get(key).map(|&(_, dtype)| dtype));
-            if let Some(key) = parts.iter().find(|key| written[key.as_str()].0 != position) {
+            let part = parts.iter().map(String::as_str).find(|key| written[key].0 != position);
+            let module = name.strip_suffix("weight").unwrap_or(name).trim_end_matches('.');
+            if let Some(key) = part.or(scales.get(module).copied()) {
                 let message = format!("cannot be quantised: {key:?} would be read as part of it");
                 return Err(Error::new(ErrorKind::Scale, message).in_tensor(name));
             }
@@ -121,7 +138,7 @@ impl<'a> Planner<'a, '_> {
     pub(in crate::convert::plan) fn check_quantized(&self) -> Result<()> {
         let is_encode = |step: &Step<'_>| matches!(step.operation, Operation::Encode(_));
         if self.options.quantize.is_some() && !self.steps.iter().any(is_encode) {
-            let why: String = self.warnings.iter().map(|warning| format!("; {warning}")).collect();
+            let why: String = self.notes.iter().map(|note| format!("; {note}")).collect();
             return Err(Error::new(
                 ErrorKind::Scale,
                 format_args!("there is no weight to quantise{why}"),

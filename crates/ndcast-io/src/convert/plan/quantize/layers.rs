@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use crate::convert::scheme::Scheme;
+use crate::model::CONV1D_TYPES;
 
 /// The model types whose quantised layers transformers has been seen to decode.
 /// `cargo xtask conformance quantized-models` runs each.
@@ -11,10 +12,6 @@ const CHECKED_TYPES: &str = include_str!("model_types.txt");
 
 /// Those of them whose code looks for a `weight` that a packed layer lacks.
 const UNPACKED_TYPES: [&str; 3] = ["falcon", "gpt_bigcode", "t5"];
-
-/// The model types whose projections are `Conv1D`, which no quantiser replaces.
-const CONV1D_TYPES: [&str; 5] =
-    ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "gpt-sw3"];
 
 /// What a model with a head calls the model without it.
 const BASE_NAMES: [&str; 7] =

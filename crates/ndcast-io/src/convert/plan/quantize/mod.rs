@@ -40,8 +40,8 @@ impl<'a> Planner<'a, '_> {
         entry: &'a Entry,
         dtype: DType,
     ) -> Result<bool> {
-        let is_named =
-            self.selection.cast.matches_entry(entry) && !self.selection.keep.matches_entry(entry);
+        let is_named = self.selection.names(&self.selection.cast, entry)
+            && !self.selection.names(&self.selection.keep, entry);
         let shape = match self.shape_to_encode(quantizer, entry, is_named) {
             Ok(shape) => shape,
             // A glob such as `*.mlp.*` also matches biases.
@@ -59,7 +59,7 @@ impl<'a> Planner<'a, '_> {
                 return Ok(false);
             }
         };
-        if self.selection.transpose.matches_entry(entry) {
+        if self.selection.names(&self.selection.transpose, entry) {
             return Err(Error::unsupported("transpose it first, and quantise the result"));
         }
 
@@ -97,7 +97,15 @@ impl<'a> Planner<'a, '_> {
             Encode { scheme: layout.scheme, cast, encoding, peers: vec![self.steps.len()] };
         let (inputs, operation) =
             (Self::inputs(checkpoint, entry), Operation::Encode(Box::new(encode)));
-        self.steps.push(Step { checkpoint, inputs, operation, outputs: first..self.items.len() });
+        let outputs = first..self.items.len();
+        self.steps.push(Step {
+            checkpoint,
+            inputs,
+            operation,
+            outputs,
+            keeps_full_precision: false,
+            must_survive: false,
+        });
         Ok(true)
     }
 
@@ -124,7 +132,7 @@ impl<'a> Planner<'a, '_> {
             Cover::Square(side) => *is_loaded && (rows % side != 0 || cols % side != 0),
             Cover::Tensor | Cover::Row => false,
         };
-        let reason = (self.selection.keep.matches_entry(entry).then_some(Reason::Kept))
+        let reason = (self.selection.names(&self.selection.keep, entry).then_some(Reason::Kept))
             .or((!is_named && !self.selection.cast.is_empty()).then_some(Reason::Unnamed))
             .or_else(|| {
                 layers::reason_to_leave(module, model_type.as_deref())

@@ -93,7 +93,7 @@ impl<'a> Planner<'a, '_> {
             );
             return Err(Error::new(ErrorKind::Scale, message));
         }
-        self.warn(format_args!("it is not quantised: {fault}"));
+        self.note(format_args!("it is not quantised: {fault}"));
         Ok(None)
     }
 

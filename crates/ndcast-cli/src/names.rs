@@ -16,7 +16,7 @@ fn runs(mut name: &str) -> impl Iterator<Item = (bool, &str)> {
 }
 
 /// Puts `layers.9` before `layers.10`.
-pub(super) fn by_number(a: &str, b: &str) -> Ordering {
+pub(crate) fn by_number(a: &str, b: &str) -> Ordering {
     fn key(name: &str) -> impl Iterator<Item = (bool, usize, &str)> {
         runs(name).map(|(is_number, run)| match run.trim_start_matches('0') {
             digits if is_number => (false, digits.len(), digits),
@@ -28,7 +28,7 @@ pub(super) fn by_number(a: &str, b: &str) -> Ordering {
 
 /// Sorts `items` by name, and if `fold` puts together those of one `kind` whose names differ only
 /// in parts that are numbers.
-pub(super) fn arrange<'n, T, K: Hash + Eq>(
+pub(crate) fn arrange<'n, T, K: Hash + Eq>(
     items: impl Iterator<Item = T>,
     fold: bool,
     name: impl Fn(&T) -> &'n str,
@@ -69,7 +69,7 @@ fn is_number(part: &str) -> bool {
 }
 
 /// One name for a group that [`arrange`] made, such as `layers.{0..29}.weight`.
-pub(super) fn folded<'n>(names: impl Iterator<Item = &'n str>) -> String {
+pub(crate) fn folded<'n>(names: impl Iterator<Item = &'n str>) -> String {
     let names: Vec<Vec<_>> = names.map(|name| parts(name).collect()).collect();
     let part = |(at, &first): (usize, &&str)| {
         let mut numbers: Vec<u64> = names.iter().filter_map(|name| name[at].parse().ok()).collect();
