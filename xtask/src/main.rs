@@ -7,6 +7,7 @@ mod fuzz;
 #[cfg(test)]
 mod layering;
 mod lint;
+mod model_types;
 mod package;
 mod platforms;
 mod python;
@@ -34,6 +35,8 @@ enum Task {
     Fuzz(fuzz::Fuzz),
     /// Check formatting, Clippy and rustdoc, and the Python with ruff and mypy.
     Lint,
+    /// Write the table of what transformers and diffusers hold in f32 and tie, for each model type.
+    ModelTypes,
     #[command(flatten)]
     Platform(platforms::Platform),
     /// Package every published crate, install the command from the packages and from git, and use it.
@@ -67,6 +70,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Ci => lint::run().and_then(|()| cargo("test --workspace --all-features")),
         Task::DtypeTables => dtype_tables::run(),
         Task::Lint => lint::run(),
+        Task::ModelTypes => model_types::run(),
         Task::Conformance(task) => task.run(),
         Task::Fuzz(task) => task.run(),
         Task::Platform(task) => task.run(),

@@ -17,6 +17,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{python, shell};
 
+pub(crate) use models::torch;
+
 /// A suite's name, what it checks, and how to run it.
 type Suite = (&'static str, &'static str, fn() -> Result<()>);
 

@@ -19,6 +19,11 @@ const REQUIREMENTS: &[&str] = &[
     "sentence-transformers==6.3.0",
 ];
 
+/// The environment that has PyTorch and the Hugging Face libraries.
+pub(crate) fn torch() -> Result<Python> {
+    Python::environment("torch", REQUIREMENTS)
+}
+
 pub(super) fn folders() -> Result<()> {
     let folder = super::folder()?;
     shell::run(Python::environment("mxnet", MXNET)?.script("mxnet_network.py").arg(&folder))?;
@@ -40,7 +45,7 @@ pub(super) fn quantized() -> Result<()> {
 }
 
 pub(super) fn script(file: &str) -> Result<Command> {
-    let mut command = Python::environment("torch", REQUIREMENTS)?.script(file);
+    let mut command = torch()?.script(file);
     command.arg(super::binary("ndcast-cli", "ndcast")?);
     Ok(command)
 }
