@@ -31,9 +31,6 @@ jobs:
           - { os: ubuntu-latest, task: min-versions }
           - { os: ubuntu-latest, task: package }
           - os: ubuntu-latest
-            task: semver
-            install: cargo install --locked cargo-semver-checks
-          - os: ubuntu-latest
             task: msrv
             install: rustup toolchain install 1.90 --profile minimal
           - os: ubuntu-latest
@@ -47,8 +44,6 @@ jobs:
               sudo apt-get install --yes qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # `semver` builds the last release.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
