@@ -11,6 +11,7 @@ mod package;
 mod platforms;
 mod python;
 mod release;
+mod semver;
 mod shell;
 mod workspace;
 
@@ -38,9 +39,9 @@ enum Task {
     Platform(platforms::Platform),
     /// Package every published crate, install the command from the packages and from git, and use it.
     Package,
-    /// Build the last release's command, and keep what it writes as test fixtures.
+    /// Build the last release's command, and record its files and its manual for the tests.
     RecordRelease,
-    /// Check that the public API still offers all that the last release did.
+    /// List what the public API has lost or changed since the last release.
     Semver {
         /// Another git revision to compare with.
         #[arg(value_name = "REV")]
@@ -72,7 +73,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Platform(task) => task.run(),
         Task::Package => package::run(),
         Task::RecordRelease => release::record(),
-        Task::Semver { revision } => release::semver(revision),
+        Task::Semver { revision } => semver::run(revision),
         Task::Sweep => cargo("run --release --package ndcast-conformance --bin sweep"),
     }
 }

@@ -154,3 +154,8 @@ pub fn cast(from: DType, to: DType, bits: u64) -> u64 {
 #[doc = include_str!("../../../docs/dtypes.md")]
 #[doc = include_str!("../../../docs/shapes.md")]
 struct Manual;
+
+/// Those of the last release's manual, as `cargo xtask record-release` kept them.
+#[cfg(doctest)]
+#[doc = include_str!("../../../crates/ndcast-cli/tests/released/manual/examples.md")]
+struct ReleasedManual;
