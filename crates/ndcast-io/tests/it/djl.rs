@@ -5,6 +5,7 @@ use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 use crate::layouts::{
     assert_refused, bytes, listing, readable_cuts, rewrite, round_trip_dtypes, warnings,
 };
+use crate::support::assert_fails;
 
 fn int(value: usize) -> [u8; 4] {
     (value as i32).to_be_bytes()
@@ -142,6 +143,14 @@ fn version_3_is_written_with_names_as_they_were() {
     ];
     let options = ConvertOptions::new().drop("text").drop("new");
     assert_eq!(rewrite(&every_kind(), &options).unwrap(), (expected, String::new()));
+}
+
+#[test]
+fn a_list_of_no_arrays_is_read_but_not_written() {
+    let options = ConvertOptions::new();
+    assert!(listing(&int(0)).is_empty());
+    assert_fails(rewrite(&int(0), &options), ErrorKind::Unsupported, "no arrays");
+    assert_fails(rewrite(&every_kind(), &options.drop("*")), ErrorKind::Unsupported, "no arrays");
 }
 
 #[test]

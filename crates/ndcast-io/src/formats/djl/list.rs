@@ -4,7 +4,7 @@ use ndcast_dtype::{ByteOrder, DType, System};
 
 use super::array::{self, MAGIC};
 use crate::bytes::{Cursor, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::formats::java::read_count;
 use crate::formats::{Contents, Feed, Names, ReadOptions, Reader, Sink, WriteOptions, Writer};
 use crate::index::Index;
@@ -49,15 +49,15 @@ impl Writer for NdList {
         System::Djl.name_of(dtype).is_ok() && dtype != DType::C64
     }
 
-    fn check(&self, contents: &Contents<'_>, warnings: &mut Vec<Warning>) -> Result<()> {
+    fn check(&self, contents: &Contents<'_>, _: &mut Vec<Warning>) -> Result<()> {
+        if contents.items.is_empty() {
+            return Err(Error::unsupported("DJL cannot load a list of no arrays"));
+        }
         for item in contents.items {
             array::header(item).map_err(|error| match &item.name {
                 Some(name) => error.in_tensor(name),
                 None => error,
             })?;
-        }
-        if contents.items.is_empty() {
-            warnings.push(Warning::new("DJL cannot load a list of no arrays"));
         }
         Ok(())
     }
