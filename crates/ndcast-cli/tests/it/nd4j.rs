@@ -42,6 +42,18 @@ fn an_array_is_compressed_for_the_chosen_generation() {
 }
 
 #[test]
+fn a_lossy_algorithm_is_written_for_the_newest_generation_that_reads_it() {
+    let folder = Folder::new();
+    let command = "convert in.safetensors b.nd4j --only b --compress float16";
+    folder.run(&format!("{command} --generation typed")).exits(1).tells("no ND4J reads FLOAT16");
+    folder.run(&format!("{command} --to bf16")).exits(1).tells("has no bf16");
+    assert_eq!(folder.names(), ["in.safetensors"]);
+
+    folder.run(command).exits(0).tells("only ND4J 1.0.0-beta2 and beta3");
+    folder.run("inspect b.nd4j").prints("long").prints("FLOAT16");
+}
+
+#[test]
 fn the_aliases_are_refused_with_both_of_their_meanings() {
     let folder = Folder::new();
     let run =

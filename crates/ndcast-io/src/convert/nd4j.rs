@@ -12,17 +12,25 @@ impl ConvertOptions {
     /// Compresses the array. A lossy algorithm is a cast like any other: it follows
     /// [`overflow`](Self::overflow) and [`exact`](Self::exact), and its losses are reported.
     ///
-    /// The plan [warns](crate::Plan::warnings) where ND4J would refuse or misread the result.
+    /// What is written is always a file that some version of ND4J reads:
+    ///
+    /// - A lossy algorithm is written in [`Generation::Long`] unless another is asked for. The plan
+    ///   refuses it in [`Generation::Typed`], and refuses [`Algorithm::UInt8`] in BinarySerde.
+    /// - [`Algorithm::Noop`] is written only in BinarySerde of `f32`. Elsewhere it means no
+    ///   compression.
+    /// - With no compression, BinarySerde that ND4J would misread is written with
+    ///   [`Algorithm::Gzip`].
+    ///
+    /// The plan [warns](crate::Plan::warnings) where only old versions read the result.
     ///
     /// ```
     /// use ndcast_compression::Algorithm;
     /// use ndcast_io::{Checkpoint, ConvertOptions, Format};
-    /// use ndcast_shape_info::Generation;
     /// use ndcast_tensor::{Shape, TensorView};
     ///
     /// let view = TensorView::from_slice(Shape::new([2, 3])?, &[0.5_f32; 6])?;
     /// let checkpoint = Checkpoint::from_tensors([("w", view)])?;
-    /// let options = ConvertOptions::new().compression(Algorithm::Float16).generation(Generation::Long);
+    /// let options = ConvertOptions::new().compression(Algorithm::Float16);
     /// let (bytes, _) = options.plan(&checkpoint, Format::Nd4j)?.to_vec()?;
     ///
     /// let written = Checkpoint::from_bytes(&bytes)?;
@@ -42,8 +50,8 @@ impl ConvertOptions {
         self
     }
 
-    /// Which versions of ND4J to write for. The default is [`Generation::Typed`]; only the readers
-    /// of the two older ones have the lossy codecs.
+    /// Which versions of ND4J to write for. The default is [`Generation::Typed`], or for a lossy
+    /// algorithm [`Generation::Long`], the newest whose readers have one.
     pub fn generation(mut self, generation: Generation) -> Self {
         self.write.generation = Some(generation);
         self

@@ -4,6 +4,7 @@ mod array;
 mod binary_serde;
 mod compatibility;
 mod dataset;
+mod form;
 mod model_zip;
 mod normalizer;
 mod ordinal;

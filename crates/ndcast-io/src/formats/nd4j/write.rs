@@ -5,11 +5,11 @@ use std::io::SeekFrom;
 use ndcast_compression::{
     self as compression, Algorithm, Compressor, Descriptor, RecordHeader, RecordMode, Registry,
 };
-use ndcast_dtype::{ByteOrder, DType, System};
+use ndcast_dtype::{ByteOrder, DType};
 use ndcast_shape_info::{Builder, Generation, ShapeInfoBuf};
 
 use super::compatibility::Case;
-use super::{BinarySerde, COMPRESSED, Stream, ordinal};
+use super::{BinarySerde, COMPRESSED, Stream, form, ordinal};
 use crate::error::{Error, Result};
 use crate::formats::java::put_utf;
 use crate::formats::{Contents, Feed, Item, Names, Sink, WriteOptions, Writer};
@@ -82,24 +82,35 @@ impl Encoding for BinarySerde {
         let ordinal = array.ordinal(compressed.map_or(array.type_name, |_| COMPRESSED));
         let mut bytes = [array.item.shape.rank() as i32, ordinal].map(i32::to_le_bytes).concat();
         bytes.extend(array.info.to_bytes(ByteOrder::Little));
+        if let Some(descriptor) = compressed {
+            bytes.extend(serde_descriptor(array, descriptor)?);
+        }
 
-        let Some(descriptor) = compressed else {
-            return Ok(bytes);
-        };
-        let algorithm = descriptor.algorithm();
-        let is_lossy = algorithm.is_lossy().ok_or_else(|| {
-            Error::options("BinarySerde has no room for a custom codec's name; a stream has")
-        })?;
-        let element_len = u64::from(array.item.dtype.bits() / 8);
-        let lengths =
-            [descriptor.original_len(), descriptor.compressed_len(), array.count(), element_len];
-        bytes.extend([is_lossy.into(), algorithm.ordinal()].map(i32::to_le_bytes).as_flattened());
-        bytes.extend(lengths.map(u64::to_le_bytes).as_flattened());
-        if array.generation == Generation::Typed {
-            bytes.extend(array.ordinal(array.type_name).to_le_bytes());
+        // ND4J reads the whole file into one Java `ByteBuffer`.
+        let payload_len = compressed.map_or(array.item.storage_len(), Descriptor::compressed_len);
+        if i32::try_from(payload_len.saturating_add(bytes.len() as u64)).is_err() {
+            return Err(Error::unsupported(
+                "no ND4J reads BinarySerde of 2 GiB or more; it would read an uncompressed stream",
+            ));
         }
         Ok(bytes)
     }
+}
+
+fn serde_descriptor(array: &Array<'_>, descriptor: &Descriptor) -> Result<Vec<u8>> {
+    let algorithm = descriptor.algorithm();
+    let is_lossy = algorithm.is_lossy().ok_or_else(|| {
+        Error::options("BinarySerde has no room for a custom codec's name; a stream has")
+    })?;
+    let element_len = u64::from(array.item.dtype.bits() / 8);
+    let lengths =
+        [descriptor.original_len(), descriptor.compressed_len(), array.count(), element_len];
+    let mut bytes = [is_lossy.into(), algorithm.ordinal()].map(i32::to_le_bytes).concat();
+    bytes.extend(lengths.map(u64::to_le_bytes).as_flattened());
+    if array.generation == Generation::Typed {
+        bytes.extend(array.ordinal(array.type_name).to_le_bytes());
+    }
+    Ok(bytes)
 }
 
 impl<E: Encoding> Writer for E {
@@ -108,11 +119,11 @@ impl<E: Encoding> Writer for E {
     }
 
     fn holds(&self, dtype: DType, options: &WriteOptions) -> bool {
-        type_name(dtype, generation(options)).is_some()
+        form::type_name(dtype, options.generation.unwrap_or(Generation::Typed)).is_some()
     }
 
-    fn check_options(&self, _: &WriteOptions) -> Result<()> {
-        Ok(())
+    fn check_options(&self, options: &WriteOptions) -> Result<()> {
+        form::check_options(E::IS_STREAM, options)
     }
 
     /// A lossy codec is a cast, which the converter makes under its own rules.
@@ -124,12 +135,13 @@ impl<E: Encoding> Writer for E {
     }
 
     fn check(&self, contents: &Contents<'_>, warnings: &mut Vec<Warning>) -> Result<()> {
-        let array = Array::new(contents)?;
+        let array = Array::new(contents, E::IS_STREAM)?;
         E::header(&array, array.descriptor()?.as_ref())?;
 
         let (Item { dtype, shape, .. }, generation) = (array.item, array.generation);
         let algorithm = array.compressor.as_ref().map(Compressor::algorithm);
-        let case = Case { is_stream: E::IS_STREAM, generation, algorithm, dtype: *dtype, shape };
+        let (is_stream, is_compressed) = (E::IS_STREAM, algorithm.is_some());
+        let case = Case { is_stream, is_compressed, generation, dtype: *dtype, rank: shape.rank() };
         warnings.extend(case.warnings().into_iter().map(Warning::new));
         let custom = array.compressor.filter(|_| algorithm == Some(Algorithm::Custom));
         if let Some(custom) = custom.filter(Compressor::is_lossy) {
@@ -147,7 +159,7 @@ impl<E: Encoding> Writer for E {
         sink: &mut dyn Sink,
         feed: &mut dyn Feed,
     ) -> Result<()> {
-        let array = Array::new(contents)?;
+        let array = Array::new(contents, E::IS_STREAM)?;
         let start = sink.stream_position().map_err(Error::writing)?;
         sink.put(&E::header(&array, array.descriptor()?.as_ref())?)?;
         let compressor = match &array.compressor {
@@ -169,7 +181,7 @@ impl<E: Encoding> Writer for E {
     }
 
     fn len(&self, contents: &Contents<'_>) -> Result<Option<u64>> {
-        let array = Array::new(contents)?;
+        let array = Array::new(contents, E::IS_STREAM)?;
         let header = E::header(&array, array.descriptor()?.as_ref())?;
         Ok(array.payload_len().map(|len| header.len() as u64 + len))
     }
@@ -185,8 +197,9 @@ pub(crate) struct Array<'o> {
 }
 
 impl<'o> Array<'o> {
-    fn new(contents: &Contents<'o>) -> Result<Self> {
-        let (item, generation) = (&contents.items[0], generation(contents.options));
+    fn new(contents: &Contents<'o>, is_stream: bool) -> Result<Self> {
+        let item = &contents.items[0];
+        let generation = form::generation(item, contents.options)?;
         let extents: Vec<i64> = item.shape.extents().iter().map(|&extent| extent as i64).collect();
         let dtype = (generation == Generation::Typed).then_some(item.dtype);
         let info = Builder::new(&extents).dtype(dtype).build(generation).map_err(|error| {
@@ -194,10 +207,10 @@ impl<'o> Array<'o> {
                 format_args!("ND4J's {generation} generation cannot hold the shape {extents:?}");
             Error::unsupported(message).caused_by(error)
         })?;
-        let type_name = type_name(item.dtype, generation)
+        let type_name = form::type_name(item.dtype, generation)
             .expect("the planner asked whether ND4J holds the dtype");
-        let compressor =
-            contents.options.compression.as_ref().map(Compression::compressor).transpose()?;
+        let compression = form::compression(is_stream, generation, item, contents.options);
+        let compressor = compression.as_ref().map(Compression::compressor).transpose()?;
         let compressor =
             compressor.map(|compressor| compressor.record_mode(record_mode(generation)));
         Ok(Self { item, generation, type_name, info, compressor })
@@ -230,24 +243,12 @@ impl<'o> Array<'o> {
     }
 }
 
-fn generation(options: &WriteOptions) -> Generation {
-    options.generation.unwrap_or(Generation::Typed)
-}
-
 fn record_mode(generation: Generation) -> RecordMode {
     match generation {
         Generation::Int32 => RecordMode::JavaCpp,
         Generation::Long => RecordMode::LongShape,
         _ => RecordMode::MixedDataTypes,
     }
-}
-
-/// ND4J's name for a dtype, if the generation has it.
-fn type_name(dtype: DType, generation: Generation) -> Option<&'static str> {
-    let name = System::Nd4j.name_of(dtype).ok()?;
-    // `int32` has a number for `LONG`, but takes its elements for floats.
-    let misread = generation == Generation::Int32 && dtype == DType::I64;
-    ordinal::of(generation, name).filter(|_| !misread).map(|_| name)
 }
 
 fn refused(error: compression::Error) -> Error {

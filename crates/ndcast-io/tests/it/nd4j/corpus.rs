@@ -1,6 +1,7 @@
 use ndcast_io::{Checkpoint, ConvertOptions};
 
 use crate::corpus::{check_entry, for_each_file};
+use crate::layouts::{listing, rewrite};
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
@@ -23,13 +24,22 @@ fn nd4js_own_files_give_their_manifests_values() {
 
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
-fn nd4js_own_dense_arrays_are_rewritten_byte_for_byte() {
+fn nd4js_own_dense_arrays_are_rewritten_byte_for_byte_unless_it_misreads_them() {
+    let misread = ["typed-i64", "typed-bool", "typed-bf16", "typed-u64", "long-i64"]
+        .map(|kind| format!("{kind}-extremes.serde"));
     let mut rewritten = 0;
     for_each_file("nd4j", |path, rows| {
         if rows[0]["file"].contains("extremes") {
             let file = std::fs::read(path).unwrap();
             let options = ConvertOptions::new().generation(rows[0]["generation"].parse().unwrap());
-            assert_eq!(crate::layouts::rewrite(&file, &options).unwrap().0, file);
+            let (ours, _) = rewrite(&file, &options).unwrap();
+            if misread.iter().any(|name| path.ends_with(name)) {
+                let compressed = Checkpoint::from_bytes(&ours).unwrap();
+                assert_eq!(compressed.entries()[0].compression(), Some("GZIP"));
+                assert_eq!(listing(&ours), listing(&file));
+            } else {
+                assert_eq!(ours, file);
+            }
             rewritten += 1;
         }
     });

@@ -1,6 +1,7 @@
 //! ND4J's streams, BinarySerde and the files made of streams.
 
 mod binary_serde;
+mod compatibility;
 mod containers;
 mod corpus;
 mod streams;

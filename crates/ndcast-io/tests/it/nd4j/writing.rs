@@ -2,7 +2,7 @@ use std::io::{self, BufRead};
 
 use ndcast_compression::Algorithm::{self, Float8, Float16, Gzip, Int8, Noop, UInt8};
 use ndcast_compression::{Codec, Decode, Descriptor, Encode, Overflow, Registry};
-use ndcast_dtype::DType::{self, BF16, F32, F64, I32, I64};
+use ndcast_dtype::DType::{self, F32, I32};
 use ndcast_io::Format::{Nd4j, Nd4jSerde};
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, OpenOptions};
 use ndcast_shape_info::Generation::{self, Int32, Long, Typed};
@@ -11,7 +11,10 @@ use ndcast_tensor::{Tensor, TensorView};
 use super::*;
 use crate::layouts::{convert, listing, round_trip_dtypes, tensor_of, write};
 
-fn options(generation: Generation, algorithm: impl Into<Option<Algorithm>>) -> ConvertOptions {
+pub(super) fn options(
+    generation: Generation,
+    algorithm: impl Into<Option<Algorithm>>,
+) -> ConvertOptions {
     let options = ConvertOptions::new().generation(generation);
     algorithm.into().into_iter().fold(options, ConvertOptions::compression)
 }
@@ -49,18 +52,22 @@ fn files_are_laid_out_as_nd4j_lays_them() {
         let (shape, typed) = (shape_record(mode, &words(extras)), generation == Typed);
         let plain = record(mode, 2, "FLOAT", &be32(&elements));
         assert_eq!(written(options(generation, None), Nd4j), bytes![shape, plain]);
-        let lossy = compressed("UINT8", [2, 8, 2], typed.then_some(1), &[1, 0]);
-        assert_eq!(written(options(generation, UInt8), Nd4j), bytes![shape, lossy]);
-
         let info = if generation == Int32 { le32(&words(0)) } else { le64(&words(extras)) };
         assert_eq!(
             written(options(generation, None), Nd4jSerde),
             bytes![le32(&[2, 1]), info, le32(&elements)]
         );
         let (ordinal, dtype) = if typed { (10, le32(&[1])) } else { (4, vec![]) };
-        let lossy =
-            bytes![le32(&[2, ordinal]), info, le32(&[1, 3]), le64(&[8, 2, 2, 4]), dtype, [1, 0xfe]];
-        assert_eq!(written(options(generation, Int8), Nd4jSerde), lossy);
+        let head = bytes![le32(&[2, ordinal]), info];
+        let noop = bytes![head, le32(&[0, 5]), le64(&[8, 8, 2, 4]), dtype, le32(&elements)];
+        assert_eq!(written(options(generation, Noop), Nd4jSerde), noop);
+
+        if !typed {
+            let lossy = compressed("UINT8", [2, 8, 2], None, &[1, 0]);
+            assert_eq!(written(options(generation, UInt8), Nd4j), bytes![shape, lossy]);
+            let lossy = bytes![head, le32(&[1, 3]), le64(&[8, 2, 2, 4]), [1, 0xfe]];
+            assert_eq!(written(options(generation, Int8), Nd4jSerde), lossy);
+        }
     }
     assert_eq!(written(ConvertOptions::new(), Nd4j), written(options(Typed, None), Nd4j));
 }
@@ -114,37 +121,6 @@ fn what_cannot_be_written_is_refused_by_the_plan() {
         kind(tensor_of(F32, &[2]), options(Typed, Gzip), ndcast_io::Format::Npy),
         ErrorKind::Options
     );
-}
-
-#[test]
-fn the_plan_warns_of_what_nd4j_would_refuse_or_misread() {
-    let matrix = &[2, 2][..];
-    let cases = [
-        (Nd4j, Typed, None, BF16, &[0][..], ""),
-        (Nd4j, Typed, Some(Gzip), I64, matrix, ""),
-        (Nd4j, Int32, None, F32, matrix, ""),
-        (Nd4jSerde, Typed, Some(Gzip), BF16, &[0], ""),
-        (Nd4jSerde, Typed, Some(Noop), F32, matrix, ""),
-        (Nd4j, Typed, Some(Noop), F32, matrix, "garbage from it; it would read one with GZIP"),
-        (Nd4j, Typed, Some(Float16), F32, matrix, "would read the long generation"),
-        (Nd4j, Long, Some(Float16), F32, matrix, "only ND4J 1.0.0-beta2 and beta3"),
-        (Nd4j, Long, None, F64, matrix, "f32 unless set"),
-        (Nd4j, Int32, None, F32, &[2], "0.9.1 cannot read an array of rank 1"),
-        (Nd4jSerde, Typed, None, BF16, matrix, "garbage for bf16"),
-        (Nd4jSerde, Typed, None, I64, matrix, "rounds i64"),
-        (Nd4jSerde, Typed, None, F32, &[0], "empty"),
-        (Nd4jSerde, Typed, Some(Noop), F64, matrix, "aborts the JVM"),
-        (Nd4jSerde, Long, Some(UInt8), F32, matrix, "cannot find its UINT8 codec"),
-    ];
-    for (format, generation, algorithm, dtype, extents, words) in cases {
-        let (_, all) =
-            write(&tensor_of(dtype, extents), &options(generation, algorithm), format).unwrap();
-        let warnings: String = all.lines().filter(|line| line.contains("ND4J")).collect();
-        assert!(
-            warnings.contains(words) && warnings.is_empty() == words.is_empty(),
-            "{words}: {warnings}"
-        );
-    }
 }
 
 /// Inverts each byte.

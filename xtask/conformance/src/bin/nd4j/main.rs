@@ -1,16 +1,20 @@
 //! One version of ND4J writes files for ndcast to read, and reads those that ndcast writes.
 
 mod matrix;
+mod request;
+
+use std::fs;
 
 use anyhow::{Result, bail};
 use ndcast_compression::Algorithm;
 use ndcast_conformance::{Driver, cast, commas, elements, extremes, filled, hex};
 use ndcast_dtype::{DType, System};
-use ndcast_io::{Checkpoint, ConvertOptions, Format};
+use ndcast_io::Checkpoint;
 use ndcast_shape_info::Generation;
 use ndcast_tensor::Tensor;
 
 use matrix::Case;
+use request::Request;
 
 /// Values that ND4J's lossy codecs get right: FLOAT8 goes wrong above 16.5.
 const MODEST: [f64; 9] = [1.5, -0.0, 0.1, -3.7, 15.5, 0.008, 7.0, -12.25, 2.0];
@@ -79,23 +83,25 @@ fn read_what_they_write(driver: &mut Driver, theirs: Generation) -> Result<()> {
 
 fn write_for_them_to_read(driver: &mut Driver, theirs: Generation) -> Result<()> {
     let (mut jobs, mut expected) = (Vec::new(), Vec::new());
-    for case in Generation::ALL.iter().flat_map(|&generation| Case::all(generation)) {
-        let (file, tensor) = (format!("ours-{case}"), sample(&case));
-        let mut options = ConvertOptions::new().generation(case.generation);
-        if let Some(algorithm) = case.algorithm {
-            options = options.compression(algorithm);
+    for request in Request::all() {
+        let (asked, file) = (request.case, format!("ours-{request}"));
+        let Some((bytes, is_warned_of)) = request.write(&sample(&asked))? else {
+            let verdict = if asked.has_a_reader() { "a file" } else { "a refusal" };
+            driver.check(file, "a refusal", verdict);
+            continue;
+        };
+        let case = asked.as_written(&Checkpoint::from_bytes(&bytes)?)?;
+        if asked.has_a_reader() {
+            driver.check(&file, &case.to_string(), &asked.to_string());
         }
-        let checkpoint = Checkpoint::from_tensors([("array", tensor.view())])?;
-        let plan = options
-            .plan(&checkpoint, if case.is_stream { Format::Nd4j } else { Format::Nd4jSerde })?;
+        driver.check(&file, if case.has_a_reader() { "a reader" } else { "none" }, "a reader");
 
         if case.is_read_by(theirs) {
-            plan.save(driver.folder.join(&file))?;
+            fs::write(driver.folder.join(&file), bytes)?;
             jobs.push(format!("read\t{file}\t{}", System::Nd4j.name_of(case.dtype)?));
             expected.push((file, as_read(&case, theirs)?));
         } else if theirs == case.generation || theirs == Generation::Typed {
-            let warned = plan.warnings().iter().any(|warning| warning.to_string().contains("ND4J"));
-            driver.check(file, if warned { "a warning" } else { "silence" }, "a warning");
+            driver.check(file, if is_warned_of { "a warning" } else { "silence" }, "a warning");
         }
     }
     for ((file, expected), answer) in expected.iter().zip(driver.ask(&jobs)?) {

@@ -4,8 +4,10 @@
 
 use std::fmt;
 
+use anyhow::{Context, Result};
 use ndcast_compression::Algorithm::{self, Custom, Gzip, Noop, UInt8};
 use ndcast_dtype::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use ndcast_io::Checkpoint;
 use ndcast_shape_info::Generation::{self, Int32, Long, Typed};
 
 const SHAPES: [&[usize]; 7] = [&[], &[5], &[1, 6], &[3, 4], &[2, 3, 4], &[2, 0, 3], &[40, 30]];
@@ -20,7 +22,7 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    /// All that ndcast writes in a generation.
+    /// All that a generation has room for, whether or not ND4J reads it.
     pub(crate) fn all(generation: Generation) -> impl Iterator<Item = Self> {
         let dtypes: &[DType] = match generation {
             Int32 => &[F16, F32, F64, I32],
@@ -76,6 +78,21 @@ impl Case {
         let lost =
             self.dtype == F16 || (self.algorithm == Some(Noop) && matches!(self.dtype, I32 | I64));
         self.shape_suits(version) && self.codec_suits(version) && (version == Typed || !lost)
+    }
+
+    /// The case that a file is, when it was written for this one.
+    pub(crate) fn as_written(self, file: &Checkpoint<'_>) -> Result<Self> {
+        let generation = file.version().context("the file has no generation")?.parse()?;
+        let algorithm = file.entries()[0].compression().map(str::parse).transpose()?;
+        Ok(Self { generation, algorithm, ..self })
+    }
+
+    /// Whether some version reads the file with the right values.
+    pub(crate) fn has_a_reader(&self) -> bool {
+        // 1.0.0-beta, which is not run here, reads what 0.9.1 does at any rank.
+        let matrix = Self { extents: &[3, 4], ..*self };
+        let case = if self.generation == Int32 { &matrix } else { self };
+        Generation::ALL.iter().any(|&version| case.is_read_by(version))
     }
 
     /// Whether a version reads the file with the right values.
