@@ -80,7 +80,8 @@ pub fn sample_files(format: Format, options: &ConvertOptions) -> Vec<Vec<u8>> {
     tensors.chunks(1).chain([&tensors[..]]).filter_map(write).collect()
 }
 
-/// As [`sample_files`], in each of ND4J's generations and under each of its algorithms.
+/// As [`sample_files`], in each of ND4J's generations and under each of its algorithms; then the
+/// forms that are read but not written.
 pub fn nd4j_files(format: Format) -> Vec<Vec<u8>> {
     let mut files = Vec::new();
     for &generation in ndcast_shape_info::Generation::ALL {
@@ -92,5 +93,31 @@ pub fn nd4j_files(format: Format) -> Vec<Vec<u8>> {
             );
         }
     }
+    let is_wanted = |file: &&[u8]| Checkpoint::from_bytes(file).unwrap().format() == Some(format);
+    files.extend(READ_ONLY_ND4J.iter().copied().filter(is_wanted).map(Vec::from));
     files
 }
+
+macro_rules! released {
+    ($($name:literal),* $(,)?) => {
+        &[$(include_bytes!(concat!("../../crates/ndcast-cli/tests/released/0.2.0/files/", $name))),*]
+    };
+}
+
+/// Files that a release wrote, and that no ND4J reads.
+const READ_ONLY_ND4J: &[&[u8]] = released![
+    "noop.nd4j",
+    "long-noop.nd4j",
+    "typed-float8.nd4j",
+    "typed-float16.nd4j",
+    "typed-int8.nd4j",
+    "typed-int16.nd4j",
+    "typed-uint8.nd4j",
+    "typed-float8-of-bf16.nd4j",
+    "typed-float16.serde",
+    "long-uint8.serde",
+    "noop-f64.serde",
+    "plain-bool.serde",
+    "plain-empty.serde",
+    "plain-i64.serde",
+];
