@@ -29,7 +29,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     if archive.offset() > 0 {
         let message = "the file holds several zip archives back to back, as a .distcp file of \
                        torch.distributed.checkpoint does, and only one archive can be read";
-        return Err(Error::new(ErrorKind::Incomplete, message).at(archive.offset()));
+        return Err(Error::new(ErrorKind::Incomplete, message));
     }
     let inflation = Arc::default();
     limits::TENSORS.check(archive.len() as u64)?;

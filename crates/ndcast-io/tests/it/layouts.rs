@@ -1,7 +1,7 @@
 //! Helpers for tests that lay a file out byte by byte.
 
 use ndcast_dtype::DType;
-use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format, Plan};
+use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format, Overflow, Plan};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
@@ -99,7 +99,9 @@ pub(crate) fn write(
     options: &ConvertOptions,
     format: Format,
 ) -> Result<(Vec<u8>, String), Error> {
-    convert(&Checkpoint::from_tensors([("w", tensor.view())])?, options, format)
+    // The bytes of `tensor_of` make floats that a lossy codec turns to zero.
+    let options = options.clone().overflow(Overflow::Native);
+    convert(&Checkpoint::from_tensors([("w", tensor.view())])?, &options, format)
 }
 
 /// The dtypes that the format takes. Each must come back as it went in, at each of some shapes.

@@ -25,7 +25,7 @@ pub(crate) use self::conventions::{SIDE_FILES, is_companion, parts_of};
 use self::decoding::as_matrices;
 pub(crate) use self::decoding::{Decoding, Global, Matrix, Packing, Zeros};
 use self::found::Found;
-pub(crate) use self::neighbours::scaled_by;
+
 use self::neighbours::{Neighbours, holds_codes};
 use self::settings::Settings;
 pub(crate) use self::settings::{COMFY_KEY, COMPRESSION_KEY, CONFIG_KEY, TORCHAO_KEY};
@@ -219,7 +219,10 @@ impl Quantized {
         }
         if !weights.is_empty() || entries.iter().any(holds_codes) {
             let neighbours = Neighbours::new(entries, &claimed);
-            weights.iter_mut().for_each(|weight| neighbours.attach(weight));
+            let method = || settings.as_ref().ok().and_then(Settings::method).unwrap_or_default();
+            let is_closed =
+                !weights.is_empty() && ["compressed-tensors", "fp8"].contains(&&*method());
+            weights.iter_mut().for_each(|weight| neighbours.attach(weight, is_closed));
             let is_declared = || settings.as_ref().is_ok_and(|it| !it.quantization.is_null());
             let free = (0..entries.len()).filter(|position| !claimed.contains(position));
             weights

@@ -56,10 +56,12 @@ impl<'e> Neighbours<'e> {
     }
 
     /// Gives a weight its other tensors, and makes it undecodable if one may bear on its values.
-    pub(super) fn attach(&self, weight: &mut QuantizedWeight) {
+    /// None does if the config names a layout that `is_closed`: its loaders read no other tensor.
+    pub(super) fn attach(&self, weight: &mut QuantizedWeight, is_closed: bool) {
         for position in Vec::from_iter(self.of(weight.name())) {
             let (entry, leaf) = (&self.entries[position], split(self.entries[position].key()).1);
-            if scaled_by(entry.key()).is_none() {
+            // Beside a weight that has its scale, a bare `scale` is the module's own parameter.
+            if is_closed || !is_scale(entry) || leaf == "scale" || LOOSE.contains(&leaf) {
                 weight.extras.push(position);
                 continue;
             }
@@ -112,7 +114,7 @@ impl<'e> Neighbours<'e> {
             }
             None => return None,
         });
-        self.attach(&mut weight);
+        self.attach(&mut weight, false);
         Some(weight)
     }
 }
@@ -127,18 +129,7 @@ pub(super) fn holds_codes(entry: &Entry) -> bool {
 }
 
 fn is_scale(entry: &Entry) -> bool {
-    is_named_as_a_scale(entry.key())
-}
-
-/// The module or the weight of which a tensor would be taken for a scale, by its name.
-pub(crate) fn scaled_by(name: &str) -> Option<&str> {
-    let (module, leaf) = split(name);
-    // Beside a weight that has its scale, a bare `scale` is the module's own parameter.
-    (is_named_as_a_scale(name) && leaf != "scale" && !LOOSE.contains(&leaf)).then_some(module)
-}
-
-fn is_named_as_a_scale(name: &str) -> bool {
-    let leaf = split(name).1.to_ascii_lowercase();
+    let leaf = split(entry.key()).1.to_ascii_lowercase();
     // Diffusion models have tables of this name among their own parameters.
     ["scal", "amax", "absmax", "smooth"].iter().any(|word| leaf.contains(word))
         && !leaf.starts_with("scale_shift")

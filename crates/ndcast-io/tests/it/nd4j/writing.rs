@@ -44,7 +44,9 @@ fn each_generation_round_trips_its_own_dtypes() {
 
 #[test]
 fn files_are_laid_out_as_nd4j_lays_them() {
-    let written = |options, format| convert(&floats(&[1.0, -2.0]), &options, format).unwrap().0;
+    let written = |options: ConvertOptions, format| {
+        convert(&floats(&[1.0, -2.0]), &options.overflow(Overflow::Native), format).unwrap().0
+    };
     let words = |extras| [2, 1, 2, 1, 1, extras, 1, 99];
     let elements = [0x3f80_0000, 0xc000_0000];
     for (generation, mode, extras) in [(Typed, TYPED, F32_BITS), (Long, LONG, 0), (Int32, INT32, 0)]

@@ -8,7 +8,7 @@ use super::Quantizer;
 use super::layers::{self, Reason};
 use crate::convert::scheme::Scheme;
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::quantized::{parts_of, scaled_by};
+use crate::index::quantized::parts_of;
 use crate::warning::listed;
 
 /// Servers join these projections into one matrix, so they share NVFP4's global scale.
@@ -102,15 +102,10 @@ impl<'a> Planner<'a, '_> {
                 written.insert(key, (position, item.dtype));
             }
         }
-        let plain =
-            steps().filter(|(_, step)| !is_encode(step)).map(|(_, step)| step.source().key());
-        let scales: HashMap<_, _> = plain.filter_map(|key| Some((scaled_by(key)?, key))).collect();
         for (position, step) in steps().filter(|(_, step)| is_encode(step)) {
             let name = step.source().key();
             let parts = parts_of(name, |key| written.get(key).map(|&(_, dtype)| dtype));
-            let part = parts.iter().map(String::as_str).find(|key| written[key].0 != position);
-            let module = name.strip_suffix("weight").unwrap_or(name).trim_end_matches('.');
-            if let Some(key) = part.or(scales.get(module).copied()) {
+            if let Some(key) = parts.iter().find(|key| written[key.as_str()].0 != position) {
                 let message = format!("cannot be quantised: {key:?} would be read as part of it");
                 return Err(Error::new(ErrorKind::Scale, message).in_tensor(name));
             }
