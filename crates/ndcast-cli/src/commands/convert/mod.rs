@@ -147,7 +147,7 @@ pub(crate) struct Args {
         .parsed_by(|text| Algorithm::parse_strict(text).map_err(|error| error.to_string())))]
     compress: Option<Algorithm>,
 
-    /// Write for this generation of ND4J; only the older two read the lossy algorithms [default: typed]
+    /// Write for this generation of ND4J; only the older two read the lossy algorithms [default: the newest that does]
     #[arg(long, help_heading = "ND4J output")]
     #[arg(value_parser = Named::new(Generation::ALL, Generation::name))]
     generation: Option<Generation>,

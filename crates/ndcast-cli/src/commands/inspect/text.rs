@@ -95,7 +95,11 @@ impl Listing<'_> {
                 "\nA training checkpoint: convert writes the network under {only:?}."
             )?,
             ref several => {
-                writeln!(out, "\nA training checkpoint: {}", printable(&choose_a_network(several)))?
+                writeln!(
+                    out,
+                    "\nA training checkpoint: {}",
+                    printable(&choose_a_network(several))
+                )?;
             }
         }
         if self.has_stats { self.write_oddities(out) } else { Ok(()) }

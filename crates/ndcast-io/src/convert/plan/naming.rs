@@ -115,8 +115,9 @@ impl Planner<'_, '_> {
             // They may also take another convention's names.
             let recognised = parts_of(new_codes, |name| dtypes.get(name).copied());
             let is_parted = |&&(old, new): &&(&str, &str)| {
-                !is_renamed_alike([codes, old], [new_codes, new])
-                    && !(weight.has_plain_name() && recognised.iter().any(|part| part == new))
+                let is_recognised =
+                    weight.has_plain_name() && recognised.iter().any(|part| part == new);
+                !is_recognised && !is_renamed_alike([codes, old], [new_codes, new])
             };
             let fault = match (pairs.iter().find(is_parted), &weight.name_in_use) {
                 (Some((old, new)), _) => format!("its other tensor {old:?} would be {new:?}"),

@@ -75,7 +75,7 @@ impl<'a> Planner<'a, '_> {
         let is_as_saved =
             self.options.only.is_empty() && self.options.drop.is_empty() && self.renames.is_empty();
         let is_loaded = matches!(self.input, Input::Model(_)) && is_as_saved;
-        let tied = is_loaded.then(|| checkpoint.tied_copies()).unwrap_or_default();
+        let tied = if is_loaded { checkpoint.tied_copies() } else { Default::default() };
         for (position, chosen) in choices.iter_mut().enumerate() {
             if let Some((entry, choice)) = chosen
                 && (!self.selection.network.entries.contains(&position)

@@ -31,7 +31,7 @@ impl Patterns {
         for (position, pattern) in patterns.enumerate() {
             match parse_plain(pattern) {
                 Some((form, text)) => {
-                    _ = all.plain.entry(form).or_default().entry(text).or_insert(position)
+                    _ = all.plain.entry(form).or_default().entry(text).or_insert(position);
                 }
                 None => all.others.push((position, pattern.to_owned(), OnceCell::new())),
             }
