@@ -12,10 +12,13 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Limit};
 
 const LOCAL_MAGIC: &[u8] = b"PK\x03\x04";
+/// The start and the length of the record that ends an archive.
+const END_MAGIC: &[u8] = b"PK\x05\x06";
+const END_LEN: usize = 22;
 
 /// Whether a file that starts with `head` is a zip archive, perhaps one with no members.
 pub(crate) fn is_zip(head: &[u8]) -> bool {
-    head.starts_with(LOCAL_MAGIC) || head.starts_with(b"PK\x05\x06")
+    head.starts_with(LOCAL_MAGIC) || head.starts_with(END_MAGIC)
 }
 
 /// One file in an archive.
@@ -27,10 +30,9 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     let reader = BufReader::with_capacity(1024, source.window(0..source.len()));
     let mut archive = ZipArchive::new(reader).map_err(bad_archive)?;
     if archive.offset() > 0 {
-        let message = "the file holds several zip archives back to back, as a .distcp file of \
-                       torch.distributed.checkpoint does, and only one archive can be read";
-        return Err(Error::new(ErrorKind::Incomplete, message));
+        return Err(several_archives());
     }
+
     let inflation = Arc::default();
     limits::TENSORS.check(archive.len() as u64)?;
     if archive.has_duplicate_names() {
@@ -38,7 +40,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
     }
 
     let (mut members, mut spans) = (Vec::new(), Vec::new());
-    let mut total = 0_u64;
+    let (mut total, mut last_listing) = (0_u64, archive.central_directory_start());
     for position in 0..archive.len() {
         let file = archive.by_index_raw(position).map_err(bad_archive)?;
         let name = match str::from_utf8(file.name_raw()) {
@@ -53,6 +55,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
         check_local_header(source, file.header_start(), file.name_raw(), crc32, len)
             .map_err(|error| error.in_member(&name))?;
         spans.push(file.header_start()..range.end);
+        last_listing = last_listing.max(file.central_header_start());
         // The Finder adds a folder of its own notes to every archive.
         if file.is_dir() || name.starts_with("__MACOSX/") {
             continue;
@@ -72,6 +75,7 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
         let storage = if deflated { storage.deflated(len, &inflation) } else { storage };
         members.push(Member(Arc::new(storage)));
     }
+    check_no_archive_follows(source, last_listing)?;
     check_spans(source, spans)?;
     Limit::expansion(source.len()).check(total)?;
     Ok(members)
@@ -123,6 +127,24 @@ fn check_spans(source: &Source<'_>, mut spans: Vec<Range<u64>>) -> Result<()> {
         end = span.end;
     }
     Ok(())
+}
+
+/// If two archives are laid out alike, the second's end record also fits the first's directory.
+fn check_no_archive_follows(source: &Source<'_>, last_listing: u64) -> Result<()> {
+    // A listing has three fields of up to 64 KiB, and the end record has one.
+    let mut tail = vec![0; source.len().saturating_sub(last_listing).min(5 << 16) as usize];
+    source.read_at(last_listing, &mut tail)?;
+    let is_joint = |end: &[u8]| end.starts_with(END_MAGIC) && end.ends_with(LOCAL_MAGIC);
+    if tail.windows(END_LEN + LOCAL_MAGIC.len()).any(is_joint) {
+        return Err(several_archives());
+    }
+    Ok(())
+}
+
+fn several_archives() -> Error {
+    let message = "the file holds several zip archives back to back, as a .distcp file of \
+                   torch.distributed.checkpoint does, and only one archive can be read";
+    Error::new(ErrorKind::Incomplete, message)
 }
 
 fn bad_archive(error: ZipError) -> Error {

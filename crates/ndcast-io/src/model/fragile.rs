@@ -5,8 +5,12 @@ use std::collections::HashSet;
 use ndcast_dtype::DType;
 
 /// Words in the names of rotary frequencies, and of the biases by which routers choose experts.
-const WORDS: [&str; 9] = [
+const WORDS: [&str; 13] = [
     "inv_freq",
+    "freqs_cis",
+    "rotary_emb.freqs",
+    "router_bias",
+    "moe.gate.bias",
     "rope.freqs",
     "rope_freqs",
     "e_score_correction",

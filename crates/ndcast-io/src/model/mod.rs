@@ -6,11 +6,19 @@ mod types;
 
 pub(crate) use self::fragile::Fragile;
 pub(crate) use self::training::{Container, networks};
-pub(crate) use self::types::{ModelType, type_name};
+pub(crate) use self::types::{ModelType, type_name, type_names};
 
 /// The model types whose projections are `Conv1D`, which stores a weight as inputs by outputs.
-pub(crate) const CONV1D_TYPES: [&str; 5] =
-    ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "gpt-sw3"];
+pub(crate) const CONV1D_TYPES: [&str; 8] = [
+    "gpt2",
+    "jais",
+    "btlm",
+    "clvp_decoder",
+    "openai-gpt",
+    "imagegpt",
+    "decision_transformer",
+    "gpt-sw3",
+];
 
 /// Whether a module is one of those projections.
 pub(crate) fn is_conv1d(model_type: &str, module: &str) -> bool {

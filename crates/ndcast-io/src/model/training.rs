@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// The keys under which training scripts keep a network's weights.
-const NETWORK_KEYS: [&str; 13] = [
+const NETWORK_KEYS: [&str; 11] = [
     "state_dict",
     "model_state_dict",
     "model_state",
@@ -11,28 +11,21 @@ const NETWORK_KEYS: [&str; 13] = [
     "module",
     "network",
     "net",
-    "params",
-    "weights",
     "ema",
     "model_ema",
     "params_ema",
     "state_dict_ema",
 ];
 
-/// Words in the keys of what only training needs.
-const TRAINING_WORDS: [&str; 11] = [
-    "optim",
-    "opt",
-    "sched",
-    "scaler",
-    "callback",
-    "loop",
-    "rng",
-    "hyper",
-    "hparams",
-    "loss",
-    "criterion",
-];
+/// Words in the keys of what only training needs, even if it has layers.
+const TRAINING_WORDS: [&str; 4] = ["callbacks", "loss", "losses", "criterion"];
+
+/// How more such words start. Networks' names may start so too, as `hypernet` does.
+const TRAINING_STARTS: [&str; 7] =
+    ["sched", "scaler", "callback", "loop", "rng", "hyper", "hparams"];
+
+/// How the names of a layer's tensors end.
+const LAYER_TENSORS: [&str; 3] = ["weight", "bias", "running_mean"];
 
 /// A dict, a list or an object that holds some of a checkpoint's tensors.
 #[derive(Default)]
@@ -50,23 +43,41 @@ pub(crate) struct Container {
 /// The name and the rank of the tensor at a position.
 pub(crate) type Describe<'d, 'n> = &'d dyn Fn(usize) -> (&'n str, usize);
 
-/// The networks that lie within `outer`. There are none if `outer` is itself the network.
+/// The networks that lie within `outer`. There are none if `outer` is itself the network, or if
+/// nothing shows that the rest of it can be left.
 pub(crate) fn networks<'c>(outer: &'c Container, describe: Describe<'_, '_>) -> Vec<&'c Container> {
-    let is_layer = |at| matches!(describe(at).0.rsplit('.').next(), Some("weight" | "bias"));
-    let others = || outer.inner.iter().filter(|inner| !inner.is_for_training());
-    let is_network = |it: &&Container| it.has_network_key() || it.tensors.clone().any(is_layer);
-    let mut found: Vec<_> = others().filter(is_network).collect();
-    if found.is_empty() && outer.inner.iter().any(Container::is_optimiser) {
-        found.extend(others());
-    }
-    let has_own_weights = || outer.own_tensors().any(|at| is_layer(at) || describe(at).1 >= 2);
-    if !found.iter().any(|it| it.has_network_key()) && has_own_weights() {
+    let is_layer = |at| LAYER_TENSORS.contains(&describe(at).0.rsplit('.').next().unwrap_or(""));
+    let is_weight = |at| is_layer(at) || describe(at).1 >= 2;
+    let has_layers = |it: &Container| it.tensors.clone().any(is_layer);
+    let is_optimiser = |it: &Container| {
+        let has_state = it.inner.iter().any(|inner| inner.key == "state");
+        it.has_word_from(&["optimizer", "optimiser"])
+            || ((has_state || it.has_word_from(&["opt"])) && !has_layers(it))
+    };
+    let is_for_training = |it: &Container| {
+        is_optimiser(it)
+            || it.words().any(|word| TRAINING_WORDS.contains(&&*word))
+            || (it.has_word_from(&TRAINING_STARTS) && !has_layers(it))
+    };
+
+    let others = outer.inner.iter().filter(|it| !is_for_training(it));
+    let (mut found, rest): (Vec<_>, Vec<_>) =
+        others.partition(|it| it.has_network_key() || has_layers(it));
+    if found.iter().any(|it| it.has_network_key()) {
+        // The keys settle it.
+    } else if outer.inner.iter().any(is_optimiser) && !outer.own_tensors().any(is_layer) {
+        let is_alone = found.is_empty() && !outer.own_tensors().any(is_weight);
+        let has_rival = !found.is_empty();
+        let may_be_one =
+            |it: &&Container| is_alone || has_rival && it.tensors.clone().any(is_weight);
+        found.extend(rest.into_iter().filter(may_be_one));
+    } else if !rest.is_empty() || outer.own_tensors().any(is_weight) {
         return Vec::new();
     }
 
     // Some scripts wrap the whole checkpoint once more.
     let unwrapped = |container: &'c Container| {
-        let is_wrapper = container.inner.iter().any(|it| it.has_network_key() || it.is_optimiser());
+        let is_wrapper = container.inner.iter().any(|it| it.has_network_key() || is_optimiser(it));
         let inner = if is_wrapper { networks(container, describe) } else { Vec::new() };
         if inner.is_empty() { vec![container] } else { inner }
     };
@@ -78,19 +89,12 @@ impl Container {
         NETWORK_KEYS.iter().any(|key| self.key.eq_ignore_ascii_case(key))
     }
 
-    fn is_optimiser(&self) -> bool {
-        self.key.to_ascii_lowercase().contains("optim")
+    fn words(&self) -> impl Iterator<Item = String> {
+        self.key.split(['_', '.', '-']).map(str::to_ascii_lowercase)
     }
 
-    fn is_for_training(&self) -> bool {
-        let key = self.key.to_ascii_lowercase();
-        // The shortest words also start the names of networks, such as `optical_flow`.
-        let is_word = |part: &str| {
-            let fits =
-                |word: &&str| if word.len() > 3 { part.starts_with(word) } else { part == *word };
-            TRAINING_WORDS.iter().any(fits)
-        };
-        key.split(['_', '.', '-']).any(is_word)
+    fn has_word_from(&self, starts: &[&str]) -> bool {
+        self.words().any(|word| starts.iter().any(|start| word.starts_with(start)))
     }
 
     /// The positions of the tensors that are in none of its inner containers.

@@ -20,9 +20,7 @@ pub(crate) struct ModelType {
 impl ModelType {
     /// `config` is null if there is none.
     pub(crate) fn of(config: &Value) -> Self {
-        let mut names = Vec::new();
-        add_type_names(config, &mut names);
-        names.sort_unstable();
+        let names = type_names(config);
         let is_named = |line: &&str| names.binary_search(&column(line, 0)).is_ok();
         let rows: Vec<_> = TABLE.lines().filter(is_named).collect();
         let own = rows.iter().copied().find(|row| Some(column(row, 0)) == type_name(config));
@@ -71,6 +69,14 @@ fn column(line: &str, at: usize) -> &str {
 /// transformers' name for a model's type, or else diffusers'.
 pub(crate) fn type_name(config: &Value) -> Option<&str> {
     config["model_type"].as_str().or(config["_class_name"].as_str())
+}
+
+/// The types of a model and of the models that it is made of, sorted.
+pub(crate) fn type_names(config: &Value) -> Vec<&str> {
+    let mut names = Vec::new();
+    add_type_names(config, &mut names);
+    names.sort_unstable();
+    names
 }
 
 fn add_type_names<'c>(config: &'c Value, names: &mut Vec<&'c str>) {

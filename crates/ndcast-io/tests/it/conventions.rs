@@ -124,6 +124,14 @@ fn a_decoded_model_has_the_name_and_the_config_that_loaders_look_for() {
 #[test]
 fn conv1d_never_comes_back_transposed() {
     assert_fails(gptq_folder("gpt2").convert("m", "out/", decoding()), ErrorKind::Scale, "Conv1D");
+    let tree = gptq_folder("vision-encoder-decoder");
+    let nested =
+        tree.text("m/config.json").replacen('{', r#"{"decoder": {"model_type": "gpt2"},"#, 1);
+    assert_fails(
+        tree.write("m/config.json", nested).convert("m", "out/", decoding()),
+        ErrorKind::Scale,
+        "Conv1D",
+    );
 }
 
 #[test]
@@ -145,6 +153,7 @@ fn a_module_is_in_the_group_that_compressed_tensors_puts_it_in() {
         ("a.up", &["re:.*up$"], &["re:a.*", "Linear"]),
         ("a.up", &["re:(?!b).*"], &["re:(?!a).*", "Linear"]),
         ("a.up", &["Linear"], &["Embedding"]),
+        ("embedding_projection", &["Linear"], &["Embedding"]),
         ("embed_tokens", &["Embedding"], &["Linear"]),
     ] {
         let groups = json!({ "a": group(8.0, wrong), "b": group(4.0, right) });
@@ -188,4 +197,28 @@ fn modelopts_stacked_experts_are_decoded() {
         ("e.up_proj_weight_scale_2", "F32", &[], le(&[0.5_f32])),
     ];
     assert_eq!(values(&described(&config, &nvfp4), name), [0.5, 1.0, 1.0, 2.0].repeat(8));
+}
+
+#[test]
+fn gptqmodels_own_file_is_read_beside_the_config() {
+    let tree = gptq_folder("llama");
+    tree.write("m/quantize_config.json", r#"{"rotation": "hadamard"}"#);
+    assert_fails(tree.convert("m", "out/", decoding()), ErrorKind::Scale, "rotation");
+}
+
+#[test]
+fn fp8_beside_a_tensor_that_a_plain_layer_lacks_is_not_widened() {
+    let weight = ("l.weight", "F8_E4M3", &[1_usize, 1][..], vec![0x38]);
+    let options = || ndcast_io::ConvertOptions::new().to(ndcast_io::DType::BF16);
+    for name in ["l.weight_sf", "l.w_s", "l.weight_quantizer._scale", "l_scale"] {
+        refused(&safetensors(&[weight.clone(), (name, "F32", &[], le(&[2_f32]))]), options(), name);
+    }
+    let tree = Tree::new();
+    tree.write(
+        "m/model.safetensors",
+        safetensors(&[weight, ("l.bias", "F32", &[1], le(&[2_f32]))]),
+    );
+    tree.convert("m", "plain/", options()).unwrap();
+    tree.write("m/hf_quant_config.json", r#"{"quantization": {"quant_algo": "FP8"}}"#);
+    assert_fails(tree.convert("m", "out/", options()), ErrorKind::Scale, "no scale was found");
 }

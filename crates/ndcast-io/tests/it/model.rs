@@ -142,6 +142,9 @@ fn links_are_copied_as_their_contents() {
     tree.convert_model("m", "out", bf16()).unwrap();
     assert!(!tree.path("out/vocab.txt").is_symlink());
     assert_eq!(tree.text("out/vocab.txt"), "words");
+    tree.link("m/tokenizer.json", "../blobs/3");
+    assert_eq!(Model::open(tree.path("m")).unwrap().checkpoints().len(), 1);
+    assert_fails(tree.convert_model("m", "again", bf16()), ErrorKind::Io, "tokenizer.json");
     tree.link("m/up", "..");
     assert_fails(Model::open(tree.path("m")), ErrorKind::Unsupported, "a folder that holds it");
 }
@@ -164,11 +167,17 @@ fn a_part_in_a_subfolder_stays_whole_and_a_second_model_stays_out() {
         .write("a/2_Dense/config.json", "{}");
     tree.write("a/speech_tokenizer/model.safetensors", weights(&["s"]));
     tree.write("a/speech_tokenizer/config.json", r#"{"model_type": "mimi"}"#);
+    tree.write("a/BiCodec/model.safetensors", weights(&["c"]))
+        .write("a/BiCodec/config.json", llama);
+    tree.write("a/mimi/model.safetensors", weights(&["m"]))
+        .write("a/mimi/config.json", r#"{"model_type": "mimi"}"#);
+    tree.write("a/scaler.pkl", "a preprocessor")
+        .write("a/mimi/sampler_head.safetensors", weights(&["h"]));
     let expected = tree.names("a");
     tree.write("a/optimizer.pt", "state").write("a/rng_state_1.pth", "state");
     tree.write("a/checkpoint-500/model.safetensors", "cut short")
         .write("a/checkpoint-500/config.json", llama);
-    tree.write("a/bare/model.safetensors", weights(&["x", "y"]));
+    tree.write("a/runs/bare/model.safetensors", weights(&["x", "y"]));
     tree.convert("a", "a/f16/", bf16()).unwrap();
     let told = tree.convert("a", "a/f32/", ConvertOptions::new()).unwrap();
     assert_eq!(tree.names("a/f32"), expected);
@@ -216,4 +225,25 @@ fn weights_that_zero_3_left_empty_are_refused() {
         ErrorKind::Incomplete,
         "ZeRO-3",
     );
+    let whole = |name| (name, "F32", &[1_usize, 1][..], le(&[1_f32]));
+    let empty = |name| (name, "F32", &[0_usize][..], vec![]);
+    let some = ["a.weight", "b.weight", "c.weight"]
+        .map(whole)
+        .into_iter()
+        .chain(["d.weight", "e.weight"].map(empty));
+    let result = try_convert(&safetensors(&Vec::from_iter(some)), bf16(), Format::Npz);
+    assert_fails(result, ErrorKind::Incomplete, "ZeRO-3");
+}
+
+#[test]
+fn every_adapter_that_peft_saved_is_converted() {
+    let tree = Tree::new();
+    for folder in ["a", "a/french"] {
+        tree.write(&format!("{folder}/adapter_model.safetensors"), weights(&["lora_A.weight"]));
+        tree.write(&format!("{folder}/adapter_config.json"), "{}");
+    }
+    let expected = tree.write("a/README.md", "").names("a");
+    tree.convert("a", "a/f16/", bf16()).unwrap();
+    tree.convert("a", "out/", bf16()).unwrap();
+    assert_eq!(tree.names("out"), expected);
 }

@@ -2,7 +2,7 @@
 
 use ndcast::DType;
 use ndcast::dtype::Kind;
-use ndcast::io::{Checkpoint, Error, ErrorKind};
+use ndcast::io::{Checkpoint, Error, ErrorKind, Format};
 
 use super::Args;
 use crate::text::{flag, glob_for, is_control, pattern_for, quoted};
@@ -23,6 +23,7 @@ pub(super) fn for_error(
     Some(match (error.kind(), name) {
         (ErrorKind::Exists, _) => "--force replaces it".to_owned(),
         (ErrorKind::UnknownFormat, _) => {
+            Format::ALL.iter().find(|&&it| Format::for_output(&args.output, Some(it)).is_ok())?;
             "name the format with --format, or end a new folder's name with /".to_owned()
         }
         (ErrorKind::NotFound, _) if !args.rename.is_empty() => {
@@ -54,6 +55,11 @@ pub(super) fn for_error(
             format!(
                 "--assume DTYPE, with a dtype of that width, says what it holds; {drop} leaves it out"
             )
+        }
+        // A decoded model's config says that nothing is quantised, so no weight can stay so.
+        (ErrorKind::Scale, Some(_)) if args.dequantize && args.is_whole_model() && error.index().is_none() => {
+            let is_unknown = weight?.convention() == "unknown";
+            is_unknown.then(|| format!("if it has no scale, --to DTYPE {cast} casts it"))?
         }
         (ErrorKind::Scale, Some(_)) if args.quantize.is_some() && error.index().is_some() => {
             format!("{keep} leaves this tensor as it is")

@@ -166,12 +166,16 @@ fn positive_size(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Args {
+    fn is_whole_model(&self) -> bool {
+        self.whole_model || (self.input.is_dir() && self.is_to_a_folder())
+    }
+
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
         let (checkpoint, model);
         let output = if self.is_to_a_folder() { self.output.join("") } else { self.output.clone() };
-        let is_whole_model = self.whole_model || (self.input.is_dir() && self.is_to_a_folder());
-        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if is_whole_model {
+
+        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.is_whole_model() {
             model = self.opening.options().open_model(&self.input)?;
             let plan = Format::for_output(&output, self.format)
                 .and_then(|_| self.options().plan_model(&model));

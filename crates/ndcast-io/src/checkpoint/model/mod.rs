@@ -33,6 +33,8 @@ pub struct Model {
 pub(crate) enum Asset {
     File(Source<'static>),
     EmptyFolder,
+    /// It stops a conversion, but the tensors can still be looked at.
+    BrokenLink,
 }
 
 impl Model {
@@ -79,7 +81,7 @@ impl OpenOptions {
     /// Lists a model's folder, following links, and reads the headers of its checkpoints.
     ///
     /// # Errors
-    /// If it is no folder or holds no checkpoint; a link is broken or leads in a circle; or a
+    /// If it is no folder or holds no checkpoint; a link leads in a circle; or a
     /// checkpoint cannot be [opened](Self::open).
     pub fn open_model(&self, folder: impl AsRef<Path>) -> Result<Model> {
         let folder = folder.as_ref();

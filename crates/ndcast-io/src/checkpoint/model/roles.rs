@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::formats::{Part, WeightsName};
 
 /// What version control, caches and ndcast itself keep in a folder.
-const TOOLS: [&str; 9] = [
+const TOOLS: [&str; 10] = [
     ".git",
     ".hg",
     ".svn",
@@ -15,11 +15,21 @@ const TOOLS: [&str; 9] = [
     ".huggingface",
     ".ipynb_checkpoints",
     "__pycache__",
+    "wandb",
 ];
 
-/// How the names start of the files in which a trainer keeps its own state.
-const TRAINING_STATE: [&str; 7] =
-    ["optimizer", "scheduler", "scaler", "rng_state", "random_states", "sampler", "trainer"];
+/// The stems of the files in which a trainer keeps its own state. A number may follow.
+const TRAINING_STATE: [&str; 9] = [
+    "optimizer",
+    "scheduler",
+    "scaler",
+    "rng_state",
+    "random_states",
+    "sampler",
+    "trainer",
+    "trainer_state",
+    "optimizer_state",
+];
 
 /// Folders that hold the model above them as it was exported for another runtime.
 const EXPORT_FOLDERS: [&str; 3] = ["onnx", "openvino", "coreml"];
@@ -92,7 +102,9 @@ impl<'n> Surroundings<'n> {
         }
         let Some(name) = WeightsName::parse(file) else { return Role::Other };
         let is_among = |extensions: &[&str]| extensions.iter().any(|it| name.has_extension(it));
-        let is_training_state = TRAINING_STATE.iter().any(|start| name.stem.starts_with(start));
+        let numbered = name.stem.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
+        // A `scaler.pkl` is more often a preprocessor.
+        let is_training_state = TRAINING_STATE.contains(&numbered) && file != "scaler.pkl";
         if self.is_gguf && name.has_extension("gguf") {
             return Role::Weights;
         }

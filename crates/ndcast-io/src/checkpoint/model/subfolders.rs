@@ -26,6 +26,7 @@ pub(super) struct Owner<'f> {
     mentions: HashSet<String>,
     /// The names of the tensors in its own checkpoints.
     tensors: HashSet<String>,
+    model_type: Option<String>,
     names: &'f [OsString],
 }
 
@@ -43,7 +44,20 @@ impl<'f> Owner<'f> {
         }
         let tensors =
             checkpoints.flat_map(Checkpoint::decoded_entries).map(|it| it.key().to_owned());
-        Self { manifest, mentions, tensors: tensors.collect(), names }
+        let model_type = type_in(path);
+        Self { manifest, mentions, tensors: tensors.collect(), model_type, names }
+    }
+
+    /// Whether the folder is a model, and not just a place for other folders.
+    pub(super) fn is_model(&self) -> bool {
+        self.manifest.is_some() || !self.tensors.is_empty()
+    }
+
+    /// Whether a subfolder is named as one of the model's parts.
+    pub(super) fn names_part(&self, subfolder: &Path) -> bool {
+        let name = subfolder.file_name().unwrap_or_default().to_string_lossy();
+        self.mentions.contains(&*name)
+            || PART_WORDS.iter().any(|word| name.to_lowercase().contains(word))
     }
 
     /// Whether a subfolder holds another model: an earlier conversion, say, or a trainer's snapshot.
@@ -59,10 +73,11 @@ impl<'f> Owner<'f> {
                 None => !has_config() && self.is_mirrored_in(subfolder),
             };
         }
-        let is_part =
-            self.mentions.contains(&*name) || PART_WORDS.iter().any(|it| name.contains(it));
-        let has_own_type = type_name(&read_json(&subfolder.join(CONFIG_NAME))).is_some();
-        (has_own_type && !is_part)
+        if is_named_adapter(subfolder) {
+            return false;
+        }
+        let has_same_type = self.model_type.is_some() && type_in(subfolder) == self.model_type;
+        (has_same_type && !self.names_part(subfolder))
             || folder::open(subfolder, options).is_ok_and(|it| self.has_tensors_of(&it))
     }
 
@@ -83,6 +98,16 @@ impl<'f> Owner<'f> {
                 .iter()
                 .any(|name| fs::metadata(subfolder.join(name)).is_ok_and(|it| it.is_dir()))
     }
+}
+
+fn type_in(folder: &Path) -> Option<String> {
+    type_name(&read_json(&folder.join(CONFIG_NAME))).map(str::to_owned)
+}
+
+/// PEFT gives each further adapter a folder, with no card or trainer's state in it.
+fn is_named_adapter(folder: &Path) -> bool {
+    let names = folder::list(folder).unwrap_or_default();
+    names.len() > 1 && names.iter().all(|name| name.to_string_lossy().starts_with("adapter_"))
 }
 
 /// A file that cannot be read says nothing here. It is refused where its content is needed.

@@ -29,7 +29,7 @@ pub(super) fn read(folder: &Path, options: &OpenOptions) -> Result<Model> {
         parents: Vec::new(),
         seen: 0,
     };
-    walk.add_folder(Path::new(""), false)?;
+    walk.add_folder(Path::new(""), false, None)?;
     Ok(walk.model)
 }
 
@@ -46,7 +46,13 @@ struct Walk<'o> {
 }
 
 impl Walk<'_> {
-    fn add_folder(&mut self, relative: &Path, weights_above: bool) -> Result<()> {
+    /// `above` is the nearest model round the folder, unless the folder is named as a part of it.
+    fn add_folder(
+        &mut self,
+        relative: &Path,
+        weights_above: bool,
+        above: Option<&Owner<'_>>,
+    ) -> Result<()> {
         let path = self.model.folder.join(relative);
         self.enter(&path).map_err(|error| error.in_file(&*path))?;
         let names = folder::list(&path)?;
@@ -83,8 +89,13 @@ impl Walk<'_> {
                 self.model.left_out.push(relative);
                 continue;
             }
-            let kind =
-                fs::metadata(&path).map_err(|error| Error::io("open", error).in_file(&*path))?;
+            let kind = match fs::metadata(&path) {
+                Err(_) if role != Role::Weights => {
+                    self.model.assets.push((relative, Asset::BrokenLink));
+                    continue;
+                }
+                kind => kind.map_err(|error| Error::io("open", error).in_file(&*path))?,
+            };
             if kind.is_dir() {
                 subfolders.push((path, relative));
             } else if !kind.is_file() {
@@ -98,14 +109,16 @@ impl Walk<'_> {
 
         if !subfolders.is_empty() {
             let own = self.model.checkpoints[first..].iter().map(|(_, checkpoint)| checkpoint);
-            let owner = Owner::new(&path, &names, own);
+            let own = Owner::new(&path, &names, own);
+            let owner = above.filter(|_| !own.is_model()).unwrap_or(&own);
             for (path, relative) in subfolders {
                 let holds_shards = self.holders.contains(&path);
                 if !holds_shards && owner.is_another_model(&path, self.options) {
                     self.model.left_out.push(relative);
                 } else {
                     check_finished(&path)?;
-                    self.add_folder(&relative, surroundings.has_weights())?;
+                    let above = (owner.is_model() && !owner.names_part(&path)).then_some(owner);
+                    self.add_folder(&relative, surroundings.has_weights(), above)?;
                 }
             }
         }

@@ -9,7 +9,7 @@ use super::planner::Planner;
 use super::{Input, Plan};
 use crate::checkpoint::{Asset, CONFIG_NAME, Checkpoint, Model};
 use crate::convert::options::ConvertOptions;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Format;
 use crate::index::quantized::SIDE_FILES;
 use crate::warning::listed;
@@ -67,6 +67,10 @@ impl ConvertOptions {
                 }
                 Asset::File(source) => Content::Copy(source),
                 Asset::EmptyFolder => Content::EmptyFolder,
+                Asset::BrokenLink => {
+                    let error = Error::new(ErrorKind::Io, "cannot open: the link leads to nothing");
+                    return Err(error.in_file(&*model.folder.join(path)));
+                }
             };
             planner.add_file(path.clone(), content);
         }

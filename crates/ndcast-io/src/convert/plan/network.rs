@@ -63,7 +63,8 @@ impl Network {
 pub(super) fn check_not_partitioned<'e>(entries: impl Iterator<Item = &'e Entry>) -> Result<()> {
     let weights: Vec<_> = entries.filter(|entry| entry.key().ends_with("weight")).collect();
     let empty: Vec<_> = weights.iter().filter(|entry| entry.shape().extents() == [0]).collect();
-    if empty.len() <= weights.iter().filter(|entry| entry.shape().rank() >= 2).count() {
+    // Small weights are saved whole, so only some may be empty.
+    if empty.len() <= usize::from(weights.iter().any(|entry| entry.shape().rank() >= 2)) {
         return Ok(());
     }
     let message = format!(

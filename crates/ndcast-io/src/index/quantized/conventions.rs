@@ -45,8 +45,13 @@ pub(super) const LOOSE: [&str; 7] =
     ["k_scale", "v_scale", "kv_scale", "q_scale", "prob_scale", "k_zero_point", "v_zero_point"];
 
 /// Files that describe a model's quantisation, besides its config.
-pub(crate) const SIDE_FILES: [&str; 4] =
-    ["hf_quant_config.json", "quantize_config.json", "quant_config.json", "quantization_map.json"];
+pub(crate) const SIDE_FILES: [&str; 5] = [
+    "hf_quant_config.json",
+    "quantization_config.json",
+    "quantize_config.json",
+    "quant_config.json",
+    "quantization_map.json",
+];
 
 const SCALED: Convention = Convention {
     name: "scaled",

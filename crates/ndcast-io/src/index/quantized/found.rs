@@ -107,9 +107,8 @@ impl<'e> Found<'e> {
         }
         let decoding = (self.convention.describe)(self, settings)?;
         self.check_dtypes(&decoding)?;
-        let model_type = settings.model_type.as_deref();
         if self.convention.replaces_conv1d
-            && model_type.is_some_and(|it| is_conv1d(it, self.module()))
+            && settings.model_types.iter().any(|it| is_conv1d(it, self.module()))
         {
             return Err(
                 "it is a Conv1D layer, which is stored transposed once quantised".to_owned()

@@ -223,7 +223,7 @@ impl Quantized {
             let is_closed =
                 !weights.is_empty() && ["compressed-tensors", "fp8"].contains(&&*method());
             weights.iter_mut().for_each(|weight| neighbours.attach(weight, is_closed));
-            let is_declared = || settings.as_ref().is_ok_and(|it| !it.quantization.is_null());
+            let is_declared = || settings.as_ref().is_ok_and(|it| it.is_declared);
             let free = (0..entries.len()).filter(|position| !claimed.contains(position));
             weights
                 .extend(free.filter_map(|position| neighbours.unexplained(position, &is_declared)));
@@ -280,6 +280,6 @@ impl Quantized {
 
     /// Whether the checkpoint's config or metadata says that it is quantised.
     pub(crate) fn is_declared(evidence: &dyn Evidence) -> bool {
-        Settings::read(evidence).is_ok_and(|settings| !settings.quantization.is_null())
+        Settings::read(evidence).is_ok_and(|settings| settings.is_declared)
     }
 }

@@ -14,13 +14,18 @@ pub(super) struct Neighbours<'e> {
     entries: &'e [Entry],
     /// Only the scalars, and those that are named as scales are.
     by_module: HashMap<&'e str, Vec<usize>>,
+    /// For each module, a tensor that a plain layer would not have, whatever it is called.
+    strangers: HashMap<&'e str, usize>,
 }
 
 impl<'e> Neighbours<'e> {
     pub(super) fn new(entries: &'e [Entry], claimed: &HashSet<usize>) -> Self {
-        let mut by_module = HashMap::<_, Vec<_>>::new();
+        let (mut by_module, mut strangers) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for (position, entry) in entries.iter().enumerate() {
             let (module, leaf) = split(entry.key());
+            if !claimed.contains(&position) {
+                strangers.extend(modules_it_may_scale(entry).map(|module| (module, position)));
+            }
             let is_scalar =
                 entry.shape().element_count() == 1 && !matches!(leaf, "bias" | "weight");
             if !claimed.contains(&position) && (is_scalar || is_scale(entry)) {
@@ -33,7 +38,7 @@ impl<'e> Neighbours<'e> {
                     .push(position);
             }
         }
-        Self { entries, by_module }
+        Self { entries, by_module, strangers }
     }
 
     /// The positions of the neighbours of the weight `name`: the other tensors of its module, if it
@@ -103,7 +108,10 @@ impl<'e> Neighbours<'e> {
             return None;
         }
         let mut weight = QuantizedWeight::unknown(position, entry);
-        let scale = self.of(name).map(|at| &self.entries[at]).find(|it| is_scale(it));
+        let is_matrix = is_float && split(name).1 == "weight" && entry.shape().rank() >= 2;
+        let stranger = || self.strangers.get(split(name).0).copied().filter(|_| is_matrix);
+        let scale = self.of(name).find(|&at| is_scale(&self.entries[at])).or_else(stranger);
+        let scale = scale.map(|at| &self.entries[at]);
         weight.refuse(match scale {
             Some(scale) => {
                 format!("{:?} may be its scale, by a convention that is not known", scale.key())
@@ -126,6 +134,16 @@ pub(super) fn holds_codes(entry: &Entry) -> bool {
         DType::U32 | DType::I32 => true,
         _ => dtype.bits() <= 8,
     })
+}
+
+/// The modules whose weight an entry may be the scale of, by no convention that is known.
+fn modules_it_may_scale(entry: &Entry) -> impl Iterator<Item = &str> {
+    let ((module, leaf), key) = (split(entry.key()), entry.key());
+    let is_wide = entry.dtype().is_some_and(|it| it.kind() == Kind::Float && it.bits() >= 16);
+    let own = (!module.is_empty() && !leaf.contains("bias")).then_some(module);
+    let (parent, submodule) = split(module);
+    let modules = [own, submodule.contains("quant").then_some(parent), key.strip_suffix("_scale")];
+    modules.into_iter().flatten().filter(move |_| is_wide)
 }
 
 fn is_scale(entry: &Entry) -> bool {

@@ -75,8 +75,8 @@ impl Overrides {
     /// A file does not give a module's class, but an embedding is told by its name.
     fn of_class(&self, module: &str) -> Option<usize> {
         let leaf = module.rsplit('.').next().unwrap_or_default();
-        let is_embedding = leaf.contains("embed") && leaf != "embed_out"
-            || ["wte", "wpe", "shared"].contains(&leaf);
+        let is_embedding = leaf.contains("embed") && !leaf.contains("proj") && leaf != "embed_out"
+            || ["wte", "wpe", "shared", "relative_attention_bias"].contains(&leaf);
         let mut fitting =
             self.by_class.iter().filter(|(class, _)| class.contains("Embedding") == is_embedding);
         let (_, &first) = fitting.next()?;

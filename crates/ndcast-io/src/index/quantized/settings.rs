@@ -10,6 +10,7 @@ use super::Evidence;
 use super::found::Fault;
 use super::overrides::Overrides;
 use crate::limits;
+use crate::model::type_names;
 
 /// The key of a config, or of the metadata of a file that has no config.
 pub(crate) const CONFIG_KEY: &str = "quantization_config";
@@ -26,7 +27,10 @@ static KNOWN_SETTINGS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 
 pub(super) struct Settings {
     pub(super) quantization: Value,
-    pub(super) model_type: Option<String>,
+    /// Whether anything says that the model is quantised.
+    pub(super) is_declared: bool,
+    /// Those of the model and of its parts.
+    pub(super) model_types: Vec<String>,
     /// What weights are decoded to, unless another dtype is asked for.
     pub(super) dtype: DType,
     /// Whether an expert's `i8` are pairs of `f4e2m1`, as in DeepSeek V4.
@@ -63,9 +67,14 @@ impl Settings {
             .or_else(|| stated(CONFIG_KEY))
             .or_else(|| stated(COMPRESSION_KEY))
         {
-            Some(quantization) => quantization,
+            Some(stated) if stated["quant_method"] == "gptq" => {
+                completed(stated, beside("quantize_config.json")?)
+            }
+            Some(stated) => stated,
             None => beside("quantize_config.json")?,
         };
+        let is_declared = !quantization.is_null()
+            || !beside("hf_quant_config.json")?["quantization"]["quant_algo"].is_null();
         let dtype = (stated("dtype").or_else(|| stated("torch_dtype")))
             .and_then(|name| name.as_str()?.parse().ok())
             .filter(|dtype| matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64));
@@ -78,7 +87,7 @@ impl Settings {
         let unknown = unknown
             .map(|key| format!("the config sets {key:?}, so a scale alone may not decode it"));
         Ok(Self {
-            model_type: config["model_type"].as_str().map(str::to_owned),
+            model_types: type_names(&config).into_iter().map(str::to_owned).collect(),
             dtype: dtype.unwrap_or(DType::F32),
             has_fp4_experts: expert_dtype == "fp4",
             unknown,
@@ -89,6 +98,7 @@ impl Settings {
             groups,
             layers,
             quantization,
+            is_declared,
         })
     }
 
@@ -151,6 +161,18 @@ impl Settings {
         let comfy = || Some(self.comfy_layer(module).ok()??.0);
         is_named.then_some(module).or_else(comfy)
     }
+}
+
+/// GPTQModel reads its own file first. That may say more than the config, and has the patterns of
+/// `dynamic` in their true order.
+fn completed(mut stated: Value, own_file: Value) -> Value {
+    let Value::Object(members) = own_file else { return stated };
+    for (key, value) in members {
+        if key == "dynamic" || stated[&key].is_null() {
+            stated[key] = value;
+        }
+    }
+    stated
 }
 
 /// A key that is set, and is not known to be harmless.

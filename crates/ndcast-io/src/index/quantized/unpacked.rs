@@ -90,10 +90,11 @@ pub(super) fn stacked(found: &Found<'_>, settings: &Settings) -> Result<Decoding
         }
         (_, &[experts, rows, cols]) if scale.rank() == 2 && scale.element_count() > experts => {
             // There is a scale for each output. These two types store their experts as inputs by outputs.
-            let model_type = settings.model_type.as_deref();
+            let model_type = settings.model_types.first();
             let is_by_column = match model_type {
                 _ if rows != cols => scale.extents()[1] == cols,
-                Some(name) => name.starts_with("llama4") || name == "gpt_oss",
+                Some(_) => (settings.model_types.iter())
+                    .any(|it| it.starts_with("llama4") || it == "gpt_oss"),
                 None => {
                     return Err(
                         "without a config, its scales may be by row or by column".to_owned()

@@ -62,6 +62,8 @@ fn a_training_checkpoint_gives_its_one_network() {
         dict(&[("best", scalar(0)), ("generator", layer(1)), ("criterion", layer(3))]),
         dict(&[("state", dict(&[("model", layer(1)), ("optimizers", optimiser())]))]),
         tuple(&[layer(1), optimiser()]),
+        dict(&[("hypernetwork", layer(1)), ("opt", optimiser())]),
+        dict(&[("optimized_model", layer(1)), ("optimizer", optimiser())]),
     ] {
         let (file, told) = convert(&object, ConvertOptions::new().keep("fc.*")).unwrap();
         assert_eq!(listing(&file), ["fc.weight u8 [] [1]"]);
@@ -86,6 +88,10 @@ fn a_training_checkpoint_gives_its_one_network() {
 
     let two = dict(&[("model", layer(1)), ("ema", layer(2))]);
     assert_fails(convert(&two, ConvertOptions::new()), ErrorKind::Ambiguous, r#""model", "ema""#);
+    for other in ["hypernet", "loop_filter"] {
+        let both = dict(&[("encoder", layer(1)), (other, layer(2))]);
+        assert_fails(convert(&both, ConvertOptions::new()), ErrorKind::Ambiguous, other);
+    }
     let (picked, told) =
         convert(&two, ConvertOptions::new().only("ema.*").strip_prefix("ema.")).unwrap();
     assert_eq!((listing(&picked), &*told), (vec!["fc.weight u8 [] [2]".to_owned()], ""));
@@ -94,6 +100,9 @@ fn a_training_checkpoint_gives_its_one_network() {
     for object in [
         dict(&[("model.w", scalar(1)), ("net", scalar(2))]),
         dict(&[("weight", scalar(1)), ("head", layer(2))]),
+        dict(&[("weights", tuple(&[scalar(1)])), ("biases", tuple(&[scalar(2)]))]),
+        dict(&[("encoder", layer(1)), ("quantizer", dict(&[("codebook", scalar(2))]))]),
+        dict(&[("x", scalar(1)), ("params", dict(&[("mu", scalar(2))]))]),
         module(&[], &[("_modules", dict(&[("model", module(&[("weight", scalar(1))], &[]))]))]),
     ] {
         assert_eq!(
@@ -125,4 +134,10 @@ fn a_models_pickle_is_converted_beside_a_variant_with_a_tied_head_written_once()
         );
         assert!(CompareOptions::new().compare(&input, &output).unwrap().is_equal());
     }
+}
+
+#[test]
+fn archives_that_are_laid_out_alike_are_refused_when_back_to_back() {
+    let file = [file_of(&scalar(1)), file_of(&scalar(2))].concat();
+    assert_fails(Checkpoint::from_bytes(&file), ErrorKind::Incomplete, ".distcp");
 }
