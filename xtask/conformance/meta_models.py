@@ -2,10 +2,32 @@
 
 import copy
 import re
+from contextlib import suppress
 from typing import Any
 
 import torch
+from model_classes import transformers_classes
+from model_configs import configs
 from transformers.utils import ContextManagers
+
+# These need a library that we do not install, so only their class attributes are read.
+UNBUILT = {
+    "dinat": "natten",
+    "edgetam": "timm",
+    "edgetam_vision_model": "timm",
+    "fast_vlm": "timm",
+    "gemma3n": "timm",
+    "gemma3n_vision": "timm",
+    "higgs_audio_v2_tokenizer": "torchaudio",
+    "layoutlmv2": "detectron2",
+    "pe_audio_video": "timm",
+    "pe_audio_video_encoder": "timm",
+    "pe_video": "timm",
+    "pe_video_encoder": "timm",
+    "perception_lm": "timm",
+    "timm_backbone": "timm",
+    "timm_wrapper": "timm",
+}
 
 
 def part_for(kind: Any, config: Any) -> Any:
@@ -23,6 +45,24 @@ def build(kind: Any, config: Any) -> Any:
     contexts = kind.get_init_context(torch.bfloat16, False, False, False, config)
     with ContextManagers(contexts):
         return kind(config)
+
+
+def models_of(model_type: str, **settings: Any) -> list[Any]:
+    """Each class of the type under each config that it accepts."""
+    kinds = transformers_classes()[model_type]
+    if model_type in UNBUILT or not kinds:
+        return []
+    models: list[Any] = []
+    for config in configs(model_type, **settings):
+        count = len(models)
+        for kind in kinds:
+            # Some classes take only one of the configs, or are only a part of another.
+            with suppress(AssertionError, AttributeError, TypeError, ValueError):
+                models.append(build(kind, config))
+        assert len(models) > count, f"no class takes a config of {model_type}"
+    unseen = set(kinds) - {type(part) for model in models for part in model.modules()}
+    assert not unseen, f"{model_type} needs a line in model_configs.py for {unseen}"
+    return models
 
 
 def stated_patterns(model: Any, dtype: Any) -> set[str]:

@@ -14,7 +14,6 @@ checkpoint's own names.
 
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,57 +22,27 @@ import huggingface_hub
 import torch
 import transformers
 from checkpoint_names import checkpoint_names
-from meta_models import build, floats, stated_patterns, wide_names
+from meta_models import UNBUILT, floats, models_of, stated_patterns, wide_names
 from model_classes import config_classes, diffusers_classes, transformers_classes
 from model_configs import configs
 from name_patterns import covering, dotted_parts, exactly, unimplied
 
-# These need a library that we do not install, so only their class attributes are read.
-UNBUILT = {
-    "dinat": "natten",
-    "edgetam": "timm",
-    "edgetam_vision_model": "timm",
-    "fast_vlm": "timm",
-    "gemma3n": "timm",
-    "gemma3n_vision": "timm",
-    "higgs_audio_v2_tokenizer": "torchaudio",
-    "layoutlmv2": "detectron2",
-    "pe_audio_video": "timm",
-    "pe_audio_video_encoder": "timm",
-    "pe_video": "timm",
-    "pe_video_encoder": "timm",
-    "perception_lm": "timm",
-    "timm_backbone": "timm",
-    "timm_wrapper": "timm",
-}
-
 # Their configs refuse `tie_word_embeddings`.
 NEVER_TIED = {"csm_depth_decoder_model", "dbrx"}
 
-
-def models_of(model_type: str) -> list[Any]:
-    """Each class of the type, asked to tie, under each config that it accepts."""
-    kinds = transformers_classes()[model_type]
-    if model_type in UNBUILT or not kinds:
-        return []
-    models: list[Any] = []
-    for config in configs(model_type, tie_word_embeddings=model_type not in NEVER_TIED):
-        count = len(models)
-        for kind in kinds:
-            # Some classes take only one of the configs, or are only a part of another.
-            with suppress(AssertionError, AttributeError, TypeError, ValueError):
-                models.append(build(kind, config))
-        assert len(models) > count, f"no class takes a config of {model_type}"
-    unseen = set(kinds) - {type(part) for model in models for part in model.modules()}
-    assert not unseen, f"{model_type} needs a line in model_configs.py for {unseen}"
-    return models
+# Their files call a large projection `linear_gate`, which is renamed before the loader looks
+# for `gate.weight`.
+LINEAR_GATE = {"hy_v4", "hy_v4_vl", "hy_v4_vl_text", "hy_v4_vl_vision"}
 
 
 def wide_patterns(
-    kinds: list[Any], models: list[Any], dtype: Any, known: set[str]
+    model_type: str, models: list[Any], dtype: Any, known: set[str]
 ) -> set[str]:
     """The regexes that, with `known`, find all that stays wide under `dtype`."""
+    kinds = transformers_classes()[model_type]
     stated = {p for model in kinds + models for p in stated_patterns(model, dtype)}
+    if model_type in LINEAR_GATE:
+        stated = {rf"\b{p}" if p == "gate.weight" else p for p in stated}
     wide, narrow = set[str](), set[str]()
     if any(wide_names(model, dtype) for model in models):
         for model in models:
@@ -123,9 +92,9 @@ def ties_by_default(model_type: str) -> bool:
 
 
 def transformers_row(model_type: str) -> list[str]:
-    kinds, models = transformers_classes()[model_type], models_of(model_type)
-    always = wide_patterns(kinds, models, torch.bfloat16, set())
-    f16 = wide_patterns(kinds, models, torch.float16, always)
+    models = models_of(model_type, tie_word_embeddings=model_type not in NEVER_TIED)
+    always = wide_patterns(model_type, models, torch.bfloat16, set())
+    f16 = wide_patterns(model_type, models, torch.float16, always)
     tied = tied_pattern(models, config_classes()[model_type])
     untied = "untied" if tied and not ties_by_default(model_type) else ""
     return [model_type, "|".join(sorted(always)), "|".join(sorted(f16)), tied, untied]
