@@ -28,6 +28,7 @@ const SUITES: &[Suite] = &[
     ("numpy-files", "npy, npz, safetensors and the dtype tables, against NumPy, ml_dtypes and safetensors", numpy_files::formats),
     ("t5-small", "a real model cast to bf16, f16 and f8e4m3fn, against NumPy and ml_dtypes", numpy_files::t5_small),
     ("model-folders", "whole models, loaded by transformers, diffusers and PEFT; an MXNet network in PyTorch", models::folders),
+    ("halved-models", "models cast to bf16 and f16, against the casts of transformers and diffusers", models::halved),
     ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),

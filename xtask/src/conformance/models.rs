@@ -16,6 +16,7 @@ const REQUIREMENTS: &[&str] = &[
     "compressed-tensors==0.21.0",
     "diffusers==0.43.0",
     "peft==0.22.0",
+    "pytorch-lightning==2.6.6",
     "sentence-transformers==6.3.0",
 ];
 
@@ -28,6 +29,10 @@ pub(super) fn folders() -> Result<()> {
     let folder = super::folder()?;
     shell::run(Python::environment("mxnet", MXNET)?.script("mxnet_network.py").arg(&folder))?;
     shell::run(script("model_folders.py")?.arg(folder))
+}
+
+pub(super) fn halved() -> Result<()> {
+    shell::run(&mut script("halved_models.py")?)
 }
 
 pub(super) fn pytorch() -> Result<()> {
