@@ -36,6 +36,10 @@ UNTRIED = {
     "inkling_audio": "transformers loads it only as a part of inkling_mm_model",
 }
 
+# Tried though it keeps nothing: a diffusers class whose config has a `model_type`, and which
+# does not load if that config is given a `dtype`.
+ALSO_TRIED = ["Cosmos3AVAEAudioTokenizer"]
+
 # A class, and the tensors of its `state_dict` that need not be in a file. BART's decoder keeps
 # its embedding, which is where `BartForCausalLM` takes it from.
 TIED = {
@@ -201,7 +205,7 @@ def main() -> None:
     for library in (transformers, diffusers):
         library.logging.set_verbosity_error()
         library.logging.disable_progress_bar()
-    names, failed = sys.argv[2:] or [*CHECKS, *keeping_types()], []
+    names, failed = sys.argv[2:] or [*CHECKS, *keeping_types(), *ALSO_TRIED], []
     for name in names:
         if name in UNTRIED:
             print(f"{name}: not tried, since {UNTRIED[name]}")

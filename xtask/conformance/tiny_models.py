@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -24,7 +25,7 @@ LIMITS = {
     r"": 32,
 }
 DEPTH = r"layers$|n_layer$|depth$|blocks$"
-DEPTHS = [2, 4, 8, 16, 1000]
+DEPTHS = [2, 4, 8, 16]
 
 WIDENING = {"block_out_channels": [32] * 5 + [64]}
 AXES = {"axes_dims": [4, 6, 6]}
@@ -117,14 +118,21 @@ def smallest(
     name: str, make: Callable[[Settings], Any], settings: Settings, needed: set[Parts]
 ) -> Any:
     """The shallowest model that has the `needed` tensors, with every float random."""
+
+    def cut_to(depth: int) -> Any:
+        model = make(adjusted(shrunk(settings, depth), SPECIAL.get(name, {})))
+        lacking = needed - kinds(model.state_dict())
+        assert not lacking, f"a tiny {name} lacks {lacking}"
+        return model
+
     for depth in DEPTHS:
-        small = adjusted(shrunk(settings, depth), SPECIAL.get(name, {}))
         # A config may well name a layer that is gone.
-        with suppress(*[Exception] * (depth != DEPTHS[-1])):
-            model = make(small)
-            lacking = needed - kinds(model.state_dict())
-            assert not lacking, f"a tiny {name} lacks {lacking}"
-            break
+        with suppress(Exception):
+            return randomised(cut_to(depth))
+    return randomised(cut_to(sys.maxsize))
+
+
+def randomised(model: Any) -> Any:
     for tensor in model.state_dict().values():
         if tensor.is_floating_point():
             tensor.normal_()
