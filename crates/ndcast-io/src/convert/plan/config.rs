@@ -56,7 +56,7 @@ impl<'a> Planner<'a, '_> {
         }
         let stated = config.to_value()?;
         let (is_transformers, old) = (
-            stated["model_type"].is_string(),
+            stated["model_type"].is_string() && stated["_class_name"].is_null(),
             DTYPE_KEYS.iter().find_map(|&key| stated[key].as_str()),
         );
         if quantization.is_some() && is_transformers && self.needs_bf16() {
