@@ -67,7 +67,7 @@ def resnet(work: Path) -> None:
         {"epoch": 1, "model": weights, "optimizer": optimizer.state_dict()}, path
     )
     advice = recipe("Rescue a PyTorch checkpoint", work, {"last.pth": path})
-    assert "--only 'model.*' --strip-prefix model." in advice
+    assert 'the network under "model"' in advice
     loaded = torchvision.models.resnet18().to(memory_format=torch.channels_last).eval()
     loaded.load_state_dict(safetensors.torch.load_file(work / "model.safetensors"))
     assert torch.equal(loaded(images), model(images))
