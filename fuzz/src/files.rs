@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 
 use ndcast_dtype::DType;
-use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
+use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Overflow};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
@@ -77,6 +77,8 @@ pub fn sample_files(format: Format, options: &ConvertOptions) -> Vec<Vec<u8>> {
     let write = |tensors: &[Tensor]| {
         let named = tensors.iter().map(|tensor| (tensor.dtype().name(), tensor.view()));
         let checkpoint = Checkpoint::from_tensors(named).unwrap();
+        // The values are tiny, and a lossy algorithm makes them zero.
+        let options = options.clone().overflow(Overflow::Native);
         Some(options.plan(&checkpoint, format).ok()?.to_vec().unwrap().0)
     };
     tensors.chunks(1).chain([&tensors[..]]).filter_map(write).collect()
