@@ -31,6 +31,9 @@ jobs:
           - { os: ubuntu-latest, task: min-versions }
           - { os: ubuntu-latest, task: package }
           - os: ubuntu-latest
+            task: miri
+            install: rustup toolchain install nightly --profile minimal --component miri,rust-src
+          - os: ubuntu-latest
             task: msrv
             install: rustup toolchain install 1.90 --profile minimal
           - os: ubuntu-latest

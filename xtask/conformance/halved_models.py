@@ -25,7 +25,7 @@ from command import ndcast
 from hub import download
 from tiny_models import tiny_models, tiny_version
 
-TABLE = Path(__file__).parents[2] / "crates/ndcast-io/src/model/types.tsv"
+TABLE = Path(__file__).parents[2] / "crates/ndcast-model/src/architecture/loading.tsv"
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
 
 # The share of a model's values that may stay wide, beyond those that its loader keeps so.

@@ -19,7 +19,7 @@ import transformers
 from command import ndcast, recipe, refusal
 from hub import download
 
-TYPES = "crates/ndcast-io/src/convert/plan/quantize/model_types.txt"
+TYPES = "crates/ndcast-model/src/architecture/traits.txt"
 SCHEMES = ["fp8-tensor", "fp8-channel", "fp8-block", "int8-channel", "int4-group"]
 SCHEMES += ["mxfp8", "mxfp4", "nvfp4"]
 PACKED = ["int4-group", "mxfp4", "nvfp4"]
@@ -139,7 +139,8 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     transformers.logging.disable_progress_bar()
-    listed = (Path(__file__).parents[2] / TYPES).read_text().split()
+    rows = (Path(__file__).parents[2] / TYPES).read_text().splitlines()
+    listed = [row.split()[0] for row in rows if "quantizes" in row.split()]
     with tempfile.TemporaryDirectory() as folder:
         if not sys.argv[2:]:
             smollm2(Path(folder))

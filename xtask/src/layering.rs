@@ -1,5 +1,6 @@
 //! The rules of the architecture, as tests.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("ndcast-quant", &["ndcast-dtype", "ndcast-kernels"]),
     ("ndcast-compression", &["ndcast-dtype", "ndcast-kernels"]),
     ("ndcast-tensor", &["ndcast-dtype", "ndcast-shape", "ndcast-kernels"]),
-    ("ndcast-io", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor"]),
+    ("ndcast-lazy", &["ndcast-dtype", "ndcast-shape", "ndcast-kernels", "ndcast-quant", "ndcast-tensor"]),
+    ("ndcast-formats", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-quant", "ndcast-compression"]),
+    ("ndcast-model", &["ndcast-dtype", "ndcast-shape", "ndcast-quant"]),
+    ("ndcast-io", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor", "ndcast-lazy", "ndcast-formats", "ndcast-model"]),
     ("ndcast", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor", "ndcast-io"]),
     ("ndcast-cli", &["ndcast"]),
 ];
@@ -68,59 +72,122 @@ fn only_the_kernels_may_be_unsafe() {
     }
 }
 
-/// The modules of `ndcast-io`. Each may import only from those before it.
-#[rustfmt::skip]
-const IO_MODULES: &[&str] = &[
-    "error", "limits", "progress", "warning", "bytes", "model", "index", "blocks", "formats", "checkpoint", "analysis",
-    "convert/scheme", "convert/options", "convert/nd4j", "convert/plan", "convert/run",
-];
+const FILE_LAYERS: [&str; 4] = ["ndcast-lazy", "ndcast-formats", "ndcast-model", "ndcast-io"];
 
-fn rust_files(path: &Path) -> Vec<PathBuf> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
+/// A module's path from its crate's root.
+type Module = Vec<String>;
+
+/// The text of each file of a crate, by its module.
+fn modules(package: &str) -> BTreeMap<Module, String> {
+    fn rust_files(path: &Path) -> Vec<PathBuf> {
+        match fs::read_dir(path) {
+            Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
+            Err(_) => Vec::from_iter((path.extension().unwrap() == "rs").then(|| path.to_owned())),
+        }
     }
+
+    let root = shell::root().join("crates").join(package).join("src");
+    let module = |file: PathBuf| {
+        let path = file.strip_prefix(&root).unwrap().with_extension("");
+        let parts = path.iter().map(|part| part.to_str().unwrap().to_owned());
+        (
+            parts.filter(|part| part != "mod" && part != "lib").collect(),
+            fs::read_to_string(file).unwrap(),
+        )
+    };
+    rust_files(&root).into_iter().map(module).collect()
 }
 
-/// The paths from the crate's root that the code of a module names, joined by `/`.
-fn imports(module: &Path, text: &str) -> Vec<String> {
-    let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
-    let words =
-        code.flat_map(|line| line.split(|c: char| !(c.is_alphanumeric() || "_:".contains(c))));
-    let resolve = |word: &str| {
-        let mut parts = word.split("::").peekable();
-        let mut path = PathBuf::new();
-        if parts.next_if_eq(&"crate").is_none() {
-            parts.peek().filter(|&&part| part == "super")?;
-            path.push(module);
-            while parts.next_if_eq(&"super").is_some() {
-                path.pop();
-            }
+/// The paths within the crate that a module's `use` items name: those that it exports, or the others.
+fn used_paths(module: &Module, text: &str, is_exported: bool) -> Vec<Module> {
+    let mut paths = Vec::new();
+    for (start, _) in text.match_indices("use ") {
+        let visibility = text[..start].rsplit('\n').next().unwrap();
+        if !(if is_exported { visibility.starts_with("pub") } else { visibility.is_empty() }) {
+            continue;
         }
-        path.extend(parts);
-        Some(path.to_str()?.replace('\\', "/"))
-    };
-    words.filter(|word| word.contains("::")).filter_map(resolve).collect()
+        let (tree, mut prefixes) =
+            (text[start + 4..].split_inclusive(';').next().unwrap(), vec![String::new()]);
+        for piece in tree.split_inclusive(['{', '}', ',', ';']) {
+            let (word, mark) = piece.split_at(piece.len() - 1);
+            let path = format!(
+                "{}{}",
+                prefixes.last().unwrap(),
+                word.split_whitespace().next().unwrap_or_default()
+            );
+            match mark {
+                "{" => prefixes.push(path),
+                _ if word.trim().is_empty() => {}
+                _ => paths.push(absolute(module, &path)),
+            }
+            prefixes.pop_if(|_| mark == "}");
+        }
+    }
+    paths
+}
+
+/// A path into another crate comes out as one below `module` that leads to no file.
+fn absolute(module: &Module, path: &str) -> Module {
+    path.split("::").fold(module.clone(), |mut module, part| {
+        match part {
+            "crate" => module.clear(),
+            "super" => drop(module.pop()),
+            "self" => {}
+            _ => module.push(part.to_owned()),
+        }
+        module
+    })
+}
+
+/// The file that defines what `path` names.
+fn definition(modules: &BTreeMap<Module, String>, path: &[String]) -> Module {
+    let len = (0..=path.len()).rfind(|&len| modules.contains_key(&path[..len])).unwrap();
+    let module = path[..len].to_vec();
+    let exports = used_paths(&module, &modules[&module], true);
+    match exports.iter().find(|export| export.last() == path.get(len)) {
+        Some(export)
+            if (0..export.len()).rfind(|&at| modules.contains_key(&export[..at])) != Some(len) =>
+        {
+            definition(modules, export)
+        }
+        _ => module,
+    }
 }
 
 #[test]
-fn the_folders_of_io_import_one_way() {
-    let root = shell::root().join("crates/ndcast-io/src");
-    let rank =
-        |path: &str| IO_MODULES.iter().position(|module| Path::new(path).starts_with(module));
-    let mut checked = 0;
-    for file in rust_files(&root) {
-        let module = file.strip_prefix(&root).unwrap().with_extension("");
-        let module = if module.ends_with("mod") { module.parent().unwrap() } else { &module };
-        let name = module.to_str().unwrap();
-        if name == "lib" || name == "convert" {
-            continue;
+fn no_files_import_each_other_in_a_circle() {
+    for package in FILE_LAYERS {
+        let modules = modules(package);
+        let imports = |(module, text): (&Module, &String)| {
+            let files =
+                used_paths(module, text, false).into_iter().map(|path| definition(&modules, &path));
+            (module.clone(), files.filter(|file| file != module).collect())
+        };
+        let mut graph: BTreeMap<Module, Vec<Module>> = modules.iter().map(imports).collect();
+        assert!(
+            graph.values().flatten().count() > modules.len(),
+            "too few imports were found in {package}"
+        );
+        // Only what is on a circle, or between two, both imports and is imported for good.
+        let is_loose = |graph: &BTreeMap<Module, Vec<Module>>, module: &Module| {
+            !(graph[module].iter().any(|it| graph.contains_key(it))
+                && graph.values().flatten().any(|it| it == module))
+        };
+        while let Some(loose) = graph.keys().find(|module| is_loose(&graph, module)).cloned() {
+            graph.remove(&loose);
         }
-        let own = rank(name).unwrap_or_else(|| panic!("{name} is in no layer"));
-        for import in imports(module, &fs::read_to_string(&file).unwrap()) {
-            assert!(rank(&import).is_some_and(|it| it <= own), "{name} may not import {import}");
-            checked += 1;
-        }
+        assert_eq!(
+            Vec::from_iter(graph.keys().map(|module| module.join("::"))),
+            [""; 0],
+            "{package}"
+        );
     }
-    assert!(checked > 100, "only {checked} imports were found");
+}
+
+#[test]
+fn no_file_layer_is_over_ten_thousand_lines() {
+    for package in FILE_LAYERS {
+        let lines: usize = modules(package).values().map(|text| text.lines().count()).sum();
+        assert!(lines <= 10_000, "{package} has {lines}");
+    }
 }

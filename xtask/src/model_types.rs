@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::{conformance, shell};
 
-const TABLE: &str = "crates/ndcast-io/src/model/types.tsv";
+const TABLE: &str = "crates/ndcast-model/src/architecture/loading.tsv";
 
 pub(crate) fn run() -> Result<()> {
     shell::run(conformance::torch()?.script("model_types.py").arg(TABLE))

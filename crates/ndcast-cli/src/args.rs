@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use ndcast::DType;
-use ndcast::io::{Checkpoint, Filter, Model, OpenOptions};
+use ndcast::io::{Checkpoint, Filter, Model, OpenOptions, Parts};
 
 use crate::console::Console;
 
@@ -46,9 +46,7 @@ impl Opening {
         console: &Console,
     ) -> Result<Input, ndcast::io::Error> {
         if !is_whole {
-            return self
-                .open(path, console)
-                .map(|checkpoint| Input::Checkpoint(Box::new(checkpoint)));
+            return self.open(path, console).map(Input::Checkpoint);
         }
         let model = self.options().open_model(path)?;
         model
@@ -66,15 +64,14 @@ fn warn(checkpoint: &Checkpoint<'_>, path: &Path, console: &Console) {
 
 /// What a command reads.
 pub(crate) enum Input {
-    Checkpoint(Box<Checkpoint<'static>>),
+    Checkpoint(Checkpoint<'static>),
     Model(Model),
 }
 
-impl Input {
-    /// Each checkpoint, and its name within the model.
-    pub(crate) fn parts(&self) -> Vec<(String, &Checkpoint<'static>)> {
+impl Parts for Input {
+    fn parts(&self) -> Vec<(String, &Checkpoint<'_>)> {
         match self {
-            Self::Checkpoint(checkpoint) => vec![(String::new(), checkpoint)],
+            Self::Checkpoint(checkpoint) => checkpoint.parts(),
             Self::Model(model) => model.parts(),
         }
     }

@@ -4,26 +4,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// A name's runs of digits and of other characters, each with whether it is digits.
-fn runs(mut name: &str) -> impl Iterator<Item = (bool, &str)> {
-    std::iter::from_fn(move || {
-        let is_number = name.chars().next()?.is_ascii_digit();
-        let run;
-        (run, name) = name
-            .split_at(name.find(|it: char| it.is_ascii_digit() != is_number).unwrap_or(name.len()));
-        Some((is_number, run))
-    })
-}
-
 /// Puts `layers.9` before `layers.10`.
 pub(crate) fn by_number(a: &str, b: &str) -> Ordering {
-    fn key(name: &str) -> impl Iterator<Item = (bool, usize, &str)> {
-        runs(name).map(|(is_number, run)| match run.trim_start_matches('0') {
-            digits if is_number => (false, digits.len(), digits),
-            _ => (true, 0, run),
-        })
-    }
-    key(a).cmp(key(b)).then_with(|| a.cmp(b))
+    alphanumeric_sort::compare_str(a, b)
 }
 
 /// Sorts `items` by name, and if `fold` puts together those of one `kind` whose names differ only

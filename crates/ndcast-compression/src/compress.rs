@@ -153,7 +153,7 @@ impl Compressor {
         dtype: DType,
         count: u64,
         payload: W,
-    ) -> Result<Encoder<W>, Error> {
+    ) -> Result<CompressStream<W>, Error> {
         let expected = storage_len(dtype, count)?;
         let state = match &self.custom {
             Some(codec) => {
@@ -161,7 +161,7 @@ impl Compressor {
             }
             None => builtin::encoder(self.algorithm, dtype, count, self.overflow, self.mode)?,
         };
-        Ok(Encoder {
+        Ok(CompressStream {
             compressor: self.clone(),
             dtype,
             count,
@@ -220,7 +220,7 @@ impl fmt::Debug for Compressor {
 /// # Ok::<(), ndcast_compression::Error>(())
 /// ```
 #[must_use = "the payload is whole only after `finish`"]
-pub struct Encoder<W> {
+pub struct CompressStream<W> {
     compressor: Compressor,
     dtype: DType,
     count: u64,
@@ -233,7 +233,7 @@ pub struct Encoder<W> {
     failed: bool,
 }
 
-impl<W: Write> Encoder<W> {
+impl<W: Write> CompressStream<W> {
     /// Ends the payload, and gives its descriptor and the writer.
     ///
     /// # Errors
@@ -255,7 +255,7 @@ impl<W: Write> Encoder<W> {
     }
 }
 
-impl<W: Write> Write for Encoder<W> {
+impl<W: Write> Write for CompressStream<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.check_usable()?;
         let offered = self.taken.saturating_add(bytes.len() as u64);
@@ -285,9 +285,9 @@ impl<W: Write> Write for Encoder<W> {
     }
 }
 
-impl<W> fmt::Debug for Encoder<W> {
+impl<W> fmt::Debug for CompressStream<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Encoder")
+        f.debug_struct("CompressStream")
             .field("compressor", &self.compressor)
             .field("dtype", &self.dtype)
             .field("count", &self.count)

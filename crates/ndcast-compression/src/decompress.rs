@@ -98,7 +98,7 @@ impl Decompressor {
         &self,
         descriptor: &Descriptor,
         payload: R,
-    ) -> Result<Decoder<R>, Error> {
+    ) -> Result<DecompressStream<R>, Error> {
         self.check_limit(descriptor)?;
         let (state, unit) = match descriptor.algorithm() {
             Algorithm::Custom => {
@@ -109,7 +109,7 @@ impl Decompressor {
             }
             _ => (builtin::decoder(descriptor)?, WHOLE_ELEMENTS),
         };
-        let mut decoder = Decoder {
+        let mut decoder = DecompressStream {
             state,
             payload: BufReader::with_capacity(32 << 10, payload.take(descriptor.compressed_len())),
             remaining: descriptor.original_len(),
@@ -172,7 +172,7 @@ const WHOLE_ELEMENTS: usize = 16;
 /// assert_eq!(f32::from_ne_bytes(first), 3.0);
 /// # Ok::<(), ndcast_compression::Error>(())
 /// ```
-pub struct Decoder<R> {
+pub struct DecompressStream<R> {
     state: Box<dyn Decode>,
     payload: BufReader<Take<R>>,
     /// The bytes of elements that are still to be decoded.
@@ -185,7 +185,7 @@ pub struct Decoder<R> {
     failed: bool,
 }
 
-impl<R: Read> Decoder<R> {
+impl<R: Read> DecompressStream<R> {
     /// The reader of the payload. Once all elements are read, it is at the payload's end.
     pub fn get_mut(&mut self) -> &mut R {
         self.payload.get_mut().get_mut()
@@ -224,7 +224,7 @@ impl<R: Read> Decoder<R> {
     }
 }
 
-impl<R: Read> Read for Decoder<R> {
+impl<R: Read> Read for DecompressStream<R> {
     fn read(&mut self, dst: &mut [u8]) -> io::Result<usize> {
         if self.failed {
             return Err(Error::from(Fault::Failed).into());
@@ -244,8 +244,10 @@ impl<R: Read> Read for Decoder<R> {
     }
 }
 
-impl<R> fmt::Debug for Decoder<R> {
+impl<R> fmt::Debug for DecompressStream<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Decoder").field("remaining", &self.remaining).finish_non_exhaustive()
+        f.debug_struct("DecompressStream")
+            .field("remaining", &self.remaining)
+            .finish_non_exhaustive()
     }
 }

@@ -26,8 +26,8 @@ pub use error::{Error, ErrorKind};
 #[cfg(feature = "codecs")]
 pub use {
     codec::{Codec, Decode, Encode, Registry},
-    compress::{Compressor, Encoder},
-    decompress::{Decoder, Decompressor},
+    compress::{CompressStream, Compressor},
+    decompress::{DecompressStream, Decompressor},
     descriptor::Descriptor,
     ndcast_kernels::{Error as CastError, Overflow},
     record::{RecordHeader, RecordMode},

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Display};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ndcast_dtype::DType;
+use ndcast_formats as formats;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,9 +13,16 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The message names the file, the tensor and the byte offset where they are known. Names in it
 /// are quoted and escaped.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(Box<Details>);
+#[derive(Debug)]
+pub struct Error(Box<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    kind: ErrorKind,
+    index: Option<u64>,
+    /// It has the message, the place and the cause. Its own kind may be coarser.
+    details: formats::Error,
+}
 
 /// What sort of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +34,7 @@ pub enum ErrorKind {
     UnknownFormat,
     /// The file breaks its format's rules, or is cut short.
     Malformed,
-    /// The file or the request is valid, but cannot be handled: a GGUF file, say.
+    /// The file or the request is valid, but cannot be handled: an ONNX file, say.
     Unsupported,
     /// The input is past one of the stated limits.
     Limit,
@@ -68,47 +76,6 @@ pub enum ErrorKind {
     Changed,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{place}{message}")]
-struct Details {
-    kind: ErrorKind,
-    message: String,
-    place: Place,
-    suggested_dtype: Option<DType>,
-    source: Option<Box<dyn std::error::Error + Send + Sync>>,
-}
-
-#[derive(Debug, Default)]
-struct Place {
-    path: Option<PathBuf>,
-    member: Option<String>,
-    tensor: Option<String>,
-    offset: Option<u64>,
-    index: Option<u64>,
-}
-
-/// A longer name is cut short in a message.
-const MAX_NAME_CHARS: usize = 256;
-
-impl Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(path) = &self.path {
-            write!(f, "{}: ", path.display())?;
-        }
-        for (what, name) in [("member", &self.member), ("tensor", &self.tensor)] {
-            let Some(name) = name else { continue };
-            match name.char_indices().nth(MAX_NAME_CHARS) {
-                Some((end, _)) => write!(f, "{what} {:?}…: ", &name[..end])?,
-                None => write!(f, "{what} {name:?}: ")?,
-            }
-        }
-        match self.offset {
-            Some(offset) => write!(f, "at byte {offset}: "),
-            None => Ok(()),
-        }
-    }
-}
-
 impl Error {
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
@@ -117,42 +84,43 @@ impl Error {
 
     /// The file at fault.
     pub fn path(&self) -> Option<&Path> {
-        self.0.place.path.as_deref()
+        self.0.details.path()
     }
 
     /// The tensor at fault.
     pub fn tensor(&self) -> Option<&str> {
-        self.0.place.tensor.as_deref()
+        self.0.details.tensor()
     }
 
     /// The byte offset of the fault in the file, or in the zip member that the message names.
     pub fn offset(&self) -> Option<u64> {
-        self.0.place.offset
+        self.0.details.offset()
     }
 
     /// The position, in C order, of the element that a cast refused.
     pub fn index(&self) -> Option<u64> {
-        self.0.place.index
+        self.0.index
     }
 
     /// A dtype that the output format has, and that can stand in for the one it lacks.
     pub fn suggested_dtype(&self) -> Option<DType> {
-        self.0.suggested_dtype
+        self.0.details.suggested_dtype()
     }
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details {
-            kind,
-            message: message.to_string(),
-            place: Place::default(),
-            suggested_dtype: None,
-            source: None,
-        }))
+        let details = formats::Error::new(formats::ErrorKind::Stopped, message);
+        Self(Box::new(Inner { kind, index: None, details }))
     }
 
-    pub(crate) fn malformed(message: impl Display) -> Self {
-        Self::new(ErrorKind::Malformed, message)
+    fn at_index(mut self, index: Option<u64>) -> Self {
+        self.0.index = index;
+        self
+    }
+
+    fn edit(mut self, edit: impl FnOnce(formats::Error) -> formats::Error) -> Self {
+        self.0.details = edit(self.0.details);
+        self
     }
 
     pub(crate) fn unsupported(message: impl Display) -> Self {
@@ -163,93 +131,61 @@ impl Error {
         Self::new(ErrorKind::Options, message)
     }
 
-    /// A failed `action`, such as "write". One of our own errors that travelled through a `Read`
-    /// or a `Write` comes out unchanged.
-    pub(crate) fn io(action: &str, error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error: io::Error| {
-            Self::new(ErrorKind::Io, format_args!("cannot {action}")).caused_by(error)
-        })
+    pub(crate) fn scale(message: impl Display) -> Self {
+        Self::new(ErrorKind::Scale, message)
     }
 
-    /// A failed read. What does not come from the operating system is a decoder's complaint.
-    pub(crate) fn reading(error: io::Error) -> Self {
-        match error.downcast() {
-            Ok(ours) => ours,
-            Err(error) if error.raw_os_error().is_some() => Self::io("read", error),
-            Err(error) => Self::malformed("the data is damaged or cut short").caused_by(error),
-        }
+    /// A failed `action`, such as "write".
+    pub(crate) fn io(action: &str, error: io::Error) -> Self {
+        formats::Error::io(action, error).into()
     }
 
     pub(crate) fn writing(error: io::Error) -> Self {
         Self::io("write", error)
     }
 
-    /// A kernel's refusal, whose own message says all that there is to say.
-    pub(crate) fn casting(error: ndcast_kernels::Error) -> Self {
-        let kind = match error.kind() {
-            ndcast_kernels::ErrorKind::OutOfRange => ErrorKind::OutOfRange,
-            ndcast_kernels::ErrorKind::Inexact => ErrorKind::Inexact,
-            _ => ErrorKind::Unsupported,
-        };
-        let mut ours = Self::new(kind, &error);
-        ours.0.place.index = error.index();
-        ours
-    }
-
-    /// A scaled cast's refusal.
-    pub(crate) fn scaling(error: ndcast_quant::Error) -> Self {
-        let is_range = error.kind() == ndcast_quant::ErrorKind::OutOfRange;
-        let mut ours =
-            Self::new(if is_range { ErrorKind::OutOfRange } else { ErrorKind::Scale }, &error);
-        ours.0.place.index = error.index();
-        ours
-    }
-
-    pub(crate) fn reordering(error: ndcast_tensor::Error) -> Self {
-        Self::unsupported("cannot reorder the elements").caused_by(error)
-    }
-
     pub(crate) fn caused_by(
-        mut self,
+        self,
         source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
     ) -> Self {
-        self.0.source = Some(source.into());
-        self
+        self.edit(|details| details.caused_by(source))
     }
 
-    pub(crate) fn suggesting(mut self, dtype: Option<DType>) -> Self {
-        self.0.suggested_dtype = dtype;
-        self
+    pub(crate) fn suggesting(self, dtype: Option<DType>) -> Self {
+        self.edit(|details| details.suggesting(dtype))
     }
 
     // Each of these keeps a place that is already set, since the innermost caller is the most precise.
 
-    pub(crate) fn at(mut self, offset: u64) -> Self {
-        self.0.place.offset.get_or_insert(offset);
-        self
+    pub(crate) fn in_tensor(self, name: &str) -> Self {
+        self.edit(|details| details.in_tensor(name))
     }
 
-    pub(crate) fn in_tensor(mut self, name: &str) -> Self {
-        self.0.place.tensor.get_or_insert_with(|| name.to_owned());
-        self
+    #[cfg(feature = "dl4j-layers")]
+    pub(crate) fn in_member(self, name: &str) -> Self {
+        self.edit(|details| details.in_member(name))
     }
 
-    pub(crate) fn in_member(mut self, name: &str) -> Self {
-        self.0.place.member.get_or_insert_with(|| name.to_owned());
-        self
+    pub(crate) fn in_file<'p>(self, path: impl Into<Option<&'p Path>>) -> Self {
+        self.edit(|details| details.in_file(path))
     }
+}
 
-    pub(crate) fn in_file<'p>(mut self, path: impl Into<Option<&'p Path>>) -> Self {
-        if self.0.place.path.is_none() {
-            self.0.place.path = path.into().map(Path::to_owned);
-        }
-        self
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.details.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.details.source()
     }
 }
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
-        let cause = error.0.source.as_ref();
+        let cause = std::error::Error::source(&error);
         let cause = cause.and_then(|source| source.downcast_ref::<io::Error>());
         let kind = match error.kind() {
             ErrorKind::Io => cause.map_or(io::ErrorKind::Other, io::Error::kind),
@@ -261,15 +197,75 @@ impl From<Error> for io::Error {
     }
 }
 
+impl From<formats::Error> for Error {
+    fn from(details: formats::Error) -> Self {
+        let kind = match details.kind() {
+            formats::ErrorKind::Io => ErrorKind::Io,
+            formats::ErrorKind::UnknownFormat => ErrorKind::UnknownFormat,
+            formats::ErrorKind::Malformed => ErrorKind::Malformed,
+            formats::ErrorKind::Limit => ErrorKind::Limit,
+            formats::ErrorKind::Unconvertible => ErrorKind::Unconvertible,
+            formats::ErrorKind::Opaque => ErrorKind::Opaque,
+            formats::ErrorKind::Options => ErrorKind::Options,
+            formats::ErrorKind::MissingDType => ErrorKind::MissingDType,
+            formats::ErrorKind::Incomplete => ErrorKind::Incomplete,
+            formats::ErrorKind::Changed => ErrorKind::Changed,
+            formats::ErrorKind::Stopped => ErrorKind::Cancelled,
+            _ => ErrorKind::Unsupported,
+        };
+        Self(Box::new(Inner { kind, index: None, details }))
+    }
+}
+
+impl From<ndcast_model::Error> for Error {
+    fn from(error: ndcast_model::Error) -> Self {
+        let kind = match error.kind() {
+            ndcast_model::ErrorKind::Malformed => ErrorKind::Malformed,
+            ndcast_model::ErrorKind::Unsupported => ErrorKind::Unsupported,
+            ndcast_model::ErrorKind::Limit => ErrorKind::Limit,
+            ndcast_model::ErrorKind::Options => ErrorKind::Options,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<ndcast_lazy::Error> for Error {
+    fn from(error: ndcast_lazy::Error) -> Self {
+        match error {
+            ndcast_lazy::Error::Cast(error) => error.into(),
+            ndcast_lazy::Error::Scale(error) => error.into(),
+            ndcast_lazy::Error::Shape(error) => error.into(),
+            ndcast_lazy::Error::Contradiction(fault) => Self::scale(fault),
+            ndcast_lazy::Error::Caller(error) => {
+                error.downcast().map_or_else(Self::unsupported, |ours| *ours)
+            }
+            other => Self::unsupported(other),
+        }
+    }
+}
+
+impl From<Error> for ndcast_lazy::Error {
+    fn from(error: Error) -> Self {
+        Self::Caller(Box::new(error))
+    }
+}
+
 impl From<ndcast_kernels::Error> for Error {
     fn from(error: ndcast_kernels::Error) -> Self {
-        Self::casting(error)
+        let kind = match error.kind() {
+            ndcast_kernels::ErrorKind::OutOfRange => ErrorKind::OutOfRange,
+            ndcast_kernels::ErrorKind::Inexact => ErrorKind::Inexact,
+            _ => ErrorKind::Unsupported,
+        };
+        Self::new(kind, &error).at_index(error.index())
     }
 }
 
 impl From<ndcast_quant::Error> for Error {
     fn from(error: ndcast_quant::Error) -> Self {
-        Self::scaling(error)
+        let is_range = error.kind() == ndcast_quant::ErrorKind::OutOfRange;
+        let kind = if is_range { ErrorKind::OutOfRange } else { ErrorKind::Scale };
+        Self::new(kind, &error).at_index(error.index())
     }
 }
 
@@ -281,8 +277,19 @@ impl From<ndcast_shape::Error> for Error {
 
 impl From<ndcast_tensor::Error> for Error {
     fn from(error: ndcast_tensor::Error) -> Self {
-        error
-            .cast_error()
-            .map_or_else(|| Self::unsupported(&error), |cast| Self::casting(cast.clone()))
+        ndcast_lazy::Error::from(error).into()
     }
+}
+
+/// Runs `work`, which may hand an error of the caller's to the function that it is given. A format's
+/// reader or writer is then stopped, and that error is the result.
+pub(crate) fn relaying<T, E: Into<Error>>(
+    work: impl FnOnce(&mut dyn FnMut(E) -> formats::Error) -> Result<T, formats::Error>,
+) -> Result<T> {
+    let mut own = None;
+    let result = work(&mut |error| {
+        own = Some(error);
+        formats::Error::new(formats::ErrorKind::Stopped, "the work was stopped")
+    });
+    result.map_err(|error| own.map_or_else(|| error.into(), Into::into))
 }

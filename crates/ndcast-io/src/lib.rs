@@ -3,40 +3,44 @@
 
 // Each module imports only from those above it. `docs/architecture.md` has the map.
 mod error;
-mod limits;
 mod progress;
 mod warning;
 
-mod bytes;
-
-mod model;
-
-mod index;
-
-mod blocks;
-
-mod formats;
+mod config;
+mod names;
 
 mod checkpoint;
+
+mod model;
 
 mod analysis;
 
 mod convert;
 
-pub use analysis::{CompareOptions, ComparedTensor, Comparison, Stats, Verdict};
-pub use checkpoint::{Checkpoint, Location, Model, OpenOptions};
+pub use analysis::{CompareOptions, ComparedTensor, Comparison, Parts, Stats, Verdict};
+pub use checkpoint::{Checkpoint, Location, OpenOptions};
 pub use convert::{
-    ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Report, Scheme, save,
+    Conversion, ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Report, TensorReport,
+    save,
 };
 pub use error::{Error, ErrorKind};
-pub use formats::Format;
-pub use index::{Entry, Filter, QuantizedWeight};
+pub use model::Model;
+pub use names::Filter;
 pub use progress::Progress;
-pub use warning::Warning;
+pub use warning::{Warning, WarningKind};
+
+/// Metadata with types, as GGUF has it.
+pub mod metadata {
+    pub use ndcast_formats::{Array, Text, Value};
+}
 
 // The lower layers' types that this crate's signatures name, so that it can be used alone.
 pub use ndcast_dtype::{ByteOrder, DType, Element, bf16, f16};
+pub use ndcast_formats::{Entry, Error as FormatError, Format};
 pub use ndcast_kernels::{Backend, Losses, Overflow, Rounding};
+pub use ndcast_model::quantized::QuantizedWeight;
+pub use ndcast_model::scheme::Scheme;
+pub use ndcast_quant::gguf::TensorType;
 pub use ndcast_shape::{Shape, Slice};
 pub use ndcast_tensor::{Tensor, TensorView};
 #[cfg(feature = "nd4j")]

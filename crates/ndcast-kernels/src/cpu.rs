@@ -22,7 +22,8 @@ impl Way {
         // `cpuid` is slow under a hypervisor, so its answer is kept. No CPU's signature is 0.
         static SIGNATURE: AtomicU32 = AtomicU32::new(0);
 
-        if SIGNATURE.load(Relaxed) == 0 {
+        // Miri cannot run it.
+        if SIGNATURE.load(Relaxed) == 0 && !cfg!(miri) {
             #[allow(unused_unsafe, reason = "newer compilers take `__cpuid` for safe")]
             // SAFETY: every x86-64 CPU has this instruction and this leaf.
             SIGNATURE.store(unsafe { __cpuid(1) }.eax, Relaxed);

@@ -5,6 +5,7 @@
 mod decoder;
 mod encoder;
 mod error;
+pub mod formula;
 pub mod gguf;
 mod grid;
 mod image;

@@ -30,14 +30,8 @@ use crate::error::{Cause, Error, check_dtype, check_length};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Packing {
     bits: usize,
-    order: Order,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Order {
-    AlongRows,
-    DownColumns,
-    Interleaved,
+    down_columns: bool,
+    interleaved: bool,
 }
 
 /// For each of the eight codes of an interleaved word, the nibble that holds it.
@@ -51,7 +45,10 @@ impl Packing {
     ///
     /// If `bits` is not from 1 to 8.
     pub fn along_rows(bits: u32) -> Result<Self, Error> {
-        Self::new(bits, Order::AlongRows)
+        match bits {
+            1..=8 => Ok(Self { bits: bits as usize, down_columns: false, interleaved: false }),
+            _ => Err(Error(Cause::Unsupported("a packed code must have from 1 to 8 bits"))),
+        }
     }
 
     /// As [`along_rows`](Self::along_rows), but each stream runs down a column of words.
@@ -60,28 +57,34 @@ impl Packing {
     ///
     /// If `bits` is not from 1 to 8.
     pub fn down_columns(bits: u32) -> Result<Self, Error> {
-        Self::new(bits, Order::DownColumns)
+        Self::along_rows(bits).map(Self::transposed)
     }
 
     /// Four-bit codes along each row. From its lowest nibble up, a word holds columns 0, 2, 4, 6, 1,
     /// 3, 5 and 7 of its eight.
     pub const fn interleaved() -> Self {
-        Self { bits: 4, order: Order::Interleaved }
+        Self { bits: 4, down_columns: false, interleaved: true }
     }
 
-    fn new(bits: u32, order: Order) -> Result<Self, Error> {
-        match bits {
-            1..=8 => Ok(Self { bits: bits as usize, order }),
-            _ => Err(Error(Cause::Unsupported("a packed code must have from 1 to 8 bits"))),
-        }
+    /// The packing that the same words have once their matrix is transposed.
+    #[must_use]
+    pub const fn transposed(self) -> Self {
+        Self { down_columns: !self.down_columns, ..self }
+    }
+
+    /// How many bits a code has.
+    pub const fn bits(&self) -> u32 {
+        self.bits as u32
+    }
+
+    /// The axis along which a word's codes lie: 0 down a column, or 1 along a row.
+    pub const fn axis(&self) -> usize {
+        !self.down_columns as usize
     }
 
     /// The shape, in words, of a packed matrix of `rows` by `cols` codes.
     pub const fn packed_shape(&self, [rows, cols]: [usize; 2]) -> [usize; 2] {
-        match self.order {
-            Order::DownColumns => [self.words(rows), cols],
-            _ => [rows, self.words(cols)],
-        }
+        if self.down_columns { [self.words(rows), cols] } else { [rows, self.words(cols)] }
     }
 
     const fn words(&self, codes: usize) -> usize {
@@ -101,7 +104,7 @@ impl Packing {
         let ([_, cols], [_, width]) = (shape, self.packed_shape(shape));
         let mask = u8::MAX >> (8 - self.bits);
         for (row, codes) in codes.chunks_exact_mut(cols).enumerate() {
-            if self.order == Order::DownColumns {
+            if self.down_columns {
                 let (first, shift) = self.place(row);
                 let last = first + usize::from(shift + self.bits > 32);
                 let pairs = words[first * cols..].iter().zip(&words[last * cols..]);
@@ -113,8 +116,8 @@ impl Packing {
             }
             // Eight codes fill as many bytes as one has bits.
             let bytes = words[row * width..][..width].as_flattened();
-            match (self.order, self.bits) {
-                (Order::Interleaved, _) => unpack_row::<4>(bytes, codes, INTERLEAVED),
+            match (self.interleaved, self.bits) {
+                (true, _) => unpack_row::<4>(bytes, codes, INTERLEAVED),
                 (_, 1) => unpack_row::<1>(bytes, codes, IN_ORDER),
                 (_, 2) => unpack_row::<2>(bytes, codes, IN_ORDER),
                 (_, 3) => unpack_row::<3>(bytes, codes, IN_ORDER),
@@ -142,10 +145,10 @@ impl Packing {
         let ([_, cols], [_, width]) = (shape, self.packed_shape(shape));
         for (row, codes) in codes.chunks_exact(cols).enumerate() {
             for (col, &code) in codes.iter().enumerate() {
-                let ((word, shift), start, stride) = match self.order {
-                    Order::AlongRows => (self.place(col), row * width, 1),
-                    Order::DownColumns => (self.place(row), col, width),
-                    Order::Interleaved => ((col / 8, 4 * INTERLEAVED[col % 8]), row * width, 1),
+                let ((word, shift), start, stride) = if self.down_columns {
+                    (self.place(row), col, width)
+                } else {
+                    (self.place(col), row * width, 1)
                 };
                 let bits = u64::from(code & u8::MAX >> (8 - self.bits)) << shift;
                 for (word, bits) in [(word, bits as u32), (word + 1, (bits >> 32) as u32)] {
@@ -161,6 +164,8 @@ impl Packing {
 
     /// The word of a stream, and the bit in it, at which a code starts.
     fn place(&self, index: usize) -> (usize, usize) {
+        let index =
+            if self.interleaved { index - index % 8 + INTERLEAVED[index % 8] } else { index };
         let bit = index % 32 * self.bits;
         (index / 32 * self.bits + bit / 32, bit % 32)
     }

@@ -55,3 +55,10 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] crate::io::Error),
 }
+
+#[cfg(feature = "io")]
+impl From<ndcast_io::FormatError> for Error {
+    fn from(error: ndcast_io::FormatError) -> Self {
+        ndcast_io::Error::from(error).into()
+    }
+}

@@ -76,8 +76,8 @@ pub mod compression {
     pub use ndcast_compression::{Algorithm, Error, ErrorKind};
     #[cfg(feature = "codecs")]
     pub use ndcast_compression::{
-        Codec, Compressor, Decode, Decoder, Decompressor, Descriptor, Encode, Encoder,
-        RecordHeader, RecordMode, Registry,
+        Codec, CompressStream, Compressor, Decode, DecompressStream, Decompressor, Descriptor,
+        Encode, RecordHeader, RecordMode, Registry,
     };
 }
 
@@ -91,8 +91,9 @@ pub mod tensor {
 #[cfg(feature = "io")]
 pub mod io {
     pub use ndcast_io::{
-        Checkpoint, CompareOptions, ComparedTensor, Comparison, ConvertOptions, Entry, Error,
-        ErrorKind, FileKind, Filter, Format, Location, Model, OpenOptions, Plan, PlannedFile,
-        PlannedTensor, Progress, QuantizedWeight, Report, Scheme, Stats, Verdict, Warning, save,
+        Checkpoint, CompareOptions, ComparedTensor, Comparison, Conversion, ConvertOptions, Entry,
+        Error, ErrorKind, FileKind, Filter, Format, FormatError, Location, Model, OpenOptions,
+        Parts, Plan, PlannedFile, PlannedTensor, Progress, QuantizedWeight, Report, Scheme, Stats,
+        TensorReport, Verdict, Warning, WarningKind, metadata, save,
     };
 }

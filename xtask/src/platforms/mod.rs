@@ -28,6 +28,8 @@ pub(crate) enum Platform {
     Assertions,
     /// Run the kernels' tests under AddressSanitizer.
     Asan,
+    /// Run the kernels' tests of uninitialised memory under Miri, which needs nightly Rust.
+    Miri,
 }
 
 /// The kernels' tests, without the doctests, which take no runner or flags. Those of the scaled
@@ -45,6 +47,7 @@ impl Platform {
             Self::MinVersions => min_versions(),
             Self::Assertions => assertions(),
             Self::Asan => asan(),
+            Self::Miri => miri(),
         }
     }
 }
@@ -105,4 +108,19 @@ fn asan() -> Result<()> {
     cargo.env("CARGO_TARGET_DIR", shell::target_dir().join("asan"));
     // Naming the target keeps the flag away from procedural macros.
     shell::run(cargo.args(KERNEL_TESTS).args(["--target", &shell::host()?]))
+}
+
+/// Under Miri no CPU feature is detected, so this runs the portable back end.
+fn miri() -> Result<()> {
+    let mut cargo = std::process::Command::new("rustup");
+    cargo.args([
+        "run",
+        "nightly",
+        "cargo",
+        "miri",
+        "test",
+        "--package=ndcast-kernels",
+        "--all-features",
+    ]);
+    shell::run(cargo.args(["--test=it", "uninit::"]).current_dir(shell::root()))
 }

@@ -1,18 +1,21 @@
 //! Comparing two checkpoints, of any formats and dtypes, by value.
 
+use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use ndcast_dtype::{DType, Kind};
+use ndcast_formats::Entry;
 use ndcast_kernels::Overflow;
+use ndcast_lazy::Rules;
 
 use super::difference::{Difference, Tolerances};
-use super::pairing::{self, Pair};
+use super::pairing::{self, Pair, Parts, Side};
 use super::scan::scan;
 use super::verdict::Verdict;
-use crate::blocks::{Cast, Rules};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
-use crate::index::{Entry, Filter, Renames};
+use crate::names::{Filter, Renames};
 use crate::progress::{Progress, tell};
 
 /// Which tensors to compare, and how far apart two values may be and still count as equal.
@@ -43,6 +46,16 @@ pub struct CompareOptions {
     dequantize: bool,
     filter: Filter,
     renames: Vec<(String, String)>,
+    listener: Option<Listener>,
+}
+
+#[derive(Clone)]
+struct Listener(Arc<dyn Fn(Progress<'_>) -> ControlFlow<()> + Send + Sync>);
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Listener")
+    }
 }
 
 /// The result of [`CompareOptions::compare`].
@@ -111,47 +124,37 @@ impl CompareOptions {
         self
     }
 
+    /// Calls `callback` now and then as tensors are compared. If it breaks, the comparison ends with
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind).
+    pub fn on_progress(
+        mut self,
+        callback: impl Fn(Progress<'_>) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.listener = Some(Listener(Arc::new(callback)));
+        self
+    }
+
     /// Compares the tensors that have the same [key](Entry::key), in fixed memory.
     ///
     /// A lone nameless array is paired with the other side's only tensor, whatever that is called.
-    /// A training checkpoint's network is paired under its own names, if no whole path matches.
+    /// A training checkpoint's network is paired under its own names, if no whole path matches. In a
+    /// model of several parts, a name starts with its part's, as in `unet/conv_in.weight`.
     /// Metadata is not compared.
     ///
     /// # Errors
     /// If a tolerance is negative or not finite, a glob or a pattern matches nothing, or a tensor
     /// cannot be read.
-    pub fn compare<'c>(
-        &self,
-        a: &'c Checkpoint<'_>,
-        b: &'c Checkpoint<'_>,
-    ) -> Result<Comparison<'c>> {
-        self.compare_with_progress(a, b, |_| ControlFlow::Continue(()))
+    pub fn compare<'c>(&self, a: &'c impl Parts, b: &'c impl Parts) -> Result<Comparison<'c>> {
+        self.compare_parts([&a.parts(), &b.parts()])
     }
 
-    /// As [`compare`](Self::compare). `callback` hears of progress, and may cancel.
-    ///
-    /// # Errors
-    /// As for `compare`, or if the callback cancels.
-    pub fn compare_with_progress<'c>(
+    fn compare_parts<'c>(
         &self,
-        a: &'c Checkpoint<'_>,
-        b: &'c Checkpoint<'_>,
-        callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
+        models: [&[(String, &'c Checkpoint<'c>)]; 2],
     ) -> Result<Comparison<'c>> {
-        self.compare_parts(&[(String::new(), a)], &[(String::new(), b)], callback)
-    }
-
-    /// As [`compare_with_progress`](Self::compare_with_progress), for the [parts](crate::Model::parts)
-    /// of two models. A tensor's name starts with its part's, as in `unet/conv_in.weight`.
-    ///
-    /// # Errors
-    /// As for `compare_with_progress`.
-    pub fn compare_parts<'c>(
-        &self,
-        a: &[(String, &'c Checkpoint<'c>)],
-        b: &[(String, &'c Checkpoint<'c>)],
-        mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
-    ) -> Result<Comparison<'c>> {
+        let mut callback = |progress: Progress<'_>| {
+            self.listener.as_ref().map_or(ControlFlow::Continue(()), |it| it.0(progress))
+        };
         let Tolerances { absolute, relative, .. } = self.tolerances;
         if ![absolute, relative, self.rms.unwrap_or(0.0)]
             .iter()
@@ -160,9 +163,9 @@ impl CompareOptions {
             return Err(Error::options("a tolerance must be finite, and not negative"));
         }
         let pairs =
-            pairing::pair([a, b], self.dequantize, &self.filter, Renames::new(&self.renames)?)?;
+            pairing::pair(models, self.dequantize, &self.filter, Renames::new(&self.renames)?)?;
         let len = |pair: &Pair<'_>| {
-            pair.b.and(pair.a).and_then(|(_, entry)| entry.storage_len()).unwrap_or(0)
+            pair.b.and(pair.a).and_then(|side| side.entry().storage_len()).unwrap_or(0)
         };
         let total = pairs.iter().map(len).fold(0, u64::saturating_add);
         let (mut tensors, mut done) = (Vec::with_capacity(pairs.len()), 0_u64);
@@ -184,10 +187,10 @@ impl CompareOptions {
 
     fn judge(
         &self,
-        sides: [(&Checkpoint<'_>, &Entry); 2],
+        sides: [Side<'_>; 2],
         poll: &mut dyn FnMut(f64) -> Result<()>,
     ) -> Result<(Verdict, Option<Difference>)> {
-        let [(_, x), (_, y)] = sides;
+        let [x, y] = sides.map(Side::entry);
         let is_complex = |dtype: DType| dtype.kind() == Kind::Complex;
         let Some(dtypes) =
             x.dtype().zip(y.dtype()).filter(|&(x, y)| is_complex(x) == is_complex(y))
@@ -197,19 +200,16 @@ impl CompareOptions {
         if x.shape() != y.shape() {
             return Ok((Verdict::ShapesDiffer, None));
         }
-        let dtypes = self.dtypes([x, y], dtypes.into());
-        let rules = Rules { overflow: self.cast.unwrap_or_default(), ..Rules::default() };
+        let dtypes = self.dtypes(sides, dtypes.into());
+        let mut rules = Rules::default();
+        rules.overflow = self.cast.unwrap_or_default();
+        let [a, b] = [0, 1].map(|at| sides[at].0.handle(sides[at].1).values_as(dtypes[at], rules));
+        let (a, b) = (a?, b?);
         let mut measure = |unit| {
-            let [a, b] = [0, 1].map(|side| {
-                let (checkpoint, entry) = sides[side];
-                checkpoint.values(
-                    entry,
-                    None,
-                    Cast::new(entry.source_dtype()?, dtypes[side], rules)?,
-                    &mut || Ok(()),
-                )
-            });
-            scan([&*a?, &*b?], &Difference::new(self.tolerances, unit), poll)
+            let errors = scan([&a, &b], &Difference::new(self.tolerances, unit), poll);
+            errors.map_err(
+                |error| if error.index().is_some() { error.in_tensor(x.key()) } else { error },
+            )
         };
         let errors = measure(1.0)?;
         let errors = errors.better_unit().map_or(Ok(errors), measure)?;
@@ -219,11 +219,11 @@ impl CompareOptions {
     }
 
     /// The dtypes to read two entries as, given their own.
-    fn dtypes(&self, entries: [&Entry; 2], own: [DType; 2]) -> [DType; 2] {
+    fn dtypes(&self, sides: [Side<'_>; 2], own: [DType; 2]) -> [DType; 2] {
         let is_wide = |side: usize| {
-            own[side].kind() == Kind::Float && own[side].bits() >= 16 && !entries[side].is_decoded()
+            own[side].kind() == Kind::Float && own[side].bits() >= 16 && !sides[side].is_decoded()
         };
-        let [x, y] = [0, 1].map(|side| match entries[side].is_decoded() {
+        let [x, y] = [0, 1].map(|side| match sides[side].is_decoded() {
             true if is_wide(1 - side) => own[1 - side],
             true => DType::F32,
             false => own[side],
@@ -281,12 +281,12 @@ impl<'c> ComparedTensor<'c> {
 
     /// The entry of the first checkpoint.
     pub fn a(&self) -> Option<&'c Entry> {
-        self.pair.a.map(|(_, entry)| entry)
+        self.pair.a.map(Side::entry)
     }
 
     /// The entry of the second checkpoint.
     pub fn b(&self) -> Option<&'c Entry> {
-        self.pair.b.map(|(_, entry)| entry)
+        self.pair.b.map(Side::entry)
     }
 
     /// How the two compare.

@@ -10,5 +10,6 @@ mod values;
 mod verdict;
 
 pub use compare::{CompareOptions, ComparedTensor, Comparison};
+pub use pairing::Parts;
 pub use stats::Stats;
 pub use verdict::Verdict;

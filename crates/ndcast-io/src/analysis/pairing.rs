@@ -2,12 +2,45 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::checkpoint::Checkpoint;
-use crate::error::Result;
-use crate::index::{Entry, Filter, QuantizedWeight, Renames};
+use ndcast_formats::Entry;
+use ndcast_model::quantized::QuantizedWeight;
 
-/// An entry, and the checkpoint that it is one of.
-pub(super) type Side<'c> = (&'c Checkpoint<'c>, &'c Entry);
+use crate::checkpoint::{Checkpoint, Slot};
+use crate::error::Result;
+use crate::model::Model;
+use crate::names::{Filter, Renames, spellings};
+
+/// What can be [compared](crate::CompareOptions::compare): a [`Checkpoint`] or a [`Model`].
+pub trait Parts {
+    /// Each checkpoint, and its [name within the model](Model::parts).
+    fn parts(&self) -> Vec<(String, &Checkpoint<'_>)>;
+}
+
+impl Parts for Checkpoint<'_> {
+    fn parts(&self) -> Vec<(String, &Checkpoint<'_>)> {
+        vec![(String::new(), self)]
+    }
+}
+
+impl Parts for Model {
+    fn parts(&self) -> Vec<(String, &Checkpoint<'_>)> {
+        self.parts()
+    }
+}
+
+/// A tensor, and the checkpoint that it is one of.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Side<'c>(pub(super) &'c Checkpoint<'c>, pub(super) Slot);
+
+impl<'c> Side<'c> {
+    pub(super) fn entry(self) -> &'c Entry {
+        self.0.entry_at(self.1)
+    }
+
+    pub(super) fn is_decoded(self) -> bool {
+        matches!(self.1, Slot::Decoded(_))
+    }
+}
 
 /// One tensor, as either side or both have it.
 #[derive(Clone, Debug)]
@@ -54,10 +87,10 @@ pub(super) fn pair<'c>(
     let a = tensors(&parts[0], (!decode_all).then_some(&schemes_b), &mut renames)?;
     let b = tensors(&parts[1], (!decode_all).then_some(&schemes_a), &mut renames)?;
     renames.check_used()?;
-    let picks =
-        filter.compile(&Vec::from_iter(a.iter().chain(&b).map(|&(_, (_, entry))| entry)))?;
+    let picker =
+        filter.compile(a.iter().chain(&b).flat_map(|(_, side)| spellings(side.entry())))?;
     let mut pairs = match (&a[..], &b[..]) {
-        ([(name, x)], [(_, y)]) if x.0.is_lone_array() || y.0.is_lone_array() => {
+        ([(name, x)], [(_, y)]) if x.0.files().is_lone_array() || y.0.files().is_lone_array() => {
             vec![Pair { name: name.clone(), a: Some(*x), b: Some(*y) }]
         }
         _ => by_name(a, &b),
@@ -69,8 +102,8 @@ pub(super) fn pair<'c>(
     });
     let tied: HashSet<_> = tied.map(std::ptr::from_ref).collect();
     pairs.retain(|pair| {
-        let entries = Vec::from_iter(pair.a.into_iter().chain(pair.b).map(|(_, entry)| entry));
-        picks(&entries)
+        let entries = Vec::from_iter(pair.a.into_iter().chain(pair.b).map(Side::entry));
+        picker.picks(entries.iter().flat_map(|entry| spellings(entry)))
             && !matches!(entries[..], [only] if tied.contains(&std::ptr::from_ref(only)))
     });
     Ok(pairs)
@@ -81,9 +114,9 @@ fn lone_network<'c>(
     checkpoint: &'c Checkpoint<'_>,
     mut others: impl Iterator<Item = &'c Checkpoint<'c>>,
 ) -> Option<&'c str> {
-    let [network] = checkpoint.network_containers()[..] else { return None };
-    let first = checkpoint.entries()[network.tensors.start].key();
-    others.all(|other| other.entry(first).is_none()).then_some(&*network.path)
+    let [(key, ref span)] = checkpoint.network_spans()[..] else { return None };
+    let first = checkpoint.entries()[span.start].key();
+    others.all(|other| other.entry(first).is_none()).then_some(key)
 }
 
 impl Part<'_, '_> {
@@ -132,12 +165,13 @@ fn tensors<'c>(
                 (theirs.is_some() && theirs.copied() == storage(weight)).then(|| weight.name()),
             );
         }
-        let entries = part.checkpoint.entries_decoding(|weight| !stored.contains(weight.name()));
-        for entry in entries.into_iter().filter(|entry| entry.key().starts_with(&part.network)) {
-            tensors.push((part.name_of(entry.key(), renames)?, (part.checkpoint, entry)));
+        let slots = part.checkpoint.slots_decoding(|weight| !stored.contains(weight.name()));
+        let sides = slots.into_iter().map(|slot| Side(part.checkpoint, slot));
+        for side in sides.filter(|side| side.entry().key().starts_with(&part.network)) {
+            tensors.push((part.name_of(side.entry().key(), renames)?, side));
         }
     }
-    Renames::check_distinct(tensors.iter().map(|(name, (_, entry))| (entry.key(), &**name)))?;
+    Renames::check_distinct(tensors.iter().map(|(name, side)| (side.entry().key(), &**name)))?;
     Ok(tensors)
 }
 

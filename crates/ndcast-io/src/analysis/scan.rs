@@ -1,14 +1,14 @@
 //! Going through the values of one tensor, or two side by side, on several threads.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use ndcast_dtype::{ByteOrder, Kind};
+use ndcast_dtype::Kind;
+use ndcast_lazy::{Expr, Pipeline, Pool, Values};
 
-use super::values::Reals;
-use crate::blocks::{Pool, Producer, byte_len, default_threads, lock};
+use super::values::{Reals, byte_len};
 use crate::error::Result;
 
 /// How many elements are taken at a time. Two such chunks of `f64` fit in the L1 cache.
@@ -35,12 +35,17 @@ pub(super) trait Summary<const N: usize>: Clone + Send + Sync {
 ///
 /// `poll` is told the share that is done, on the caller's thread.
 pub(super) fn scan<const N: usize, S: Summary<N>>(
-    producers: [&dyn Producer; N],
+    exprs: [&Expr<'_>; N],
     empty: &S,
     poll: &mut dyn FnMut(f64) -> Result<()>,
 ) -> Result<S> {
-    let total = producers[0].element_count();
-    let step = producers.iter().map(|producer| producer.block_count()).fold(2, usize::max);
+    let (pipeline, mut opened) = (Pipeline::new(0), Vec::new());
+    for expr in exprs {
+        opened.push(expr.open(&pipeline, &mut || Ok(()))?);
+    }
+    let sides: [_; N] = std::array::from_fn(|side| &opened[side]);
+    let total = sides[0].element_count();
+    let step = sides.iter().map(|side| side.block_len()).fold(2, usize::max);
     let (next, failed, parts) =
         (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
     let work = |poll: &mut dyn FnMut(f64) -> Result<()>| {
@@ -50,13 +55,13 @@ pub(super) fn scan<const N: usize, S: Summary<N>>(
         {
             let range = first..total.min(first + step);
             let part = poll(first as f64 / total as f64)
-                .and_then(|()| sum_up(producers, range, empty.clone(), &pool, &mut scratch));
+                .and_then(|()| sum_up(sides, range, empty.clone(), &pool, &mut scratch));
             failed.fetch_or(part.is_err(), Relaxed);
-            lock(&parts).push((first, part));
+            parts.lock().unwrap_or_else(PoisonError::into_inner).push((first, part));
         }
     };
-    let is_sequential = producers.iter().any(|producer| producer.is_sequential());
-    let threads = if is_sequential { 1 } else { default_threads().min(total.div_ceil(step)) };
+    let is_sequential = sides.iter().any(|side| side.is_sequential());
+    let threads = if is_sequential { 1 } else { pipeline.threads().min(total.div_ceil(step)) };
     thread::scope(|scope| {
         for _ in 1..threads {
             // Where there are no threads to be had, the caller's does all the work.
@@ -65,29 +70,27 @@ pub(super) fn scan<const N: usize, S: Summary<N>>(
         work(poll);
     });
 
-    let mut parts = std::mem::take(&mut *lock(&parts));
+    let mut parts = parts.into_inner().unwrap_or_else(PoisonError::into_inner);
     parts.sort_unstable_by_key(|&(first, _)| first);
     let mut summary = empty.clone();
     for (_, part) in parts {
         summary.merge(part?);
     }
-    producers.iter().try_for_each(|producer| producer.check_unchanged())?;
+    sides.iter().try_for_each(|side| side.check_unchanged())?;
     Ok(summary)
 }
 
 fn sum_up<const N: usize, S: Summary<N>>(
-    producers: [&dyn Producer; N],
+    sides: [&Values<'_>; N],
     range: Range<usize>,
     mut summary: S,
     pool: &Pool,
     scratch: &mut S::Scratch,
 ) -> Result<S> {
-    let dtypes = producers.map(Producer::dtype);
+    let dtypes = sides.map(Values::dtype);
     let mut blocks = Vec::new();
-    for (producer, dtype) in producers.into_iter().zip(dtypes) {
-        blocks.push(
-            producer.block(range.clone(), pool)?.in_order(dtype, ByteOrder::NATIVE, pool)?.bytes,
-        );
+    for side in sides {
+        blocks.push(side.read(range.clone(), pool)?);
     }
     let parts = if dtypes[0].kind() == Kind::Complex { 2 } else { 1 };
     for start in (0..range.len()).step_by(CHUNK_COUNT) {

@@ -1,18 +1,15 @@
 //! What values a tensor holds, and what narrower dtypes would hold them too.
 
-use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::ops::{Range, RangeInclusive};
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::{Caster, Overflow};
 
 use super::scan::{Summary, scan};
 use super::tally::{BINS, EDGE_STEP, FIRST_EDGE, Tally};
-use super::values::Reals;
-use crate::blocks::byte_len;
+use super::values::{Reals, byte_len};
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::index::Entry;
-use crate::progress::{Progress, tell};
 
 /// A summary of one tensor's values, made by [`Checkpoint::stats`].
 ///
@@ -52,26 +49,10 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn stats(&self, key: &str) -> Result<Stats> {
-        self.stats_with_progress(self.find_decoded(key)?, |_| ControlFlow::Continue(()))
-    }
-
-    /// As [`stats`](Self::stats), for one of the [`entries`](Self::entries) or the
-    /// [`decoded_entries`](Self::decoded_entries). `callback` hears of progress, and may cancel.
-    ///
-    /// # Errors
-    /// If the entry is another checkpoint's, or cannot be read; or the callback cancels.
-    pub fn stats_with_progress(
-        &self,
-        entry: &Entry,
-        mut callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
-    ) -> Result<Stats> {
-        let total = entry.storage_len().unwrap_or(0);
-        let entry = self.values_of(self.own(entry)?);
-        let values = self.values_as(entry, None)?;
-        let mut stats = scan([&*values], &Stats::new(values.dtype()), &mut |share| {
-            let done = (share * total as f64) as u64;
-            tell(&mut callback, Progress { done, total, tensor: Some(entry.key()) })
-        })?;
+        let slot = self.values_of(self.find_decoded(key)?);
+        let values = self.values_as(slot, self.entry_at(slot).dtype().unwrap_or(DType::F32))?;
+        let stats = scan([&values], &Stats::new(values.dtype()), &mut |_| Ok(()));
+        let mut stats = stats.map_err(|error| error.in_tensor(key))?;
         stats.narrower.shrink_to_fit();
         Ok(stats)
     }

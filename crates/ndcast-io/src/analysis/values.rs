@@ -31,3 +31,8 @@ impl Reals<'_> {
         })
     }
 }
+
+/// The size in bytes of `count` elements that are in memory.
+pub(super) fn byte_len(dtype: DType, count: usize) -> usize {
+    (count * dtype.bits() as usize).div_ceil(8)
+}

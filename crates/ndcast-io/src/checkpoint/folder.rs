@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::sync::OnceLock;
 
-use super::{Checkpoint, OpenOptions};
+use ndcast_model::{Part, WeightsName};
+
+use super::opened::{Checkpoint, Opened};
+use super::options::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{Part, WeightsName};
+use crate::warning::{Warning, WarningKind};
 
 /// What may stand for a folder, best first.
 const CANDIDATES: [fn(WeightsName<'_>) -> bool; 4] = [
@@ -29,15 +31,23 @@ const OTHERS: &[fn(WeightsName<'_>) -> bool] = &[
     |name| name.has_extension("gguf"),
 ];
 
-pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
+pub(crate) fn open(folder: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
     let names = list(folder)?;
     let chosen = choose(&names).map_err(|error| error.in_file(folder))?;
-    let checkpoint = open_in_folder(&folder.join(chosen), options)?;
-    Ok(Checkpoint { folder: Some((folder.to_owned(), OnceLock::new())), ..checkpoint })
+    let mut opened = open_as_loaded(&folder.join(chosen), options)?;
+    opened.folder = Some(folder.to_owned());
+    Ok(opened.share())
+}
+
+/// Opens one of a model's checkpoints. It keeps no file open, since a process may have few.
+pub(crate) fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
+    let mut opened = open_as_loaded(path, options)?;
+    opened.files.close();
+    Ok(opened.share())
 }
 
 /// Opens a file that was found in a folder, or the one that a loader would take in its place.
-pub(super) fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
+fn open_as_loaded(path: &Path, options: &OpenOptions) -> Result<Opened<'static>> {
     let own = path.file_name().unwrap_or_default().to_string_lossy();
     let Some(name) = WeightsName::parse(&own) else { return options.open_file(path) };
     match name.part {
@@ -52,16 +62,20 @@ pub(super) fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<Check
         Part::Index if name.is_usual() && name.stem != "diffusion_pytorch_model" => {
             let (whole, sharded) =
                 (path.with_file_name(name.of(Part::Whole)), options.open_file(path));
-            let lists_it = sharded.as_ref().is_ok_and(|it| it.files().any(|file| file == whole));
+            let lists_it =
+                sharded.as_ref().is_ok_and(|it| it.files.paths().any(|file| file == whole));
             if lists_it || !whole.is_file() {
                 return sharded;
             }
-            let mut checkpoint = options.open_file(&whole)?;
-            checkpoint.index.warn(format_args!(
-                "{own:?} is passed over, since transformers loads {:?} in its place",
-                name.of(Part::Whole)
+            let mut opened = options.open_file(&whole)?;
+            opened.warnings.push(Warning::new(
+                WarningKind::Unread,
+                format_args!(
+                    "{own:?} is passed over, since transformers loads {:?} in its place",
+                    name.of(Part::Whole)
+                ),
             ));
-            Ok(checkpoint)
+            Ok(opened)
         }
         _ => options.open_file(path),
     }

@@ -1,48 +1,60 @@
 //! Which of a checkpoint's tensors are the model: not an optimiser's state, nor a tied copy.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
-use serde_json::Value;
+use ndcast_formats::Entry;
+use ndcast_model::Architecture;
+use ndcast_model::training::{self, Container};
 
-use super::{CONFIG_NAME, Checkpoint};
-use crate::error::Result;
-use crate::formats::WeightsName;
-use crate::index::Entry;
-use crate::index::quantized::Evidence;
-use crate::model::{self, Container, ModelType};
+use super::opened::Checkpoint;
 
 impl Checkpoint<'_> {
     /// The keys under which a training checkpoint holds networks, such as `state_dict`. Each is what
     /// the names of that network's tensors start with, less a dot. A plain list of weights has none.
     pub fn networks(&self) -> Vec<&str> {
-        self.network_containers().into_iter().map(|network| &*network.path).collect()
+        self.network_spans().into_iter().map(|(key, _)| key).collect()
     }
 
-    pub(crate) fn network_containers(&self) -> Vec<&Container> {
-        let entries = self.entries();
-        model::networks(&self.index.nesting, &|at| (entries[at].key(), entries[at].shape().rank()))
-    }
+    /// The key of each network, and the positions of its entries.
+    pub(crate) fn network_spans(&self) -> Vec<(&str, Range<usize>)> {
+        fn described(container: &ndcast_formats::Container) -> Container<'_> {
+            let ndcast_formats::Container { path, key, tensors, inner, .. } = container;
+            Container {
+                path,
+                key,
+                tensors: tensors.clone(),
+                inner: inner.iter().map(described).collect(),
+            }
+        }
 
-    /// Whether the file has a name that loaders look for, so that a config beside it is its own.
-    pub(crate) fn has_usual_name(&self) -> bool {
-        let name = self.path().and_then(|path| path.file_name()).unwrap_or_default();
-        self.options.config.is_some()
-            || WeightsName::parse(&name.to_string_lossy()).is_some_and(WeightsName::is_usual)
-    }
-
-    /// The config beside it, or null. One that cannot be read is an error only if it is its own.
-    pub(crate) fn config(&self) -> Result<Value> {
-        self.json_beside(CONFIG_NAME)
-            .or_else(|error| if self.has_usual_name() { Err(error) } else { Ok(Value::Null) })
+        let outer = described(self.files().nesting());
+        if outer.inner.is_empty() {
+            return Vec::new();
+        }
+        let tensors: Vec<_> =
+            self.entries().iter().map(|entry| (entry.key(), entry.shape().rank())).collect();
+        training::networks(&outer, &tensors)
+            .into_iter()
+            .map(|it| (it.path, it.tensors.clone()))
+            .collect()
     }
 
     /// The keys of the tensors that are another tensor again, and that the model's loader ties to it.
     pub(crate) fn tied_copies(&self) -> HashSet<&str> {
-        fn place(entry: &Entry) -> Option<impl Eq + std::hash::Hash> {
-            let range = entry.as_dense().ok()?.data.range().filter(|range| !range.is_empty())?;
-            Some((entry.source, range, entry.dtype(), entry.layout()))
-        }
-
+        let place = |entry: &Entry| {
+            let (range, stored) = (
+                self.files().range_of(entry).ok().filter(|it| !it.is_empty())?,
+                entry.stored().ok()?,
+            );
+            Some((
+                self.files().file_of(entry),
+                range,
+                entry.dtype()?,
+                entry.shape().clone(),
+                stored.layout,
+            ))
+        };
         let mut sharers = HashMap::<_, Vec<_>>::new();
         // Only a pickle can give one tensor several names.
         if self.format().is_some_and(|format| !format.is_writable()) {
@@ -60,14 +72,14 @@ impl Checkpoint<'_> {
         if sharers.is_empty() && copies.is_empty() {
             return copies;
         }
-        let model_type = ModelType::of(&self.config().unwrap_or_default());
+        let architecture = Architecture::of(&self.config().unwrap_or_default());
         copies.extend(
             sharers
                 .into_values()
-                .filter(|keys| !keys.iter().all(|key| model_type.ties(key)))
+                .filter(|keys| !keys.iter().all(|key| architecture.ties(key)))
                 .flatten(),
         );
-        copies.retain(|key| model_type.ties(key));
+        copies.retain(|key| architecture.ties(key));
         copies
     }
 }

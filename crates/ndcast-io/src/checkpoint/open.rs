@@ -1,88 +1,36 @@
 //! Opening a file, a folder of shards or a byte slice.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use ndcast_dtype::DType;
-use ndcast_kernels::Overflow;
+use ndcast_formats::FileSet;
 
-use super::{Checkpoint, check_finished, folder, shards};
-use crate::blocks::Rules;
-use crate::bytes::Source;
+use super::folder;
+use super::opened::{Checkpoint, Opened};
+use super::options::OpenOptions;
+use super::unfinished::check_finished;
 use crate::error::Result;
-use crate::formats::{Format, ReadOptions, ShardIndex, read_head};
-use crate::limits::Limit;
 
-/// What some files need to be told before they can be read.
-///
-/// [`Checkpoint::open`] and [`Checkpoint::from_bytes`] use the defaults.
-///
-/// ```
-/// # #[cfg(feature = "numpy")] {
-/// use ndcast_dtype::DType;
-/// use ndcast_io::OpenOptions;
-///
-/// let npy = b"\x93NUMPY\x01\x00\x30\x00{'descr':'<V2','fortran_order':False,'shape':()}\xc0\x3f";
-/// let checkpoint = OpenOptions::new().assume(DType::BF16).open_bytes(npy)?;
-/// assert_eq!(checkpoint.read_as("arr_0", DType::F32)?.to_vec::<f32>()?, [1.5]);
-/// # }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct OpenOptions {
-    read: ReadOptions,
-    pub(super) config: Option<Arc<[u8]>>,
-    pub(super) rules: Rules,
+impl Checkpoint<'static> {
+    /// Opens a file of any format, or a sharded checkpoint given by its index or its folder.
+    ///
+    /// # Errors
+    /// As for [`OpenOptions::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(path)
+    }
+}
+
+impl<'a> Checkpoint<'a> {
+    /// Opens a file of any format that is already in memory.
+    ///
+    /// # Errors
+    /// As for [`OpenOptions::open_bytes`].
+    pub fn from_bytes(bytes: &'a [u8]) -> Result<Self> {
+        OpenOptions::new().open_bytes(bytes)
+    }
 }
 
 impl OpenOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Says what the opaque arrays of this dtype's width hold.
-    ///
-    /// NumPy has no name for `bf16` or the 8- and 4-bit types, and saves them as `<V2`, `<V1` or
-    /// `<f1`. Call this once for each width; of two dtypes that take as many bytes, the later counts.
-    pub fn assume(mut self, dtype: DType) -> Self {
-        self.read.assumed.push(dtype);
-        self
-    }
-
-    /// Sets where to find the custom codecs that ND4J streams name. An array whose codec is not
-    /// there is listed, but cannot be read.
-    #[cfg(feature = "nd4j")]
-    pub fn registry(mut self, registry: ndcast_compression::Registry) -> Self {
-        self.read.registry = registry;
-        self
-    }
-
-    /// Whether to list a Deeplearning4j model by layer: the parameters of its `paramTable()`, such
-    /// as `0_W`, in place of the one vector `coefficients`. Other formats are not affected.
-    ///
-    /// Opening then fails if a layer's class is not known, or the sizes do not add up.
-    #[cfg(feature = "dl4j-layers")]
-    pub fn layers(mut self, layers: bool) -> Self {
-        self.read.layers = layers;
-        self
-    }
-
-    /// Gives the text of the model's `config.json`, in place of any beside the file. Some
-    /// [quantised weights](Checkpoint::quantized_weights) cannot be decoded without it.
-    pub fn config(mut self, json: impl AsRef<[u8]>) -> Self {
-        self.config = Some(json.as_ref().into());
-        self
-    }
-
-    /// What becomes of a value that does not fit the type that it is read as. The default is
-    /// [`Overflow::Error`].
-    pub fn overflow(mut self, overflow: Overflow) -> Self {
-        self.rules.overflow = overflow;
-        self
-    }
-
     /// Reads the headers of a file, or of a sharded checkpoint given by its index or its folder.
     ///
     /// # Errors
@@ -91,11 +39,11 @@ impl OpenOptions {
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Checkpoint<'static>> {
         let path = path.as_ref();
         check_finished(path)?;
-        if path.is_dir() { folder::open(path, self) } else { self.open_file(path) }
-    }
-
-    pub(super) fn open_file(&self, path: &Path) -> Result<Checkpoint<'static>> {
-        self.index(Source::open(path)?).map_err(|error| error.in_file(path))
+        if path.is_dir() {
+            folder::open(path, self)
+        } else {
+            self.open_file(path).map(Opened::share)
+        }
     }
 
     /// Reads the headers of a file that is already in memory.
@@ -103,27 +51,18 @@ impl OpenOptions {
     /// # Errors
     /// If the bytes are in no known format, break their format's rules or are past a limit.
     pub fn open_bytes<'a>(&self, bytes: &'a [u8]) -> Result<Checkpoint<'a>> {
-        self.index(Source::Bytes(bytes))
+        self.index(FileSet::from_bytes(bytes, &self.read)?).map(Opened::share)
     }
 
-    fn index<'a>(&self, source: Source<'a>) -> Result<Checkpoint<'a>> {
-        let head = read_head(&source)?;
-        let checkpoint = match Format::ALL.iter().find(|format| format.is_sharded()) {
-            Some(&format) if ShardIndex::recognises(&head) => {
-                shards::open(&source, format, &self.read)?
-            }
-            _ => {
-                let format = Format::detect(&head, &source, false)?;
-                let index = format.read(&source, &self.read)?;
-                match format {
-                    #[cfg(feature = "gguf")]
-                    Format::Gguf => super::split::open(source, index, &self.read)?,
-                    #[allow(unreachable_patterns, reason = "a build may have no other format")]
-                    _ => Checkpoint::new(Some(format), vec![source], index),
-                }
-            }
-        };
-        Limit::expansion(checkpoint.stored_len()).check(checkpoint.storage_len())?;
-        Ok(Checkpoint { options: self.clone(), ..checkpoint })
+    pub(super) fn open_file(&self, path: &Path) -> Result<Opened<'static>> {
+        self.index(FileSet::open(path, &self.read)?).map_err(|error| error.in_file(path))
+    }
+
+    fn index<'a>(&self, files: FileSet<'a>) -> Result<Opened<'a>> {
+        #[cfg(feature = "dl4j-layers")]
+        if self.layers {
+            return super::layers::open(files, self);
+        }
+        Ok(Opened::new(files, self))
     }
 }

@@ -4,24 +4,26 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use ndcast_dtype::{ByteOrder, DType, Element, Kind};
+use ndcast_formats::Entry;
 use ndcast_kernels::{Caster, Losses};
+use ndcast_lazy::{Consumer, Expr, Pipeline, Values};
+use ndcast_model::quantized::Codes;
 use ndcast_shape::{Layout, Order, Shape, Slice};
 use ndcast_tensor::Tensor;
 
-use super::Checkpoint;
-use crate::blocks::{Cast, Picked, Pipeline, Producer};
+use super::opened::{Checkpoint, Slot};
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::{self, Entry};
 
-impl Checkpoint<'_> {
+impl<'a> Checkpoint<'a> {
     /// Reads the tensor with this [key](Entry::key), in C order and the host's byte order. It is as it
     /// is stored, so of a quantised weight it is the codes.
     ///
     /// # Errors
     /// If there is no such tensor, or it cannot be read.
     pub fn read(&self, key: &str) -> Result<Tensor> {
-        let entry = self.find(key)?;
-        self.read_entry_as(entry, entry.as_dense()?.dtype)
+        let position = self.find(key)?;
+        let dtype = self.entries()[position].plain_dtype()?;
+        self.to_tensor(&self.values_as(Slot::Stored(position), dtype)?, key)
     }
 
     /// Reads a tensor as `dtype`.
@@ -45,32 +47,7 @@ impl Checkpoint<'_> {
     /// # Errors
     /// If there is no such tensor, or it cannot be read or cast to `dtype`.
     pub fn read_as(&self, key: &str, dtype: DType) -> Result<Tensor> {
-        self.read_entry_as(self.find_as(key, dtype)?, dtype)
-    }
-
-    pub(super) fn read_entry_as(&self, entry: &Entry, dtype: DType) -> Result<Tensor> {
-        self.to_tensor(&*self.values_as(entry, Some(dtype))?, entry.shape().clone(), entry.key())
-    }
-
-    /// What a read of `key` as `dtype` means.
-    fn find_as(&self, key: &str, dtype: DType) -> Result<&Entry> {
-        let entry = self.entry(key).map_or_else(|| self.find_decoded(key), Ok)?;
-        self.resolve(entry, dtype)
-    }
-
-    /// What a read of an entry as `dtype` means: of codes, the values that they stand for.
-    fn resolve<'s>(&'s self, entry: &'s Entry, dtype: DType) -> Result<&'s Entry> {
-        let is_wide_float = dtype.kind() == Kind::Float && dtype.bits() >= 16;
-        if entry.dtype() == Some(dtype) && !is_wide_float {
-            return Ok(entry);
-        }
-        let values = self.values_of(entry);
-        values.source_dtype().map_err(|error| error.in_file(self.path()))?;
-        if values.is_decoded() && dtype.kind() != Kind::Float {
-            let message = format!("it is quantised, so its values cannot be read as {dtype}");
-            return Err(Error::new(ErrorKind::Scale, message).in_tensor(entry.key()));
-        }
-        Ok(values)
+        self.to_tensor(&self.values_as(self.find_as(key, dtype)?, dtype)?, key)
     }
 
     /// Reads a tensor into the caller's slice, as its element type, and says what that cast lost.
@@ -92,8 +69,8 @@ impl Checkpoint<'_> {
     /// # Errors
     /// As for [`read_as`](Self::read_as), or if the slice is not the tensor's size.
     pub fn read_into<T: Element>(&self, key: &str, elements: &mut [T]) -> Result<Losses> {
-        let entry = self.find_sized(key, T::DTYPE, size_of_val(elements))?;
-        self.read_to(entry, T::DTYPE, &mut Typed(elements))
+        let values = self.find_sized(key, T::DTYPE, size_of_val(elements))?;
+        write_all(&values, key, &mut Typed(elements))
     }
 
     /// Reads a tensor into the caller's bytes, which need no alignment, as `dtype` in the host's
@@ -102,7 +79,7 @@ impl Checkpoint<'_> {
     /// # Errors
     /// As for [`read_into`](Self::read_into).
     pub fn read_bytes_into(&self, key: &str, dtype: DType, mut bytes: &mut [u8]) -> Result<Losses> {
-        self.read_to(self.find_sized(key, dtype, bytes.len())?, dtype, &mut bytes)
+        write_all(&self.find_sized(key, dtype, bytes.len())?, key, &mut bytes)
     }
 
     /// Reads a tensor as its element type, in one allocation that is never zeroed.
@@ -110,11 +87,52 @@ impl Checkpoint<'_> {
     /// # Errors
     /// As for [`read_as`](Self::read_as).
     pub fn read_vec<T: Element>(&self, key: &str) -> Result<Vec<T>> {
-        self.read_entry(self.find_as(key, T::DTYPE)?)
+        self.read_slot(self.find_as(key, T::DTYPE)?)
     }
 
-    pub(super) fn read_entry<T: Element>(&self, entry: &Entry) -> Result<Vec<T>> {
-        self.collect(&*self.values_as(entry, entry.is_decoded().then_some(T::DTYPE))?, entry.key())
+    /// As [`read_vec`](Self::read_vec), but it never gives a quantised weight's codes, whatever `T` is.
+    ///
+    /// # Errors
+    /// If there is no such tensor, or it cannot be decoded, read or cast.
+    pub fn read_decoded<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        self.read_slot(self.values_of(self.find_decoded(name)?))
+    }
+
+    /// The scale of each of a quantised weight's [blocks](crate::QuantizedWeight::block), with any global
+    /// scale applied, as `f64`. The axes are the matrices of a stack, and their rows and columns.
+    ///
+    /// # Errors
+    /// If there is no such weight, or it cannot be decoded or read.
+    pub fn read_scales(&self, name: &str) -> Result<Tensor> {
+        let absent = || {
+            Error::new(
+                ErrorKind::NotFound,
+                "no quantised weight of this name has a tensor of scales",
+            )
+            .in_tensor(name)
+        };
+        let position = self.quantized().named(name).ok_or_else(absent)?;
+        let handle = self.handle(Slot::Decoded(position));
+        let decoded = handle.decoding(&self.quantized_weights()[position])?;
+        let Codes::Scaled(formula) = &decoded.codes else { return Err(absent()) };
+        let scales = handle
+            .decode_codes(decoded)?
+            .scales()
+            .map_err(|error| Error::from(error).in_tensor(name))?;
+        let grid = Expr::stored(
+            bytemuck::cast_slice::<_, u8>(&scales),
+            DType::F64,
+            Shape::new(formula.grid())?,
+            ByteOrder::NATIVE,
+        );
+        self.to_tensor(
+            &if decoded.is_transposed && formula.codebook.is_none() {
+                grid.transpose()?
+            } else {
+                grid
+            },
+            name,
+        )
     }
 
     /// Reads the rows or columns of one tensor-parallel rank: a `range` of one axis, and all of the
@@ -137,7 +155,7 @@ impl Checkpoint<'_> {
         range: Range<usize>,
     ) -> Result<Vec<T>> {
         let narrow = |layout: Layout| layout.narrow(axis, range.clone());
-        self.collect(&*self.part(self.find_as(key, T::DTYPE)?, &narrow, T::DTYPE)?.0, key)
+        self.collect(&self.part(self.find_as(key, T::DTYPE)?, &narrow, T::DTYPE)?, key)
     }
 
     /// Reads part of an entry as `dtype`, with a [`Slice`] for each of its first axes, as in NumPy.
@@ -151,88 +169,128 @@ impl Checkpoint<'_> {
         let slice = |layout: Layout| {
             (0..).zip(slices).try_fold(layout, |layout, (axis, &slice)| layout.slice(axis, slice))
         };
-        let (values, shape) = self.part(self.resolve(self.own(entry)?, dtype)?, &slice, dtype)?;
-        self.to_tensor(&*values, shape, entry.key())
+        self.to_tensor(
+            &self.part(self.resolve(self.slot_of(entry)?, dtype)?, &slice, dtype)?,
+            entry.key(),
+        )
     }
 
-    /// Prepares to read the part of an entry that `pick` takes out of its layout.
-    fn part<'s>(
-        &'s self,
-        entry: &'s Entry,
-        pick: &dyn Fn(Layout) -> Result<Layout, ndcast_shape::Error>,
-        dtype: DType,
-    ) -> Result<(Box<dyn Producer + 's>, Shape)> {
-        let placed = |error: Error| error.in_tensor(entry.key());
-        let from = entry.source_dtype()?;
-        let cast = Cast::new(from, dtype, self.rules()).map_err(placed)?;
-        if dtype.bits() < 8 {
-            return Err(placed(Error::unsupported("a part cannot be read as a 4-bit dtype")));
+    /// What a read of `key` as `dtype` means.
+    fn find_as(&self, key: &str, dtype: DType) -> Result<Slot> {
+        self.resolve(
+            self.position(key).map_or_else(|| self.find_decoded(key), |at| Ok(Slot::Stored(at)))?,
+            dtype,
+        )
+    }
+
+    /// What a read of a tensor as `dtype` means: of codes, the values that they stand for.
+    fn resolve(&self, slot: Slot, dtype: DType) -> Result<Slot> {
+        let (entry, is_float) = (self.entry_at(slot), dtype.kind() == Kind::Float);
+        if entry.dtype() == Some(dtype) && !(is_float && dtype.bits() >= 16) {
+            return Ok(slot);
         }
-        let layout = pick(entry.layout()).map_err(|error| placed(error.into()))?;
-        let shape = layout.shape().clone();
-        if from.bits() >= 8 && !entry.is_decoded() {
-            return Ok((self.values(entry, Some(&layout), cast, &mut || Ok(()))?, shape));
+        match self.values_of(slot) {
+            Slot::Decoded(_) if !is_float => Err(Error::scale(format_args!(
+                "it is quantised, so its values cannot be read as {dtype}"
+            ))
+            .in_tensor(entry.key())),
+            values => Ok(values),
         }
-        let mut whole = self.values(entry, None, cast, &mut || Ok(()))?;
-        if whole.is_sequential() {
-            whole = self.values(entry, Some(&entry.layout()), cast, &mut || Ok(()))?;
-        }
-        Ok((Box::new(Picked::new(whole, &layout)), shape))
     }
 
-    /// Casts all of a producer's elements into one allocation.
-    fn collect<T: Element>(&self, values: &dyn Producer, key: &str) -> Result<Vec<T>> {
-        let mut elements = Vec::new();
-        let caster = Caster::new(values.dtype(), T::DTYPE)
-            .map_err(|error| Error::casting(error).in_tensor(key))?
-            .overflow(self.rules().overflow);
-        let total = values.element_count();
-        // Compressed data may be shorter than its header says, so memory grows as it arrives.
-        let len = index::storage_len(values.dtype(), total)?;
-        let is_certain = !values.is_sequential() || self.capacity_for(len) as u64 == len;
-        Pipeline::new(1).run(values, ByteOrder::NATIVE, &mut |bytes, count| {
-            let held = elements.len();
-            if elements.capacity() - held < count {
-                let more = if is_certain { total } else { held.max(count).min(total - held) };
-                (elements.try_reserve_exact(more)).map_err(|error| {
-                    Error::io("hold the tensor in memory", error.into()).in_tensor(key)
-                })?;
-            }
-            (caster.append_into(bytes, &mut elements, count))
-                .map_err(|error| Error::casting(error.offset_by(held)).in_tensor(key))
-        })?;
-        Ok(elements)
-    }
-
-    fn to_tensor(&self, values: &dyn Producer, shape: Shape, key: &str) -> Result<Tensor> {
-        let len = index::storage_len(values.dtype(), values.element_count())?;
-        let mut bytes = Vec::with_capacity(self.capacity_for(len));
-        write_all(values, &mut bytes)?;
-        Tensor::from_bytes(values.dtype(), shape, Order::C, bytes).map_err(|error| {
-            Error::unsupported("cannot be held in memory").in_tensor(key).caused_by(error)
-        })
-    }
-
-    fn find_sized(&self, key: &str, dtype: DType, len: usize) -> Result<&Entry> {
-        let entry = self.find_as(key, dtype)?;
-        let count = entry.shape().element_count();
-        let expected = index::storage_len(dtype, count)?;
+    fn find_sized(&self, key: &str, dtype: DType, len: usize) -> Result<Expr<'a>> {
+        let values = self.values_as(self.find_as(key, dtype)?, dtype)?;
+        let (count, expected) = (values.shape().element_count(), storage_len(&values));
         if expected != len as u64 {
             let message =
                 format!("{count} {dtype} elements take {expected} bytes, but the buffer has {len}");
             return Err(Error::new(ErrorKind::Length, message).in_tensor(key));
         }
-        Ok(entry)
+        Ok(values)
     }
 
-    fn read_to(&self, entry: &Entry, dtype: DType, out: &mut (dyn Write + Send)) -> Result<Losses> {
-        write_all(&*self.values_as(entry, Some(dtype))?, out)
+    pub(crate) fn values_as(&self, slot: Slot, dtype: DType) -> Result<Expr<'a>> {
+        self.handle(slot)
+            .values_as(dtype, self.options().rules)
+            .map_err(|error| error.in_file(self.path()))
+    }
+
+    /// The part of a tensor that `pick` takes out of its layout.
+    fn part(
+        &self,
+        slot: Slot,
+        pick: &dyn Fn(Layout) -> Result<Layout, ndcast_shape::Error>,
+        dtype: DType,
+    ) -> Result<Expr<'a>> {
+        let (values, key) = (self.values_as(slot, dtype)?, self.entry_at(slot).key());
+        if dtype.bits() < 8 {
+            return Err(Error::unsupported("a part cannot be read as a 4-bit dtype").in_tensor(key));
+        }
+        values.view(pick).map_err(|error| Error::from(error).in_tensor(key))
+    }
+
+    pub(super) fn read_slot<T: Element>(&self, slot: Slot) -> Result<Vec<T>> {
+        // Stored elements are cast straight into the result.
+        let stored = self.entry_at(slot).dtype().filter(|_| matches!(slot, Slot::Stored(_)));
+        self.collect(&self.values_as(slot, stored.unwrap_or(T::DTYPE))?, self.entry_at(slot).key())
+    }
+
+    /// Casts all the values into one allocation.
+    fn collect<T: Element>(&self, expr: &Expr<'_>, key: &str) -> Result<Vec<T>> {
+        let placed = |error: Error| error.in_tensor(key);
+        let caster = Caster::new(expr.dtype(), T::DTYPE).map_err(|error| placed(error.into()))?;
+        let caster = caster.overflow(self.options().rules.overflow);
+        let (mut elements, total, len) =
+            (Vec::new(), expr.shape().element_count(), storage_len(expr));
+        let values = open(expr, key)?;
+        // Compressed data may be shorter than its header says, so memory grows as it arrives.
+        let is_certain = !values.is_sequential() || self.capacity_for(len) as u64 == len;
+        run(&values, key, &mut |bytes, count| {
+            let held = elements.len();
+            if elements.capacity() - held < count {
+                let more = if is_certain { total } else { held.max(count).min(total - held) };
+                elements
+                    .try_reserve_exact(more)
+                    .map_err(|error| Error::io("hold the tensor in memory", error.into()))?;
+            }
+            Ok(caster
+                .append_into(bytes, &mut elements, count)
+                .map_err(|error| error.offset_by(held))?)
+        })?;
+        Ok(elements)
+    }
+
+    fn to_tensor(&self, values: &Expr<'_>, key: &str) -> Result<Tensor> {
+        let mut bytes = Vec::with_capacity(self.capacity_for(storage_len(values)));
+        write_all(values, key, &mut bytes)?;
+        Tensor::from_bytes(values.dtype(), values.shape().clone(), Order::C, bytes).map_err(
+            |error| Error::unsupported("cannot be held in memory").in_tensor(key).caused_by(error),
+        )
     }
 }
 
-fn write_all(values: &dyn Producer, out: &mut (dyn Write + Send)) -> Result<Losses> {
-    let mut write = |bytes: &[u8], _| out.write_all(bytes).map_err(Error::writing);
-    Pipeline::new(1).run(values, ByteOrder::NATIVE, &mut write)
+fn storage_len(values: &Expr<'_>) -> u64 {
+    values.dtype().storage_len_u64(values.shape().element_count() as u64).unwrap_or(u64::MAX)
+}
+
+// A read runs on the caller's thread alone.
+
+fn open<'e>(values: &'e Expr<'_>, key: &str) -> Result<Values<'e>> {
+    values
+        .open(&Pipeline::new(1), &mut || Ok(()))
+        .map_err(|error| Error::from(error).in_tensor(key))
+}
+
+fn run(values: &Values<'_>, key: &str, consumer: &mut Consumer<'_>) -> Result<Losses> {
+    Pipeline::new(1)
+        .run(values, ByteOrder::NATIVE, consumer)
+        .map_err(|error| Error::from(error).in_tensor(key))
+}
+
+fn write_all(values: &Expr<'_>, key: &str, out: &mut (dyn Write + Send)) -> Result<Losses> {
+    run(&open(values, key)?, key, &mut |bytes, _| {
+        Ok(out.write_all(bytes).map_err(Error::writing)?)
+    })
 }
 
 /// Fills a typed slice from whole elements. `bool` has invalid values, so not every element type

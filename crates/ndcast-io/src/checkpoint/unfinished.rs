@@ -2,9 +2,10 @@
 
 use std::path::{self, Path};
 
+use ndcast_formats::Format;
+
 use super::folder;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::Format;
 
 /// The folder that a run makes within its output, for as long as it renames files there. It holds
 /// the old files under their own paths, and its being there keeps other runs out.

@@ -3,15 +3,14 @@
 use std::ops::Range;
 use std::path::Path;
 
-use ndcast_dtype::ByteOrder;
-use ndcast_shape::Order;
+use ndcast_dtype::{ByteOrder, DType};
+use ndcast_formats::{Entry, FileSet, Stored};
+use ndcast_shape::{Layout, Order, Shape};
 use ndcast_tensor::TensorView;
 
-use super::Checkpoint;
-use crate::bytes::{Data, Source};
+use super::opened::{Checkpoint, Opened};
+use super::options::OpenOptions;
 use crate::error::{Error, Result};
-use crate::index::{self, Entry, Index};
-use crate::limits;
 
 /// Where a tensor's elements lie in C order, for a caller that maps or reads the file itself.
 #[derive(Clone, Debug)]
@@ -48,19 +47,16 @@ impl<'a> Checkpoint<'a> {
     pub fn from_tensors<N: AsRef<str>>(
         tensors: impl IntoIterator<Item = (N, TensorView<'a>)>,
     ) -> Result<Self> {
-        let (mut sources, mut index) = (Vec::new(), Index::default());
-        for (name, view) in tensors {
-            let name = name.as_ref();
-            let mut entry = describe(&view).map_err(|error| error.in_tensor(name))?.named(name);
-            entry.source = sources.len() as u32;
-            index.push(entry)?;
-            sources.push(Source::Bytes(view.bytes()));
-        }
-        Ok(Self::new(None, sources, index))
+        let arrays = tensors.into_iter().map(|(name, view)| {
+            (name, view.dtype(), view.layout().clone(), view.byte_order(), view.bytes())
+        });
+        Ok(Opened::new(FileSet::from_arrays(arrays)?, &OpenOptions::new()).share())
     }
 
     /// Borrows a tensor from the bytes that the checkpoint was [opened from](Self::from_bytes), such
     /// as a memory map. The view has the stored layout and byte order. A checksum is checked first.
+    ///
+    /// A tensor in [GGUF's blocks](Entry::block_type) is lent as `u8`, with the bytes of a row as its last axis.
     ///
     /// ```
     /// # #[cfg(feature = "safetensors")] {
@@ -78,66 +74,42 @@ impl<'a> Checkpoint<'a> {
     /// If there is no such tensor; it is compressed or stored in parts; or the checkpoint was opened
     /// by its path.
     pub fn view(&self, key: &str) -> Result<TensorView<'a>> {
-        let entry = self.find(key)?;
-        let (dense, source) = (entry.as_dense()?, &self.sources[entry.source as usize]);
-        let &Source::Bytes(bytes) = source else {
-            let message = "only a checkpoint that was opened from bytes can lend them; map the file, \
-                           or read the tensor";
-            return Err(Error::unsupported(message).in_tensor(key).in_file(source.path()));
-        };
-        let range = stored_range(entry)?;
-        let (checksummed, own) = (self.index.checksummed.as_ref(), dense.data.storage());
-        for storage in checksummed.into_iter().chain(own) {
-            storage.verify(source, &mut || Ok(())).map_err(|error| error.in_tensor(key))?;
-        }
-        let bytes = &bytes[range.start as usize..range.end as usize];
-        let view = TensorView::new(dense.dtype, entry.layout(), bytes)
+        let entry = &self.entries()[self.find(key)?];
+        let (bytes, (stored, layout)) = (self.files().borrow(entry)?, stored_layout(entry)?);
+        let view = TensorView::new(stored.dtype, layout, bytes)
             .map_err(|error| Error::from(error).in_tensor(key))?;
-        Ok(view.with_byte_order(dense.byte_order))
+        Ok(view.with_byte_order(stored.byte_order))
     }
 
-    /// Says where a tensor is stored. No checksum is checked.
+    /// Says where a tensor's elements or blocks are stored. No checksum is checked.
     ///
     /// # Errors
     /// If there is no such tensor, or it is compressed, stored in parts or not in C order.
     pub fn locate(&self, key: &str) -> Result<Location<'_>> {
-        let entry = self.find(key)?;
-        let (dense, stored, layout) = (entry.as_dense()?, stored_range(entry)?, entry.layout());
+        let entry = &self.entries()[self.find(key)?];
+        let (start, (stored, layout)) =
+            (self.files().range_of(entry)?.start, stored_layout(entry)?);
         if !layout.is_contiguous(Order::C) {
             return Err(Error::unsupported("it is not stored in C order").in_tensor(key));
         }
-        let offset =
-            |position| index::storage_len(dense.dtype, position).map(|len| stored.start + len);
-        let (path, span) = (self.sources[entry.source as usize].path(), layout.span());
-        Ok(Location {
-            path,
-            range: offset(span.start)?..offset(span.end)?,
-            byte_order: dense.byte_order,
-        })
+        let offset = |position: usize| {
+            start + (position as u64 * u64::from(stored.dtype.bits())).div_ceil(8)
+        };
+        let range = offset(layout.span().start)..offset(layout.span().end);
+        Ok(Location { path: self.files().path_of(entry), range, byte_order: stored.byte_order })
     }
 }
 
-/// The bytes of its source that hold an entry's data as it is.
-fn stored_range(entry: &Entry) -> Result<Range<u64>> {
-    entry.as_dense()?.data.range().ok_or_else(|| {
-        let message = "it is compressed, or stored in parts or in another form, so it must be read";
-        Error::unsupported(message).in_tensor(entry.key())
-    })
-}
-
-/// The entry whose source is the view's bytes.
-fn describe(view: &TensorView<'_>) -> Result<Entry> {
-    let (dtype, layout) = (view.dtype(), view.layout());
-    limits::RANK.check(layout.shape().rank() as u64)?;
-    let entry = |range| {
-        Entry::dense(dtype, dtype.name(), layout.shape().clone(), Data::Range(range))
-            .byte_order(view.byte_order())
-    };
-    let span = layout.span();
-    let end = index::storage_len(dtype, span.end)?;
-    if layout.is_contiguous(Order::C) {
-        Ok(entry(index::storage_len(dtype, span.start)?..end))
-    } else {
-        entry(0..end).strided(layout.clone(), span.end)
+/// How an entry is stored, and where each element or byte of a block is.
+fn stored_layout(entry: &Entry) -> Result<(Stored, Layout)> {
+    let (stored, mut extents) = (entry.stored()?, entry.shape().extents().to_vec());
+    if let Some((blocks, row)) = entry.block_type().zip(extents.last_mut()) {
+        *row = *row / blocks.block_len() * blocks.block_size();
+    } else if stored.dtype == DType::U8 && entry.dtype() != Some(DType::U8) {
+        return Err(Error::unsupported("it is strided in pairs of elements, so it must be read")
+            .in_tensor(entry.key()));
     }
+    let layout =
+        stored.layout.clone().unwrap_or(Layout::contiguous(Shape::new(extents)?, Order::C));
+    Ok((stored, layout))
 }

@@ -1,13 +1,18 @@
-//! Conversion: options and a checkpoint make a plan, and the plan is run.
+//! Conversion: passes over a checkpoint's weights make a plan, and the plan is run.
 
+mod conversion;
+mod file;
 #[cfg(feature = "nd4j")]
 mod nd4j;
 mod options;
+mod passes;
 mod plan;
+mod planning;
 mod run;
-mod scheme;
+mod weight;
 
+pub use conversion::Conversion;
+pub use file::{FileKind, PlannedFile};
 pub use options::ConvertOptions;
-pub use plan::{FileKind, Plan, PlannedFile, PlannedTensor};
-pub use run::{Report, save};
-pub use scheme::Scheme;
+pub use plan::{Plan, PlannedTensor};
+pub use run::{Report, TensorReport, save};

@@ -1,10 +1,10 @@
 //! The options of a conversion that only ND4J's formats take.
 
 use ndcast_compression::{Algorithm, Registry};
+use ndcast_formats::Compression;
 use ndcast_shape_info::Generation;
 
 use super::options::ConvertOptions;
-use crate::formats::Compression;
 
 /// These apply to [`Format::Nd4j`](crate::Format::Nd4j) and
 /// [`Format::Nd4jSerde`](crate::Format::Nd4jSerde). With another format they are an error.

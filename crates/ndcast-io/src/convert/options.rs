@@ -1,12 +1,12 @@
 //! What a conversion is asked to do.
 
 use ndcast_dtype::DType;
+use ndcast_formats::{Format, Metadata, WriteOptions};
 use ndcast_kernels::{Overflow, Rounding};
+use ndcast_lazy::Rules;
+use ndcast_model::scheme::Scheme;
 
-use super::scheme::Scheme;
-use crate::blocks::Rules;
-use crate::formats::WriteOptions;
-use crate::index::Metadata;
+use crate::names::Filter;
 
 /// Which tensors a conversion writes, as what, and under which names.
 ///
@@ -47,8 +47,7 @@ pub struct ConvertOptions {
     pub(super) dequantize: bool,
     pub(super) quantize: Option<Scheme>,
     pub(super) group_size: Option<usize>,
-    pub(super) only: Vec<String>,
-    pub(super) drop: Vec<String>,
+    pub(super) filter: Filter,
     pub(super) keep: Vec<String>,
     pub(super) cast: Vec<String>,
     pub(super) prefixes: Vec<String>,
@@ -60,6 +59,8 @@ pub struct ConvertOptions {
     pub(super) threads: usize,
     pub(super) overwrite: bool,
     pub(super) write: WriteOptions,
+    pub(super) format: Option<Format>,
+    pub(super) whole_model: bool,
 }
 
 impl ConvertOptions {
@@ -126,7 +127,7 @@ impl ConvertOptions {
     /// let plan = ConvertOptions::new().quantize(Scheme::Fp8Channel).plan(&checkpoint, Format::Safetensors)?;
     /// let (bytes, report) = plan.to_vec()?;
     ///
-    /// assert!(report.relative_rms_error().unwrap() < 1e-6);
+    /// assert!(report.quantization_error().unwrap() < 1e-6);
     /// assert_eq!(Checkpoint::from_bytes(&bytes)?.read("fc.weight")?.bytes(), [0x6e, 0xfe]);
     /// # }
     /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -145,13 +146,13 @@ impl ConvertOptions {
 
     /// Writes only the tensors that match.
     pub fn only(mut self, glob: impl Into<String>) -> Self {
-        self.only.push(glob.into());
+        self.filter = self.filter.only(glob);
         self
     }
 
     /// Leaves out the tensors that match, even if [`only`](Self::only) names them.
     pub fn drop(mut self, glob: impl Into<String>) -> Self {
-        self.drop.push(glob.into());
+        self.filter = self.filter.drop(glob);
         self
     }
 
@@ -211,6 +212,18 @@ impl ConvertOptions {
     /// Sets a key of the output's metadata. The input's other keys are kept.
     pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// The format that [`convert`](Self::convert) writes, in place of the one that the output's name asks for.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Whether [`convert`](Self::convert) takes the output for a model's folder, whatever its name.
+    pub fn whole_model(mut self, whole_model: bool) -> Self {
+        self.whole_model = whole_model;
         self
     }
 

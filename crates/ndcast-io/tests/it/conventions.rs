@@ -1,10 +1,10 @@
 //! What each quantising library's config says, and what its tensors then mean.
 
-use ndcast_io::{ErrorKind, f16};
+use ndcast_io::{Checkpoint, ConvertOptions, DType, ErrorKind, Scheme, f16};
 use serde_json::{Value, json};
 
 use crate::quantized::{decoding, described, refused, values};
-use crate::support::{Spec, assert_fails, le, safetensors, safetensors_with};
+use crate::support::{Spec, assert_fails, convert, dtypes, le, safetensors, safetensors_with};
 use crate::tree::Tree;
 
 /// A 4-bit layer of eight inputs and outputs. Every code is 9, and every scale 1.
@@ -101,7 +101,9 @@ fn awq_with_scaled_activation() -> Vec<u8> {
 
 #[test]
 fn awqs_scaled_activation_is_never_passed_over() {
-    refused(&awq_with_scaled_activation(), decoding(), "mlp.act.scales");
+    let file = awq_with_scaled_activation();
+    assert_eq!(values(&file, "mlp.down.weight"), [2., 1., 0.5, 0.25, 2., 2., 2., 4.].repeat(8));
+    assert_eq!(dtypes(&convert(&file, decoding())), "mlp.down.weight:f32");
 }
 
 fn gptq_folder(model_type: &str) -> Tree {
@@ -123,15 +125,30 @@ fn a_decoded_model_has_the_name_and_the_config_that_loaders_look_for() {
 
 #[test]
 fn conv1d_never_comes_back_transposed() {
-    assert_fails(gptq_folder("gpt2").convert("m", "out/", decoding()), ErrorKind::Scale, "Conv1D");
+    let decoded = |tree: Tree| {
+        tree.convert("m", "out/", decoding()).unwrap();
+        Checkpoint::open(tree.path("out")).unwrap().read_vec::<f32>("h.0.c_fc.weight").unwrap()
+    };
+    // Output `n` has the zero point `n + 1`.
+    let by_output = [8., 7., 6., 5., 4., 3., 2., 1.];
+    assert_eq!(decoded(gptq_folder("gpt_bigcode")), by_output.map(|value| [value; 8]).concat());
+    assert_eq!(decoded(gptq_folder("gpt2")), by_output.repeat(8));
     let tree = gptq_folder("vision-encoder-decoder");
-    let nested =
-        tree.text("m/config.json").replacen('{', r#"{"decoder": {"model_type": "gpt2"},"#, 1);
-    assert_fails(
-        tree.write("m/config.json", nested).convert("m", "out/", decoding()),
-        ErrorKind::Scale,
-        "Conv1D",
+    tree.write(
+        "m/config.json",
+        tree.text("m/config.json").replacen('{', r#"{"decoder": {"model_type": "gpt2"},"#, 1),
     );
+    assert_eq!(decoded(tree), by_output.repeat(8));
+}
+
+#[test]
+fn decoding_transposing_and_quantising_combine() {
+    let file = gptq(json!({}), 0x7654_3210);
+    let fp8 = || ConvertOptions::new().quantize(Scheme::Fp8Channel);
+    let transposed = convert(&file, decoding().transpose("l.weight"));
+    assert_eq!(values(&transposed, "l.weight"), [8., 7., 6., 5., 4., 3., 2., 1.].repeat(8));
+    let at_once = convert(&file, fp8().dequantize(true).transpose("l.weight"));
+    assert_eq!(at_once, convert(&transposed, fp8()));
 }
 
 #[test]
@@ -209,7 +226,7 @@ fn gptqmodels_own_file_is_read_beside_the_config() {
 #[test]
 fn fp8_beside_a_tensor_that_a_plain_layer_lacks_is_not_widened() {
     let weight = ("l.weight", "F8_E4M3", &[1_usize, 1][..], vec![0x38]);
-    let options = || ndcast_io::ConvertOptions::new().to(ndcast_io::DType::BF16);
+    let options = || ConvertOptions::new().to(DType::BF16);
     for name in ["l.weight_sf", "l.w_s", "l.weight_quantizer._scale", "l_scale"] {
         refused(&safetensors(&[weight.clone(), (name, "F32", &[], le(&[2_f32]))]), options(), name);
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use ndcast_io::metadata::{Array, Value};
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 
 use crate::corpus::{check_entry, for_each_file};
@@ -146,7 +147,7 @@ fn blocks_are_listed_by_type_and_size() {
 
     let convert = |options| try_convert(&file, options, Format::Safetensors);
     let error = assert_fails(convert(ConvertOptions::new()), ErrorKind::Unconvertible, "Q4_0");
-    assert!(error.to_string().contains("--dequantize"));
+    assert!(error.to_string().contains("decod"));
     assert_eq!(listing(&convert(ConvertOptions::new().only("w")).unwrap().0), ["w i8 [1] [7]"]);
 }
 
@@ -287,4 +288,32 @@ fn gguf_files_give_their_manifests_types_and_values() {
             }
         }
     });
+}
+
+#[test]
+fn a_runtime_gets_the_vocabulary_and_the_blocks() {
+    for d in DIALECTS {
+        let tokens = d.array(8, 900, &bytes![d.string([0xff]), d.string("token").repeat(899)]);
+        let pairs = [d.pair("tokens", 9, &tokens), d.pair("layers", 4, &d.number(30, 4))];
+        let blocks = Vec::from_iter(0..108);
+        let file = d.file(&pairs, &[("w", &[64, 3], 2, 0)], &blocks);
+        let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+
+        assert_eq!(checkpoint.metadata_value("layers"), Some(&Value::U32(30)));
+        let Some(Value::Array(Array::Text(tokens))) = checkpoint.metadata_value("tokens") else {
+            panic!("no vocabulary")
+        };
+        assert_eq!(
+            (tokens.len(), tokens[0].as_bytes(), tokens[899].as_str()),
+            (900, &[0xff][..], Some("token"))
+        );
+
+        let view = checkpoint.view("w").unwrap();
+        assert_eq!((view.layout().shape().extents(), view.bytes()), (&[3, 36][..], &blocks[..]));
+        assert_eq!(
+            checkpoint.locate("w").unwrap().range(),
+            file.len() as u64 - 108..file.len() as u64
+        );
+        assert_eq!(checkpoint.entries()[0].block_type().unwrap().name(), "Q4_0");
+    }
 }

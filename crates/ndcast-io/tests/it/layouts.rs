@@ -85,7 +85,7 @@ pub(crate) fn convert(
 /// A plan's warnings and notes, a line each.
 pub(crate) fn told(plan: &Plan<'_>) -> String {
     let warnings = plan.warnings().iter().map(ToString::to_string);
-    warnings.chain(plan.notes().iter().cloned()).map(|line| line + "\n").collect()
+    warnings.chain(plan.notes().iter().map(ToString::to_string)).map(|line| line + "\n").collect()
 }
 
 /// A file converted to its own format, and the plan's warnings.

@@ -39,7 +39,8 @@ fn every_checkpoint_is_converted_and_the_rest_is_copied_or_named() {
     assert_eq!(left_out, expected);
     plan.save(tree.path("out")).unwrap();
     assert!(
-        plan.notes()[0].starts_with("copied as they are") && plan.notes()[0].contains("one.pt")
+        plan.notes()[0].to_string().starts_with("copied as they are")
+            && plan.notes()[0].to_string().contains("one.pt")
     );
 
     let (input, output) = (tree.contents("m"), tree.contents("out"));

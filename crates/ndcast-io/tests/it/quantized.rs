@@ -54,7 +54,7 @@ fn a_scale_under_any_known_name_is_applied_or_stops_the_cast() {
             (scale, "F32", &[], le(&[0.25_f32])),
             ("norm.scale", "F32", &[1], le(&[1_f32])),
         ]);
-        refused(&file, bf16_options(), &format!("{scale:?}, and --dequantize"));
+        refused(&file, bf16_options(), &format!("{scale:?}, as decoding does"));
         let decoded = convert(&file, decoding().to(DType::BF16));
         assert_eq!(dtypes(&decoded), format!("{weight}:bf16 norm.scale:bf16"));
         assert_eq!(values(&decoded, weight), [0.5, -1.0]);

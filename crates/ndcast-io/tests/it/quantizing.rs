@@ -27,7 +27,7 @@ fn quantize(
     let view = TensorView::from_slice(Shape::new(shape).unwrap(), values).unwrap();
     let checkpoint = Checkpoint::from_tensors([("l.weight", view)])?;
     let (file, report) = options.plan(&checkpoint, Format::Safetensors)?.to_vec()?;
-    Ok((file, report.relative_rms_error().unwrap()))
+    Ok((file, report.quantization_error().unwrap()))
 }
 
 /// The magnitudes that a scheme's codes stand for, and what a block's largest is divided by.
@@ -142,7 +142,7 @@ fn config(tree: &Tree, folder: &str) -> Value {
 fn the_config_names_exactly_what_was_quantised() {
     let tree = model("llama");
     let warnings = tree.convert_model("m", "out", to(Scheme::Nvfp4).keep("*.10.*")).unwrap();
-    for words in ["(named by --keep)", "(an embedding)", "(a router of experts)"] {
+    for words in ["(named to be kept)", "(an embedding)", "(a router of experts)"] {
         assert!(warnings.contains(words), "{warnings}");
     }
     let targets: Vec<String> =
@@ -188,8 +188,8 @@ fn the_config_names_exactly_what_was_quantised() {
 fn a_model_that_may_load_and_be_wrong_is_refused() {
     for (model_type, options, words) in [
         ("gpt2", to(Scheme::Fp8Channel), "\"gpt2\" model"),
-        ("llama", to(Scheme::Fp8Block), "a smaller --group-size"),
-        ("llama", to(Scheme::Int4Group), "a smaller --group-size"),
+        ("llama", to(Scheme::Fp8Block), "a smaller group size"),
+        ("llama", to(Scheme::Int4Group), "a smaller group size"),
         ("llama", to(Scheme::Mxfp4).cast("*embed*"), "it is an embedding"),
         ("t5", to(Scheme::Mxfp4), "mxfp4 layers in a \"t5\" model"),
     ] {

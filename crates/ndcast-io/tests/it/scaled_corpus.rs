@@ -130,7 +130,7 @@ fn no_checkpoint_is_damaged_by_a_plain_cast() {
                     Ok((file, _)) => file,
                     Err(error) => {
                         assert!(
-                            error.to_string().contains("--dequantize")
+                            error.to_string().contains("as decoding does")
                                 && !folder.starts_with("torchao"),
                             "{error}"
                         );

@@ -77,7 +77,7 @@ fn shards_merge_into_a_file() {
         describe(&Checkpoint::open(folder.path().join(INDEX)).unwrap()).unwrap()
     );
     assert_eq!(Checkpoint::from_bytes(&merged).unwrap().metadata().len(), 2);
-    assert!(plan.notes()[0].contains(r#"["by"]"#));
+    assert!(plan.notes()[0].to_string().contains(r#"["by"]"#));
 }
 
 #[test]

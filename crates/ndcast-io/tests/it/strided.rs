@@ -66,7 +66,7 @@ fn rows_of_odd_length_are_packed_into_four_bits() {
 }
 
 #[test]
-fn loading_a_tensor_whole_can_be_cancelled() {
+fn reordering_a_tensor_can_be_cancelled() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("w.npy");
     fs::write(&path, fortran(SHAPES[2], |_| 0.0)).unwrap();
@@ -75,7 +75,7 @@ fn loading_a_tensor_whole_can_be_cancelled() {
     let plan = ConvertOptions::new().plan(&checkpoint, Format::Npy).unwrap();
     let result = plan
         .on_progress(|progress| {
-            assert_eq!(progress.done(), 0);
+            assert!(progress.done() < progress.total());
             calls += 1;
             if calls == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })

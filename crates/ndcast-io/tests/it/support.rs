@@ -81,8 +81,12 @@ pub(crate) fn dtypes(file: &[u8]) -> String {
 }
 
 #[track_caller]
-pub(crate) fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind, words: &str) -> Error {
-    let error = result.err().expect("it fails");
+pub(crate) fn assert_fails<T>(
+    result: Result<T, impl Into<Error>>,
+    kind: ErrorKind,
+    words: &str,
+) -> Error {
+    let error: Error = result.err().expect("it fails").into();
     assert_eq!(error.kind(), kind, "{error}");
     assert!(error.to_string().contains(words), "{error}");
     error

@@ -30,6 +30,12 @@ fn what_a_service_holds_can_cross_threads() {
     fn shareable<T: Send + Sync>() {}
     shareable::<(Checkpoint<'_>, ConvertOptions, Plan<'_>, Error)>();
     assert_eq!(size_of::<Result<(), Error>>(), size_of::<usize>());
+
+    let plan = ConvertOptions::new().plan(&vector(&[7_u8]), ndcast_io::Format::Npy).unwrap();
+    assert_eq!(
+        std::thread::spawn(move || plan.to_vec()).join().unwrap().unwrap().0.last(),
+        Some(&7)
+    );
 }
 
 #[test]

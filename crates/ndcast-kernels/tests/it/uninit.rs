@@ -10,12 +10,14 @@ use crate::check::{noise, pairs};
 #[test]
 fn every_pair_writes_all_of_its_target() {
     for (from, to) in pairs() {
-        let (caster, count) = (Caster::new(from, to).unwrap(), 1101);
+        // Miri is slow, and sees for itself a byte that was not written.
+        let (caster, count) = (Caster::new(from, to).unwrap(), if cfg!(miri) { 37 } else { 1101 });
+        let filler = if cfg!(miri) { MaybeUninit::uninit() } else { MaybeUninit::new(0xa5) };
         let len = from.storage_len(count).unwrap();
         let src = Vec::from_iter(noise(4).map(|bits| bits as u8).take(len));
         let mut expected = vec![0; to.storage_len(count).unwrap()];
         caster.run(&src, &mut expected, count).unwrap();
-        let mut room = vec![MaybeUninit::new(0xa5); expected.len()];
+        let mut room = vec![filler; expected.len()];
         assert!(caster.run_uninit(&src, &mut room, count).unwrap() == expected, "{caster:?}");
     }
 }

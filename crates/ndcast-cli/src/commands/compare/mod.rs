@@ -77,11 +77,14 @@ impl Args {
             |path| self.opening.open_input(path, self.a.is_dir() && self.b.is_dir(), console);
         let (a, b) = (open(&self.a)?, open(&self.b)?);
         let bar = progress::bar();
-        let comparison = self.options().compare_parts(&a.parts(), &b.parts(), move |progress| {
+        let options = self.options().on_progress(move |progress| {
             bar.set_length(progress.total());
             bar.set_position(progress.done());
             ControlFlow::Continue(())
-        })?;
+        });
+        let comparison = options.compare(&a, &b)?;
+        // That takes the bar away.
+        drop(options);
         console.answer(&Findings::new(&comparison, self.verbose))?;
         if comparison.is_equal() {
             return Ok(());

@@ -2,16 +2,13 @@
 
 use ndcast::DType;
 use ndcast::dtype::Kind;
-use ndcast::io::{Checkpoint, Error, ErrorKind, Format};
+use ndcast::io::{Conversion, Error, ErrorKind, Format, Warning, WarningKind};
 
 use super::Args;
 use crate::text::{flag, glob_for, is_control, pattern_for, quoted};
 
-pub(super) fn for_error(
-    error: &Error,
-    checkpoints: &[&Checkpoint<'_>],
-    args: &Args,
-) -> Option<String> {
+pub(super) fn for_error(error: &Error, conversion: &Conversion, args: &Args) -> Option<String> {
+    let checkpoints = conversion.checkpoints();
     let name = error.tensor().map(glob_for);
     let [keep, drop, cast] =
         ["keep", "drop", "cast"].map(|it| flag(it, name.as_deref().unwrap_or_default()));
@@ -49,7 +46,7 @@ pub(super) fn for_error(
         (ErrorKind::OutOfRange | ErrorKind::Inexact, Some(_)) => {
             format!("{keep} leaves this tensor as it is; without --exact, values may change")
         }
-        (ErrorKind::Unconvertible, _) if is_decodable => return None,
+        (ErrorKind::Unconvertible, _) if is_decodable => "--dequantize decodes it".to_owned(),
         (ErrorKind::Unconvertible, Some(_)) => format!("{drop} leaves it out"),
         (ErrorKind::Opaque, Some(_)) => {
             format!(
@@ -57,18 +54,21 @@ pub(super) fn for_error(
             )
         }
         // A decoded model's config says that nothing is quantised, so no weight can stay so.
-        (ErrorKind::Scale, Some(_)) if args.dequantize && args.is_whole_model() && error.index().is_none() => {
-            let is_unknown = weight?.convention() == "unknown";
+        (ErrorKind::Scale, Some(_)) if args.dequantize && conversion.is_whole_model() && error.index().is_none() => {
+            let is_unknown = weight?.is_unknown();
             is_unknown.then(|| format!("if it has no scale, --to DTYPE {cast} casts it"))?
         }
         (ErrorKind::Scale, Some(_)) if args.quantize.is_some() && error.index().is_some() => {
             format!("{keep} leaves this tensor as it is")
         }
-        (ErrorKind::Scale, Some(_)) if weight.is_some_and(|it| it.convention() == "unknown") => {
+        (ErrorKind::Scale, Some(_)) if weight.is_some_and(|it| it.is_unknown()) => {
             format!("{keep} leaves it as it is; if it has no scale, {cast} casts it")
         }
         (ErrorKind::Scale, Some(_)) if weight.is_some() && !is_decodable => format!("{keep} leaves it as it is"),
-        (ErrorKind::Scale, Some(_)) if args.quantize.is_none() && !args.dequantize => {
+        (ErrorKind::Scale, Some(_)) if is_decodable && args.quantize.is_some() && !args.dequantize => {
+"--dequantize with --quantize goes from one scheme to another".to_owned()
+}
+(ErrorKind::Scale, Some(_)) if args.quantize.is_none() && !args.dequantize => {
             format!(
                 "--dequantize decodes the weight; or write it as it is, with {keep} and its scale; or --drop both"
             )
@@ -96,6 +96,15 @@ pub(super) fn for_error(
         (ErrorKind::TensorCount, _) => "--only NAME chooses the tensor".to_owned(),
         _ => return None,
     })
+}
+
+/// A warning, with the flag that changes what it tells of.
+pub(super) fn with_flag(warning: &Warning) -> String {
+    match warning.kind() {
+        WarningKind::StillQuantized => format!("{warning}, unless --dequantize decodes them"),
+        WarningKind::Unscaled => format!("{warning}; --quantize applies one"),
+        _ => warning.to_string(),
+    }
 }
 
 /// The flags that pick each of a training checkpoint's networks.

@@ -18,10 +18,12 @@ struct Loser<'p> {
 
 pub(super) fn warn(plan: &Plan<'_>, report: &Report, verbose: bool, console: &Console) {
     let (mut losers, mut total) = (Vec::new(), 0);
-    for tensor in plan.tensors().filter(|tensor| tensor.is_cast() && tensor.scheme().is_none()) {
+    let tensors = plan.tensors().zip(report.tensors());
+    for (tensor, outcome) in
+        tensors.filter(|(tensor, _)| tensor.is_cast() && tensor.scheme().is_none())
+    {
         let parts = u64::from(tensor.dtype().bits() / tensor.dtype().component().bits());
-        let (count, losses) =
-            (tensor.shape().element_count() as u64 * parts, report.losses_of(&tensor));
+        let (count, losses) = (tensor.shape().element_count() as u64 * parts, outcome.losses());
         total += count;
         losers.extend((losses != Losses::default()).then(|| Loser {
             key: tensor.source().key(),

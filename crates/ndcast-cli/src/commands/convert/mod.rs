@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use ndcast::compression::Algorithm;
-use ndcast::io::{Checkpoint, ConvertOptions, Error, Format, Progress, Scheme};
+use ndcast::io::{ConvertOptions, Error, Format, Progress, Scheme};
 use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
@@ -166,37 +166,16 @@ fn positive_size(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Args {
-    fn is_whole_model(&self) -> bool {
-        self.whole_model || (self.input.is_dir() && self.is_to_a_folder())
-    }
-
     pub(crate) fn run(&self, console: &Console, interrupt: &Interrupt) -> Outcome {
         let started = Instant::now();
-        let (checkpoint, model);
-        let output = if self.is_to_a_folder() { self.output.join("") } else { self.output.clone() };
-
-        let (checkpoints, plan): (Vec<&Checkpoint<'_>>, _) = if self.is_whole_model() {
-            model = self.opening.options().open_model(&self.input)?;
-            let plan = Format::for_output(&output, self.format)
-                .and_then(|_| self.options().plan_model(&model));
-            (model.checkpoints().map(|(_, checkpoint)| checkpoint).collect(), plan)
-        } else {
-            checkpoint = self.opening.options().open(&self.input)?;
-            let format = match self.format {
-                Some(_) => Format::for_output(&output, self.format),
-                None => checkpoint.output_format(&output),
-            };
-            (vec![&checkpoint], format.and_then(|format| self.options().plan(&checkpoint, format)))
-        };
+        let conversion = self.options().open(&self.opening.options(), &self.input, &self.output)?;
         let failed = |error: Error| {
-            let hint = hint::for_error(&error, &checkpoints, self);
+            let hint = hint::for_error(&error, &conversion, self);
             Failure::from(error).with_hint(hint)
         };
-        let plan = plan.map_err(failed)?;
-        for warning in plan.warnings() {
-            console.warn(warning);
-        }
-        plan.notes().iter().for_each(|note| console.tell("note", note));
+        let plan = conversion.plan().map_err(failed)?;
+        plan.warnings().iter().for_each(|warning| console.warn(hint::with_flag(warning)));
+        plan.notes().iter().for_each(|note| console.tell("note", hint::with_flag(note)));
         if self.dry_run {
             return console.answer(&Summary::new(&self.output, &plan, None));
         }
@@ -208,21 +187,11 @@ impl Args {
             if interrupt.is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         interrupt.defer();
-        let report = plan.save(&output);
+        let report = plan.save(conversion.output());
         bar.finish_and_clear();
         let report = report.map_err(failed)?;
         losses::warn(&plan, &report, self.verbose, console);
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
-    }
-
-    /// Whether the output is a folder. With a model or shards to write, a new one's name needs no `/`.
-    fn is_to_a_folder(&self) -> bool {
-        let names_a_file = Format::is_file_name(&self.output)
-            || (self.format.is_some_and(|it| it != Format::SafetensorsShards)
-                && !self.output.is_dir());
-        let wants_folder = self.input.is_dir() || self.max_shard_size.is_some();
-        let ends_as_folder = self.output.to_string_lossy().ends_with(std::path::is_separator);
-        self.whole_model || ends_as_folder || (wants_folder && !names_a_file)
     }
 
     fn options(&self) -> ConvertOptions {
@@ -232,6 +201,7 @@ impl Args {
             .all_floats(self.all_floats)
             .dequantize(self.dequantize)
             .threads(self.threads.unwrap_or(0))
+            .whole_model(self.whole_model)
             .overwrite(self.force);
         options = self.to.into_iter().fold(options, ConvertOptions::to);
         options = self.quantize.into_iter().fold(options, ConvertOptions::quantize);
@@ -248,13 +218,7 @@ impl Args {
         for [pattern, replacement] in self.rename.as_chunks().0 {
             options = options.rename(pattern, replacement);
         }
-        if Format::from_path(&self.output) == Some(Format::SafetensorsShards)
-            && !self.output.is_dir()
-            && !self.is_to_a_folder()
-        {
-            options =
-                options.index_name(self.output.file_name().unwrap_or_default().to_string_lossy());
-        }
+        options = self.format.into_iter().fold(options, ConvertOptions::format);
         options = self.strip_prefix.iter().fold(options, ConvertOptions::strip_prefix);
         self.metadata.iter().fold(options, |options, (key, value)| options.metadata(key, value))
     }

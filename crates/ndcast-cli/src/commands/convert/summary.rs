@@ -10,6 +10,7 @@ use ndcast::io::{Entry, Plan, PlannedFile, PlannedTensor, Report, Scheme};
 use ndcast::{Backend, DType};
 use serde::{Serialize, Serializer};
 
+use super::hint;
 use crate::console::Answer;
 use crate::names;
 use crate::table::{self, Table};
@@ -23,7 +24,7 @@ pub(super) struct Summary<'p, 'a> {
     bytes: Option<u64>,
     backend: &'static str,
     warnings: Vec<String>,
-    notes: &'p [String],
+    notes: Vec<String>,
     dropped: Vec<&'p str>,
     tensors: Tensors<'p, 'a>,
 
@@ -93,17 +94,13 @@ impl<'p, 'a> Summary<'p, 'a> {
             dry_run: report.is_none(),
             bytes: report.map(Report::output_len).or(plan.output_len()),
             backend: report.map_or_else(Backend::best, Report::backend).name(),
-            warnings: report
-                .map_or(plan.warnings(), Report::warnings)
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-            notes: plan.notes(),
+            warnings: plan.warnings().iter().map(hint::with_flag).collect(),
+            notes: plan.notes().iter().map(hint::with_flag).collect(),
             dropped: plan.dropped().map(Entry::key).collect(),
             tensors: Tensors { plan, report },
             files: plan.files().filter_map(file).collect(),
             left_out: plan.left_out().map(Path::to_string_lossy).collect(),
-            relative_rms_error: report.and_then(Report::relative_rms_error),
+            relative_rms_error: report.and_then(Report::quantization_error),
             elapsed: elapsed.unwrap_or_default(),
         }
     }
@@ -117,9 +114,10 @@ fn named(name: &Path) -> Option<Cow<'_, str>> {
 impl<'p> Tensors<'p, '_> {
     fn iter(&self) -> impl Iterator<Item = Tensor<'p>> + Clone {
         let report = self.report;
-        let tensor = move |planned: PlannedTensor<'p>| {
+        let tensor = move |(position, planned): (usize, PlannedTensor<'p>)| {
             let source = planned.source();
-            let losses = report.map(|report| report.losses_of(&planned));
+            let outcome = report.map(|report| report.tensors()[position]);
+            let losses = outcome.map(|outcome| outcome.losses());
             Tensor {
                 key: source.key(),
                 name: planned.name(),
@@ -135,11 +133,10 @@ impl<'p> Tensors<'p, '_> {
                 file: named(planned.file()),
                 decoded_from: planned.is_decoded().then(|| source.type_name()),
                 scheme: planned.scheme().map(Scheme::name),
-                relative_rms_error: report
-                    .and_then(|report| report.relative_rms_error_of(&planned)),
+                relative_rms_error: outcome.and_then(|outcome| outcome.quantization_error()),
             }
         };
-        self.plan.tensors().map(tensor)
+        self.plan.tensors().enumerate().map(tensor)
     }
 }
 

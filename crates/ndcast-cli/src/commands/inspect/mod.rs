@@ -5,11 +5,10 @@ mod json;
 mod text;
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::ptr;
 
-use ndcast::io::{Checkpoint, Entry, Error, QuantizedWeight, Stats};
+use ndcast::io::{Checkpoint, Entry, Error, Parts, QuantizedWeight, Stats};
 use serde::Serialize;
 
 use crate::args::{Opening, Picking};
@@ -136,11 +135,9 @@ impl Args {
             |entry: &Entry| entry.dtype().is_some() && !unreadable.contains(entry.key());
         for &entry in entries {
             let stats = bar.as_ref().filter(|_| has_values(entry)).map(|bar| {
-                checkpoint.stats_with_progress(entry, |progress| {
-                    bar.set_length(total);
-                    bar.set_position(done + progress.done());
-                    ControlFlow::Continue(())
-                })
+                bar.set_length(total);
+                bar.set_position(done);
+                checkpoint.stats(entry.key())
             });
             tensors.push(Listed { entry, stats: stats.transpose()?.map(Box::new) });
             done += entry.storage_len().unwrap_or(0);

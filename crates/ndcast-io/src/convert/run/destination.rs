@@ -4,13 +4,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
+use ndcast_formats::Format;
+use ndcast_model::quantized::SIDE_FILES;
+use ndcast_model::{Part, WeightsName};
+
 use super::old_weights;
 use super::staging::Target;
-use crate::checkpoint::{Asset, check_finished};
-use crate::convert::plan::{Content, Input, Plan};
+use crate::checkpoint::check_finished;
+use crate::convert::file::Content;
+use crate::convert::plan::{Input, Plan};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{Format, Part, WeightsName};
-use crate::index::quantized::SIDE_FILES;
+use crate::model::Asset;
 
 /// Linux follows no longer a chain of links.
 const MOST_LINKS: usize = 40;
@@ -30,7 +34,7 @@ pub(super) struct Destination {
 impl Destination {
     pub(super) fn new(plan: &Plan<'_>, path: &Path) -> Result<Self> {
         check_finished(path)?;
-        let inputs = Inputs::of(plan.input);
+        let inputs = Inputs::of(&plan.input);
         if !plan.format.is_sharded() {
             let target = Target::new(path, plan.options.overwrite)?;
             inputs.check_read_whole(path)?;
@@ -55,7 +59,8 @@ impl Destination {
         {
             Target::new(&paths[index], plan.options.overwrite)?;
         }
-        let (folder, in_place) = (Some(folder.to_owned()), is_input(plan.input, path, names_index));
+        let (folder, in_place) =
+            (Some(folder.to_owned()), is_input(&plan.input, path, names_index));
         let mut destination = Self { targets: Vec::new(), folder, paths, inputs, in_place };
         destination.targets = destination.targets(plan)?;
         if names_index && !in_place {
@@ -72,7 +77,7 @@ impl Destination {
     }
 
     fn targets(&self, plan: &Plan<'_>) -> Result<Vec<Option<Target>>> {
-        let target = |(content, path): (&Content<'_>, &PathBuf)| match content {
+        let target = |(content, path): (&Content, &PathBuf)| match content {
             Content::Copy(_) | Content::EmptyFolder if self.in_place => Ok(None),
             Content::EmptyFolder => Ok(Some(Target::folder_at(path))),
             _ => Target::new(path, plan.options.overwrite)
@@ -106,7 +111,9 @@ impl Destination {
             let checkpoints = plan.input.checkpoints();
             let safetensors =
                 checkpoints.iter().filter(|it| it.format().is_some_and(Format::is_writable));
-            old.extend(safetensors.flat_map(|checkpoint| checkpoint.files()).map(Path::to_owned));
+            old.extend(
+                safetensors.flat_map(|checkpoint| checkpoint.files().paths()).map(Path::to_owned),
+            );
         }
 
         let mut seen = self.written();
@@ -151,16 +158,19 @@ fn name_index(plan: &Plan<'_>, path: &Path, paths: &mut [PathBuf]) -> Result<()>
 struct Inputs(HashMap<PathBuf, bool>);
 
 impl Inputs {
-    fn of(input: Input<'_>) -> Self {
+    fn of(input: &Input<'_>) -> Self {
         let mut files = Vec::new();
         for checkpoint in input.checkpoints() {
             files.extend(
-                checkpoint.files().map(|path| (path.to_owned(), !checkpoint.has_unread_bytes())),
+                checkpoint
+                    .files()
+                    .paths()
+                    .map(|path| (path.to_owned(), !checkpoint.files().has_unread_bytes())),
             );
         }
         if let Input::Model(model) = input {
-            let assets = model.assets.iter().filter(|(_, asset)| matches!(asset, Asset::File(_)));
-            files.extend(assets.map(|(path, _)| (model.folder.join(path), true)));
+            let assets = model.0.assets.iter().filter(|(_, asset)| matches!(asset, Asset::File(_)));
+            files.extend(assets.map(|(path, _)| (model.0.folder.join(path), true)));
         }
         let follow = |link: &PathBuf| {
             Some(entry_of(&link.with_file_name("").join(fs::read_link(link).ok()?)))
@@ -205,9 +215,9 @@ fn real_folder(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Whether the folder or index at `output` is the input itself.
-fn is_input(input: Input<'_>, output: &Path, names_index: bool) -> bool {
+fn is_input(input: &Input<'_>, output: &Path, names_index: bool) -> bool {
     let folder = match input {
-        Input::Model(model) => Some(&*model.folder),
+        Input::Model(model) => Some(&*model.0.folder),
         Input::Checkpoint(checkpoint) if names_index => {
             let real =
                 |path: &Path| fs::canonicalize(path).ok().zip(path.parent().and_then(real_folder));

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::bytes::{Cursor, Source};
-use crate::checkpoint::{inside_folder, list_folder};
-use crate::formats::{Format, Part, ShardIndex, WeightsName, json};
-use crate::limits;
+use ndcast_formats::{Format, shards_listed_by};
+use ndcast_model::{Part, WeightsName};
+
+use crate::checkpoint::list_folder;
 
 /// The files that hold older weights under the name of `main`, which is an index or a lone file:
 /// that one file, that index, the shards that it lists, and any that are named as its shards are.
@@ -39,17 +39,10 @@ pub(super) fn files_beside(path: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The safetensors files that the index at `path` lists. There are none if it is not an index.
 pub(super) fn shards_of(path: &Path) -> BTreeSet<PathBuf> {
-    let list = || {
-        let source = Source::open(path).ok()?;
-        let text = Cursor::new(&source).bytes(source.len(), limits::HEADER).ok()?;
-        let strict = json::strict(&text).ok()?;
-        let listing = ShardIndex::parse(&strict, &text).ok()?;
-        let names: BTreeSet<_> = listing.tensors().map(|(_, shard)| shard).collect();
-        let is_safetensors =
-            |name: &&str| WeightsName::parse(name).is_some_and(WeightsName::is_safetensors);
-        let paths =
-            names.into_iter().filter(is_safetensors).filter_map(|name| inside_folder(name).ok());
-        Some(paths.map(|shard| path.with_file_name(shard)).collect())
+    let is_index = Format::from_path(path).is_some_and(Format::is_sharded);
+    let listed = is_index.then(|| shards_listed_by(path).ok()).flatten().unwrap_or_default();
+    let is_safetensors = |shard: &PathBuf| {
+        WeightsName::parse(&shard.to_string_lossy()).is_some_and(WeightsName::is_safetensors)
     };
-    Format::from_path(path).is_some_and(Format::is_sharded).then(list).flatten().unwrap_or_default()
+    listed.into_iter().filter(is_safetensors).collect()
 }

@@ -1,24 +1,45 @@
 //! What a finished conversion tells its caller.
 
-use std::collections::BTreeMap;
-
 use ndcast_kernels::{Backend, Losses};
 use ndcast_quant::Distortion;
 
-use crate::convert::plan::PlannedTensor;
+use crate::convert::plan::Plan;
 use crate::warning::Warning;
 
 /// What a conversion wrote, and what was lost on the way.
 #[derive(Clone, Debug)]
 pub struct Report {
-    pub(super) output_len: u64,
-    /// Each tensor's key and losses, by the id of its item.
-    pub(super) losses: BTreeMap<usize, (String, Losses)>,
-    pub(super) distortions: BTreeMap<usize, Distortion>,
-    pub(super) warnings: Vec<Warning>,
+    output_len: u64,
+    tensors: Vec<TensorReport>,
+    /// Of the tensors that lost anything, with their keys.
+    losses: Vec<(String, Losses)>,
+    warnings: Vec<Warning>,
+}
+
+/// What became of one tensor's values.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TensorReport {
+    pub(super) losses: Losses,
+    pub(super) distortion: Option<Distortion>,
 }
 
 impl Report {
+    /// `outcomes` has one for each of the plan's weights.
+    pub(super) fn new(plan: &Plan<'_>, output_len: u64, outcomes: &[TensorReport]) -> Self {
+        let tensors = plan.tensors().map(|it| {
+            if it.item.part == 0 { outcomes[it.item.id] } else { TensorReport::default() }
+        });
+        let lossy = plan
+            .weights
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.losses != Losses::default());
+        let losses = lossy
+            .map(|(weight, outcome)| (weight.source.key().to_owned(), outcome.losses))
+            .collect();
+        Self { output_len, tensors: tensors.collect(), losses, warnings: plan.warnings().to_vec() }
+    }
+
     /// The size in bytes of all that was written.
     pub fn output_len(&self) -> u64 {
         self.output_len
@@ -37,12 +58,12 @@ impl Report {
     /// The key of each tensor in which values overflowed or vanished, and how many did, in the
     /// input's order.
     pub fn losses(&self) -> impl ExactSizeIterator<Item = (&str, Losses)> {
-        self.losses.values().map(|(key, losses)| (&**key, *losses))
+        self.losses.iter().map(|(key, losses)| (&**key, *losses))
     }
 
-    /// What one tensor of the plan lost. In a model, a key may stand for several.
-    pub fn losses_of(&self, tensor: &PlannedTensor<'_>) -> Losses {
-        self.losses.get(&tensor.item.id).map(|&(_, losses)| losses).unwrap_or_default()
+    /// One for each of the [plan's tensors](crate::Plan::tensors), in that order.
+    pub fn tensors(&self) -> &[TensorReport] {
+        &self.tensors
     }
 
     /// The sum of the [`losses`](Self::losses).
@@ -52,13 +73,24 @@ impl Report {
 
     /// The norm of the error in all the weights that were [quantised](crate::ConvertOptions::quantize),
     /// over the norm of their values.
-    pub fn relative_rms_error(&self) -> Option<f64> {
-        self.distortions.values().copied().reduce(|a, b| a + b).map(relative)
+    pub fn quantization_error(&self) -> Option<f64> {
+        self.tensors
+            .iter()
+            .filter_map(|tensor| tensor.distortion)
+            .reduce(|a, b| a + b)
+            .map(relative)
+    }
+}
+
+impl TensorReport {
+    /// What its cast lost.
+    pub fn losses(&self) -> Losses {
+        self.losses
     }
 
-    /// The same for one weight, given the tensor of its codes.
-    pub fn relative_rms_error_of(&self, tensor: &PlannedTensor<'_>) -> Option<f64> {
-        self.distortions.get(&tensor.item.id).copied().map(relative)
+    /// The [quantisation error](Report::quantization_error) of the weight whose codes it holds.
+    pub fn quantization_error(&self) -> Option<f64> {
+        self.distortion.map(relative)
     }
 }
 

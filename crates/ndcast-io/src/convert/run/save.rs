@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
+use ndcast_formats::Format;
 use ndcast_tensor::TensorView;
 
 use super::destination::Destination;
+use super::feed::Run;
 use super::report::Report;
 use super::staging::Staging;
-use crate::blocks::lock;
 use crate::checkpoint::Checkpoint;
+use crate::convert::file::Content;
 use crate::convert::options::ConvertOptions;
-use crate::convert::plan::{Content, Plan};
+use crate::convert::plan::Plan;
 use crate::error::Result;
-use crate::formats::Format;
 use crate::progress::Callback;
 
 /// Saves named tensors to a new file, in the format that its extension asks for.
@@ -58,46 +59,48 @@ impl<'a> Plan<'a> {
     /// If the extension is another format's; the output exists and may not be [overwritten](crate::ConvertOptions::overwrite), or
     /// would harm the input; a read, a cast or a write fails; or the callback cancels.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<Report> {
-        let (path, mut callback) = (path.as_ref(), lock(&self.callback));
+        let path = path.as_ref();
         self.format.check_output_name(path)?;
-        match self.main.filter(|_| !path.is_dir() && Format::from_path(path) == Some(self.format)) {
+        let names_index = !path.is_dir() && Format::from_path(path) == Some(self.format);
+        self.with_callback(|callback| match self.main.as_ref().filter(|_| names_index) {
             // An index is written for one checkpoint, and not for a whole model.
             Some(checkpoint) => {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                self.options
+                let options = self
+                    .options
                     .clone()
-                    .index_name(name)
-                    .plan(checkpoint, self.format)?
-                    .save_to(path, &mut **callback)
+                    .index_name(path.file_name().unwrap_or_default().to_string_lossy());
+                options.plan(checkpoint, self.format)?.save_to(path, callback)
             }
-            None => self.save_to(path, &mut **callback),
-        }
+            None => self.save_to(path, callback),
+        })
     }
 
     fn save_to(&self, path: &Path, callback: &mut Callback<'a>) -> Result<Report> {
         let mut destination = Destination::new(self, path)?;
-        let mut staging = Staging::new(self.options.overwrite);
-        let targets = std::mem::take(&mut destination.targets);
-        let report = self.run(callback, |run| {
-            for (target, file) in targets.into_iter().zip(&self.files) {
-                match (target, &file.content) {
-                    (Some(target), Content::EmptyFolder) => staging.create_folders(&target.path)?,
-                    (Some(target), content) => {
-                        if self.format.is_sharded() {
-                            staging.create_folders(target.folder())?;
-                        }
-                        staging.stage(target, |sink| run.write(content, sink))?;
+        let (mut staging, mut run) =
+            (Staging::new(self.options.overwrite), Run::new(self, callback));
+        for (target, file) in std::mem::take(&mut destination.targets).into_iter().zip(&self.files)
+        {
+            match (target, &file.content) {
+                (Some(target), Content::EmptyFolder) => staging.create_folders(&target.path)?,
+                (Some(target), content) => {
+                    if self.format.is_sharded() {
+                        staging.create_folders(target.folder())?;
                     }
-                    (None, _) => run.progress.done += file.len.unwrap_or(0),
+                    staging.stage(target, |sink| run.write(content, sink))?;
                 }
+                (None, _) => run.advance(file.len.unwrap_or(0))?,
             }
-            run.poll()
-        })?;
+        }
+        run.advance(0)?;
         staging.commit(destination.folder(), || {
             // Another run may have changed the input or the output meanwhile.
-            self.input.checkpoints().into_iter().try_for_each(Checkpoint::check_unchanged)?;
+            self.input
+                .checkpoints()
+                .into_iter()
+                .try_for_each(|it| it.files().check_not_replaced())?;
             destination.old_weights(self)
         })?;
-        Ok(report)
+        Ok(run.report())
     }
 }

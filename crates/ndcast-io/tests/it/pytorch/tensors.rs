@@ -82,7 +82,7 @@ fn version_3_names_its_dtype_and_counts_in_it() {
     assert_eq!(v3("uint16", 1, [&[2], &[1]]), "u16 [2] [2, 3, 4, 5]");
     assert_eq!(v3("float8_e5m2fnuz", 5, [&[], &[]]), "f8e5m2fnuz [] [5]");
     assert_eq!(v3("float4_e2m1fn_x2", 2, [&[2, 2], &[2, 1]]), "f4e2m1 [2, 4] [2, 3, 4, 5]");
-    assert!(v3("float4_e2m1fn_x2", 0, [&[2, 2], &[1, 2]]).contains("not stored in C order"));
+    assert_eq!(v3("float4_e2m1fn_x2", 0, [&[2, 2], &[1, 2]]), "f4e2m1 [2, 4] [0, 2, 1, 3]");
     for dtype in ["complex32", "bits8", "uint4"] {
         assert_eq!(v3(dtype, 0, [&[1], &[1]]), format!("[1]: ndcast has no dtype {dtype:?}"));
     }

@@ -1,0 +1,87 @@
+//! What `torch.save` and `torch.jit.save` write: a pickle, and the storages that it refers to.
+//!
+//! Each of three containers gives a [`Saved`]. A walk then finds its tensors and names them.
+
+mod array;
+mod legacy;
+mod members;
+mod negate;
+mod saved;
+mod tar;
+mod tensor;
+mod view;
+mod walk;
+mod zip;
+
+use self::saved::Saved;
+use self::walk::Found;
+use super::pickle::Id;
+use super::{ReadOptions, Reader};
+use crate::bytes::{Source, archive};
+use crate::error::Result;
+use crate::index::Index;
+use crate::warning::WarningKind;
+
+pub(crate) struct PyTorch;
+
+impl Reader for PyTorch {
+    fn recognises(&self, head: &[u8], source: &Source<'_>) -> bool {
+        legacy::recognises(head) || zip::recognises(head, source) || tar::recognises(head, source)
+    }
+
+    fn read(&self, source: &Source<'_>, _: &ReadOptions) -> Result<Index> {
+        let (head, mut index) = (super::read_head(source)?, Index::default());
+        let version = if legacy::recognises(&head) {
+            let (saved, rest_len) = legacy::read(source)?;
+            index.warn_of_rest(rest_len);
+            add_tensors(&saved, &mut index).map(|()| "legacy")
+        } else if archive::is_zip(&head) {
+            read_zip(source, &mut index)
+        } else {
+            add_tensors(&tar::read(source)?, &mut index).map(|()| "tar")
+        };
+        index.version = Some(version?.to_owned());
+        // A pickle holds more than its tensors: an epoch or hyperparameters, say.
+        index.has_unread_bytes = true;
+        Ok(index)
+    }
+}
+
+/// Adds the entries of a zip, and says which kind it is.
+fn read_zip(source: &Source<'_>, index: &mut Index) -> Result<&'static str> {
+    let records = zip::Records::new(source)?;
+    add_tensors(&records.data()?, index)?;
+    let Some(saved) = records.constants()? else {
+        return Ok("zip");
+    };
+    // Freezing a module turns its weights into constants. Others' constants are no weights.
+    let (constants, _) = walk::find(&saved)?;
+    // The objects of TorchScript are all modules of one network.
+    index.nesting.inner.clear();
+    if index.entries.is_empty() {
+        for Found { name, id } in constants {
+            add(&saved, id, Some(&format!("CONSTANTS.c{}", name.unwrap_or_default())), index)?;
+        }
+    } else if !constants.is_empty() {
+        let count = constants.len();
+        index.warn(
+            WarningKind::Unread,
+            format_args!("{count} tensors that are constants of the code are left out"),
+        );
+    }
+    Ok("TorchScript")
+}
+
+fn add_tensors(saved: &Saved, index: &mut Index) -> Result<()> {
+    let found;
+    (found, index.nesting) = walk::find(saved)?;
+    found.into_iter().try_for_each(|Found { name, id }| add(saved, id, name.as_deref(), index))
+}
+
+fn add(saved: &Saved, id: Id, name: Option<&str>, index: &mut Index) -> Result<()> {
+    let entry = tensor::entry(saved, id).map_err(|error| match name {
+        Some(name) => error.in_tensor(name),
+        None => error,
+    })?;
+    index.push(entry.named(name))
+}

@@ -1,0 +1,112 @@
+//! The files that a plan writes.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ndcast_formats::{InputFile, Item, Metadata};
+
+/// One file of a plan's result.
+pub(crate) struct File {
+    /// Relative to the output folder. It is empty if the result is one file, which the caller names.
+    pub(super) name: PathBuf,
+    pub(super) content: Content,
+    /// Unknown if it depends on the values.
+    pub(super) len: Option<u64>,
+}
+
+pub(crate) enum Content {
+    Tensors { items: Vec<Item>, metadata: Metadata },
+    Index(Vec<u8>),
+    Config(Vec<u8>),
+    Copy(Arc<InputFile>),
+    EmptyFolder,
+}
+
+impl File {
+    /// The length of a file of tensors is left for its writer to give.
+    pub(super) fn new(name: PathBuf, content: Content) -> Self {
+        let len = match &content {
+            Content::Tensors { .. } => None,
+            Content::Index(text) | Content::Config(text) => Some(text.len() as u64),
+            Content::Copy(file) => Some(file.size()),
+            Content::EmptyFolder => Some(0),
+        };
+        Self { name, content, len }
+    }
+
+    pub(super) fn items(&self) -> &[Item] {
+        if let Content::Tensors { items, .. } = &self.content { items } else { &[] }
+    }
+}
+
+/// One file that a [`Plan`](crate::Plan) writes.
+#[derive(Clone, Copy)]
+pub struct PlannedFile<'p>(pub(super) &'p File);
+
+/// What a [`PlannedFile`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// Tensors.
+    Tensors,
+    /// The index of some shards.
+    Index,
+    /// A model's config, with what the conversion changes.
+    Config,
+    /// The bytes of one of the input's files.
+    Copy,
+    /// Nothing: it is an empty folder.
+    Folder,
+}
+
+impl FileKind {
+    /// The name that [`Display`](fmt::Display) prints, such as `tensors`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tensors => "tensors",
+            Self::Index => "index",
+            Self::Config => "config",
+            Self::Copy => "copy",
+            Self::Folder => "folder",
+        }
+    }
+}
+
+impl fmt::Display for FileKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl<'p> PlannedFile<'p> {
+    /// The path within the output folder. It is empty if the output is one file.
+    pub fn name(&self) -> &'p Path {
+        &self.0.name
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> FileKind {
+        match self.0.content {
+            Content::Tensors { .. } => FileKind::Tensors,
+            Content::Index(_) => FileKind::Index,
+            Content::Config(_) => FileKind::Config,
+            Content::Copy(_) => FileKind::Copy,
+            Content::EmptyFolder => FileKind::Folder,
+        }
+    }
+
+    /// The size in bytes, unless compression makes it depend on the values.
+    pub fn output_len(&self) -> Option<u64> {
+        self.0.len
+    }
+}
+
+impl fmt::Debug for PlannedFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PlannedFile")
+            .field("name", &self.name())
+            .field("kind", &self.kind())
+            .finish_non_exhaustive()
+    }
+}

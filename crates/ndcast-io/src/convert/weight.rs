@@ -1,0 +1,120 @@
+//! The unit of a plan: a name, an expression for the values, and how they are stored.
+
+use std::sync::Arc;
+
+use ndcast_dtype::DType;
+use ndcast_formats::Item;
+use ndcast_lazy::Expr;
+use ndcast_model::scheme::{Quantization, StoredPart};
+use ndcast_shape::Shape;
+
+use crate::checkpoint::Handle;
+use crate::error::Result;
+
+/// One tensor of the input, on its way to being one or more of the output.
+#[derive(Debug)]
+pub(crate) struct Weight<'a> {
+    /// The entry that messages and reports name.
+    pub(super) source: Handle<'a>,
+    pub(super) name: Option<Arc<str>>,
+    pub(super) values: Expr<'a>,
+    pub(super) storage: Storage,
+    pub(super) is_transposed: bool,
+    /// Whether it stays wider than the rest because the model needs it so.
+    pub(super) keeps_full_precision: bool,
+    /// Whether the run fails if most of its values become zero.
+    pub(super) must_survive: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Storage {
+    /// One tensor, which the file declares as this dtype.
+    Dense(DType),
+    /// Codes, scales and perhaps more, in a tensor each.
+    Scaled(Box<Scaled>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Scaled {
+    pub(super) quantization: Quantization,
+    /// That of the model, in which scales are chosen.
+    pub(super) dtype: DType,
+    pub(super) parts: Vec<StoredPart>,
+    /// How far along the list each weight is that shares its global scale. It is itself at 0.
+    pub(super) peers: Vec<isize>,
+}
+
+impl<'a> Weight<'a> {
+    /// A weight that is to be written as `dtype`, under its own name.
+    pub(super) fn new(source: Handle<'a>, dtype: Option<DType>) -> Result<Self> {
+        let values = source.values()?;
+        Ok(Self {
+            name: source.name().map(Arc::from),
+            storage: Storage::Dense(dtype.or(source.dtype()).unwrap_or(values.dtype())),
+            source,
+            values,
+            is_transposed: false,
+            keeps_full_precision: false,
+            must_survive: false,
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn is_decoded(&self) -> bool {
+        self.source.weight().is_some()
+    }
+
+    pub(super) fn dense_dtype(&self) -> Option<DType> {
+        if let Storage::Dense(dtype) = self.storage { Some(dtype) } else { None }
+    }
+
+    pub(super) fn scaled(&self) -> Option<&Scaled> {
+        if let Storage::Scaled(scaled) = &self.storage { Some(scaled) } else { None }
+    }
+
+    /// Whether its values go through a cast.
+    pub(super) fn is_cast(&self) -> bool {
+        self.is_decoded()
+            || self.scaled().is_some()
+            || self.source.dtype() != Some(self.values.dtype())
+    }
+
+    /// The tensors that it becomes. `id` is its position in the plan.
+    pub(super) fn items(&self, id: usize) -> Vec<Item> {
+        match &self.storage {
+            &Storage::Dense(dtype) => {
+                vec![Item {
+                    name: self.name.clone(),
+                    shape: self.values.shape().clone(),
+                    dtype,
+                    stored: self.values.dtype(),
+                    id,
+                    part: 0,
+                }]
+            }
+            Storage::Scaled(scaled) => {
+                let item =
+                    |(part, StoredPart { ending, dtype, extents, .. }): (usize, &StoredPart)| {
+                        Item {
+                            name: Some(format!("{}{ending}", self.name()).into()),
+                            shape: Shape::new(extents)
+                                .expect("no part has more elements than the weight"),
+                            dtype: *dtype,
+                            stored: *dtype,
+                            id,
+                            part,
+                        }
+                    };
+                scaled.parts.iter().enumerate().map(item).collect()
+            }
+        }
+    }
+
+    /// The size in bytes of the elements that are written.
+    pub(super) fn storage_len(&self) -> u64 {
+        self.items(0).iter().map(Item::storage_len).fold(0, u64::saturating_add)
+    }
+}

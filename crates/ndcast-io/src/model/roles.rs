@@ -1,0 +1,149 @@
+//! What each name in a model's folder stands for.
+
+use std::collections::HashSet;
+
+use ndcast_model::{Part, WeightsName};
+
+/// What version control, caches and ndcast itself keep in a folder.
+const TOOLS: [&str; 10] = [
+    ".git",
+    ".hg",
+    ".svn",
+    ".jj",
+    ".dvc",
+    ".cache",
+    ".huggingface",
+    ".ipynb_checkpoints",
+    "__pycache__",
+    "wandb",
+];
+
+/// The stems of the files in which a trainer keeps its own state. A number may follow.
+const TRAINING_STATE: [&str; 9] = [
+    "optimizer",
+    "scheduler",
+    "scaler",
+    "rng_state",
+    "random_states",
+    "sampler",
+    "trainer",
+    "trainer_state",
+    "optimizer_state",
+];
+
+/// Folders that hold the model above them as it was exported for another runtime.
+const EXPORT_FOLDERS: [&str; 3] = ["onnx", "openvino", "coreml"];
+const EXPORT_EXTENSIONS: [&str; 6] =
+    ["onnx", "onnx_data", "tflite", "gguf", "mlmodel", "mlpackage"];
+
+/// Other frameworks' files, which may hold the model's weights or something else.
+const FRAMEWORK_EXTENSIONS: [&str; 11] =
+    ["bin", "pt", "pth", "ckpt", "h5", "keras", "msgpack", "ot", "npz", "params", "pdparams"];
+const FRAMEWORK_STEMS: [&str; 6] = [
+    "tf_model",
+    "flax_model",
+    "rust_model",
+    "diffusion_flax_model",
+    "model_state",
+    "mindspore_model",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A checkpoint's one file, its index or one of its shards.
+    Weights,
+    /// It may hold tensors, but no loader would find them in another format, so it is copied.
+    Foreign,
+    /// A tool's own, a trainer's state, or the model's weights again in another format.
+    LeftOut,
+    Other,
+}
+
+/// The weights that a folder and those above it hold.
+pub(super) struct Surroundings<'n> {
+    /// The stems and variants of the folder's own safetensors.
+    safetensors: HashSet<(&'n str, Option<&'n str>)>,
+    has_weights: bool,
+    /// Whether the folder is the model's own, and a GGUF file is all that it has of weights.
+    is_gguf: bool,
+    weights_above: bool,
+}
+
+impl<'n> Surroundings<'n> {
+    pub(super) fn new(
+        names: impl Iterator<Item = &'n str>,
+        weights_above: bool,
+        is_top: bool,
+    ) -> Self {
+        let names: Vec<_> =
+            names.filter(|name| !name.starts_with('.')).filter_map(WeightsName::parse).collect();
+        let has_weights = names.iter().any(|&name| name.is_safetensors() || is_pickled(name));
+        let is_gguf = is_top && !has_weights && names.iter().any(|name| name.has_extension("gguf"));
+        let safetensors = names.iter().filter(|name| name.is_safetensors());
+        let safetensors = safetensors.map(|name| (name.stem, name.variant)).collect();
+        Self { safetensors, has_weights, is_gguf, weights_above }
+    }
+
+    /// Whether the folder, or one above it, holds weights.
+    pub(super) fn has_weights(&self) -> bool {
+        self.has_weights || self.weights_above
+    }
+
+    pub(super) fn role(&self, file: &str, is_folder: bool) -> Role {
+        let is_export_folder = is_folder && self.has_weights && EXPORT_FOLDERS.contains(&file);
+        // macOS keeps its notes on a file in one that starts with `._`.
+        if TOOLS.contains(&file)
+            || file.starts_with(".ndcast-")
+            || file.starts_with("._")
+            || is_export_folder
+            || (is_folder && self.has_weights && file.starts_with("global_step"))
+        {
+            return Role::LeftOut;
+        }
+        let Some(name) = WeightsName::parse(file) else { return Role::Other };
+        let is_among = |extensions: &[&str]| extensions.iter().any(|it| name.has_extension(it));
+        let numbered = name.stem.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
+        // A `scaler.pkl` is more often a preprocessor.
+        let is_training_state = TRAINING_STATE.contains(&numbered) && file != "scaler.pkl";
+        if self.is_gguf && name.has_extension("gguf") {
+            return Role::Weights;
+        }
+        if self.has_weights
+            && is_training_state
+            && is_among(&["pt", "pth", "bin", "pkl", "safetensors"])
+        {
+            return Role::LeftOut;
+        }
+        if is_among(&EXPORT_EXTENSIONS) || name.stem.starts_with("openvino_model") {
+            return if self.has_weights() { Role::LeftOut } else { Role::Foreign };
+        }
+        if is_folder {
+            Role::Other
+        } else if name.is_safetensors()
+            || (name.part == Part::Index
+                && name.extension.is_empty()
+                && !self.safetensors.is_empty())
+        {
+            Role::Weights
+        } else if !is_among(&FRAMEWORK_EXTENSIONS) {
+            Role::Other
+        } else if self.safetensors.contains(&(name.as_safetensors().stem, name.variant)) {
+            Role::LeftOut
+        } else if is_pickled(name) {
+            Role::Weights
+        } else if (self.has_weights && (FRAMEWORK_STEMS.contains(&name.stem) || name.is_usual()))
+            || (self.has_weights() && name.stem.starts_with("consolidated"))
+        {
+            Role::LeftOut
+        } else if name.stem == "training_args" {
+            Role::Other
+        } else {
+            Role::Foreign
+        }
+    }
+}
+
+/// Whether it is PyTorch's format under a name that a loader looks for.
+fn is_pickled(name: WeightsName<'_>) -> bool {
+    name.has_extension("bin") && name.is_usual() && name.stem != "model"
+}

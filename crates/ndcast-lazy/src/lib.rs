@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod cast;
+mod encode;
+mod error;
+mod expr;
+mod nodes;
+mod open;
+mod pipeline;
+mod pool;
+mod producer;
+mod storage;
+mod tiles;
+mod window;
+
+pub use cast::Rules;
+pub use encode::{Encoded, Encoding};
+pub use error::Error;
+pub use expr::Expr;
+pub use nodes::Factor;
+pub use pipeline::{Consumer, Pipeline};
+pub use pool::{Bytes, Pool};
+pub use producer::Values;
+pub use storage::{Access, Poll, ReadAt, Storage};

@@ -1,0 +1,21 @@
+//! A producer for each kind of node in an expression.
+
+mod affine;
+mod band;
+mod blocks;
+mod cast;
+mod decode;
+mod matrix;
+mod reinterpret;
+mod stored;
+mod view;
+
+pub use self::affine::Factor;
+pub(crate) use self::affine::Scaled;
+pub(crate) use self::blocks::Unpacked;
+pub(crate) use self::cast::Casted;
+pub(crate) use self::decode::Decoded;
+pub(crate) use self::matrix::stored_shape;
+pub(crate) use self::reinterpret::Reinterpreted;
+pub(crate) use self::stored::Stored;
+pub(crate) use self::view::Viewed;

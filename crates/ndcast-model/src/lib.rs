@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod architecture;
+pub mod dl4j;
+mod error;
+mod file_names;
+mod fragile;
+pub mod quantized;
+mod role;
+pub mod scheme;
+pub mod training;
+
+pub use architecture::{Architecture, Trait, has_trait, interleaves_rows, type_name};
+pub use error::{Error, ErrorKind};
+pub use file_names::{Part, WeightsName};
+pub use fragile::Fragile;
+pub use role::{Role, fused_set};

@@ -1,0 +1,206 @@
+//! The tensors that a weight becomes under a scheme, and the config that describes them.
+
+use ndcast_dtype::DType;
+use ndcast_quant::{MxRule, Recipe};
+use serde_json::{Value, json};
+
+use super::table::{Cover, Experts, Row, Scales, Scheme};
+use super::targets::patterns;
+use crate::architecture::{Trait, has_trait};
+use crate::error::{Error, ErrorKind, Result};
+
+/// A scheme, with the size of its groups or blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quantization {
+    scheme: Scheme,
+    cover: Cover,
+}
+
+/// One of the tensors that a weight becomes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StoredPart {
+    /// What is in it.
+    pub holds: Holds,
+    /// What follows the weight's name.
+    pub ending: &'static str,
+    /// The dtype that a file declares.
+    pub dtype: DType,
+    /// Its extents.
+    pub extents: Vec<usize>,
+}
+
+/// What a [`StoredPart`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// The codes, packed.
+    Codes,
+    /// A scale for each block.
+    Scales,
+    /// The scale over those.
+    GlobalScale,
+    /// The weight's rows and columns.
+    Shape,
+}
+
+impl Quantization {
+    /// `size` is the length of a group or the side of a block, if it is not the usual one.
+    ///
+    /// # Errors
+    /// If the scheme cannot have that size.
+    pub fn new(scheme: Scheme, size: Option<usize>) -> Result<Self> {
+        let Row { cover, scales, .. } = scheme.row();
+        let cover = match (cover, scales, size) {
+            (_, _, None) => Ok(cover),
+            (Cover::Group(_), Scales::Symmetric, Some(len @ 1..=65_536)) if len % 8 == 0 => {
+                Ok(Cover::Group(len))
+            }
+            (Cover::Group(_), Scales::Symmetric, _) => {
+                Err("a group's size must be a multiple of 8, up to 65536")
+            }
+            (Cover::Square(_), _, Some(side @ 16..)) => Ok(Cover::Square(side)),
+            (Cover::Square(_), ..) => Err("a block's side must be at least 16"),
+            (Cover::Group(usual), _, Some(len)) if len == usual => Ok(cover),
+            _ => Err("only int4-group and fp8-block take a group size"),
+        };
+        Ok(Self { scheme, cover: cover.map_err(|fault| Error::new(ErrorKind::Options, fault))? })
+    }
+
+    /// The scheme.
+    pub fn scheme(self) -> Scheme {
+        self.scheme
+    }
+
+    /// How scales are chosen in a model of `dtype`, under a [global scale](Self::has_global_scale).
+    ///
+    /// # Errors
+    /// If the dtype cannot hold scales, or the global scale is not positive.
+    pub fn recipe(self, dtype: DType, global: Option<f32>) -> Result<Recipe, ndcast_quant::Error> {
+        let Row { codes, scales, .. } = self.scheme.row();
+        match scales {
+            Scales::Symmetric => Recipe::symmetric(codes, dtype),
+            Scales::BlockFp8 => Recipe::block_fp8(DType::F32),
+            Scales::PowersOfTwo => Recipe::mx(codes, MxRule::Nearest),
+            Scales::TwoLevel => Recipe::nvfp4(global.unwrap_or(1.0)),
+        }
+    }
+
+    /// Whether a second scale lies over those of the blocks. [Fused](crate::fused_set) weights share it.
+    pub fn has_global_scale(self) -> bool {
+        self.scheme.row().scales == Scales::TwoLevel
+    }
+
+    /// Whether compressed-tensors decodes it only to `bf16`, which the model must then be loaded as.
+    pub fn needs_bf16(self) -> bool {
+        matches!(self.scheme.row().scales, Scales::PowersOfTwo | Scales::TwoLevel)
+    }
+
+    /// Whether transformers is known to decode it in a model of this type.
+    pub fn is_decoded_in(self, model_type: &str) -> bool {
+        let is_packed = self.scheme.row().codes.bits() < 8;
+        has_trait(model_type, Trait::Quantizes)
+            && !(is_packed && has_trait(model_type, Trait::ReadsWeight))
+    }
+
+    /// Whether transformers loads a model of this scheme whose experts are `quantized`, or are not.
+    pub fn loads_experts(self, quantized: bool) -> bool {
+        [Experts::Any, if quantized { Experts::Quantized } else { Experts::Plain }]
+            .contains(&self.scheme.row().experts)
+    }
+
+    /// The rows and columns that share a scale, in a matrix of this shape.
+    pub fn block(self, [rows, cols]: [usize; 2]) -> [usize; 2] {
+        match self.cover {
+            Cover::Tensor => [rows, cols],
+            Cover::Row => [1, cols],
+            Cover::Group(len) => [1, len],
+            Cover::Square(side) => [side, side],
+        }
+    }
+
+    /// Whether it can hold a matrix of this shape. If transformers is to load it, squares must be
+    /// whole too, since it works their side out from the shapes.
+    pub fn fits(self, shape: [usize; 2], is_loaded: bool) -> bool {
+        let (block, may_be_short) =
+            (self.block(shape), matches!(self.cover, Cover::Square(_)) && !is_loaded);
+        may_be_short || (shape[0].is_multiple_of(block[0]) && shape[1].is_multiple_of(block[1]))
+    }
+
+    /// The tensors that a matrix of this shape becomes, when its scales have `scale_dtype`.
+    pub fn parts(self, shape @ [rows, cols]: [usize; 2], scale_dtype: DType) -> Vec<StoredPart> {
+        let Row { codes, stored, scales, .. } = self.scheme.row();
+        let (per_word, [height, width]) =
+            ((stored.bits() / codes.bits()) as usize, self.block(shape));
+        let grid = if self.cover == Cover::Tensor {
+            vec![1]
+        } else {
+            vec![rows.div_ceil(height), cols.div_ceil(width)]
+        };
+        let scale_dtype = if scale_dtype == DType::F8E8M0 { DType::U8 } else { scale_dtype };
+        let part = |holds, ending, dtype, extents| StoredPart { holds, ending, dtype, extents };
+        let mut parts = vec![
+            part(
+                Holds::Codes,
+                if per_word > 1 { "_packed" } else { "" },
+                stored,
+                vec![rows, cols / per_word],
+            ),
+            part(
+                Holds::Scales,
+                if scales == Scales::BlockFp8 { "_scale_inv" } else { "_scale" },
+                scale_dtype,
+                grid,
+            ),
+        ];
+        parts.extend(
+            (stored == DType::I32).then(|| part(Holds::Shape, "_shape", DType::I64, vec![2])),
+        );
+        parts.extend(
+            self.has_global_scale()
+                .then(|| part(Holds::GlobalScale, "_global_scale", DType::F32, vec![1])),
+        );
+        parts
+    }
+
+    /// The `quantization_config` that says which modules are `quantized`, and which are `left`.
+    pub fn config(self, quantized: &[&str], left: &[&str]) -> Value {
+        let Row { codes, scales, format, .. } = self.scheme.row();
+        let mut weights = json!({
+            "num_bits": codes.bits(),
+            "type": if codes.float_format().is_some() { "float" } else { "int" },
+            "symmetric": true,
+            "dynamic": false,
+        });
+        weights["strategy"] = match self.cover {
+            Cover::Tensor => "tensor",
+            Cover::Row => "channel",
+            Cover::Group(len) => {
+                weights["group_size"] = len.into();
+                if self.has_global_scale() { "tensor_group" } else { "group" }
+            }
+            Cover::Square(side) => {
+                return json!({
+                    "quant_method": "fp8",
+                    "fmt": "e4m3",
+                    "activation_scheme": "dynamic",
+                    "weight_block_size": [side, side],
+                    "modules_to_not_convert": left,
+                });
+            }
+        }
+        .into();
+        match scales {
+            Scales::PowersOfTwo => weights["scale_dtype"] = "torch.uint8".into(),
+            Scales::TwoLevel => weights["scale_dtype"] = "torch.float8_e4m3fn".into(),
+            _ => {}
+        }
+        let targets = patterns(quantized);
+        json!({
+            "quant_method": "compressed-tensors",
+            "format": format,
+            "quantization_status": "compressed",
+            "ignore": left,
+            "config_groups": { "group_0": { "targets": targets, "format": format, "weights": weights } },
+        })
+    }
+}
