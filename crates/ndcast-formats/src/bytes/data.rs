@@ -12,10 +12,6 @@ pub(crate) enum Data {
     /// One range of the source, which threads can read side by side.
     Range(Range<u64>),
     /// One range of the content of a storage.
-    #[cfg_attr(
-        not(any(feature = "nd4j", feature = "numpy", feature = "pytorch")),
-        expect(dead_code)
-    )]
     View(Arc<Storage>, Range<u64>),
     #[cfg_attr(
         not(any(feature = "mindspore", feature = "nd4j", feature = "numpy", feature = "pytorch")),
