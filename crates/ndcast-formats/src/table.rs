@@ -30,7 +30,7 @@ struct Row {
 macro_rules! table {
     ($(
         $(#[doc = $doc:literal])+
-        $variant:ident if $feature:literal => ($name:literal, $extensions:expr, $reader:expr, $writer:expr, $sharded:literal),
+        $variant:ident if $feature:literal => ($name:literal, $extensions:expr, $reader:expr, $writer:expr, sharded: $sharded:literal),
     )*) => {
         /// A file format. Each is there only with its Cargo feature.
         ///
@@ -73,37 +73,37 @@ macro_rules! table {
 // of tensors like the start of a safetensors header, so those two come first.
 table! {
     /// What `torch.save` and `torch.jit.save` write. It is only read, and nothing in it is run.
-    PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, false),
+    PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, sharded: false),
     /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
-    PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, true),
+    PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, sharded: true),
     /// A GGUF file, or all the parts of a split one. It is only read.
-    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, false),
+    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, sharded: false),
     /// A safetensors file.
-    Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), false),
+    Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), sharded: false),
     /// Several safetensors files, and the JSON index that says which holds each tensor.
-    SafetensorsShards if "safetensors" => ("safetensors-shards", ["index.json"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), true),
+    SafetensorsShards if "safetensors" => ("safetensors-shards", ["index.json"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), sharded: true),
     /// One NumPy array.
-    Npy if "numpy" => ("npy", ["npy"], super::numpy::Npy, Some(&super::numpy::Npy), false),
+    Npy if "numpy" => ("npy", ["npy"], super::numpy::Npy, Some(&super::numpy::Npy), sharded: false),
     /// A zip archive of NumPy arrays.
-    Npz if "numpy" => ("npz", ["npz"], super::numpy::Npz, Some(&super::numpy::Npz), false),
+    Npz if "numpy" => ("npz", ["npz"], super::numpy::Npz, Some(&super::numpy::Npz), sharded: false),
     /// MXNet's NDArray list.
-    Mxnet if "mxnet" => ("mxnet", ["params", "nd"], super::mxnet::Mxnet, Some(&super::mxnet::Mxnet), false),
+    Mxnet if "mxnet" => ("mxnet", ["params", "nd"], super::mxnet::Mxnet, Some(&super::mxnet::Mxnet), sharded: false),
     /// DJL's NDList, or one of its arrays alone.
-    Djl if "djl" => ("djl", ["ndlist"], super::djl::NdList, Some(&super::djl::NdList), false),
+    Djl if "djl" => ("djl", ["ndlist"], super::djl::NdList, Some(&super::djl::NdList), sharded: false),
     /// The parameters of a DJL model, found by a scan. It is only read.
-    DjlParams if "djl" => ("djl-params", [], super::djl::Params, None, false),
+    DjlParams if "djl" => ("djl-params", [], super::djl::Params, None, sharded: false),
     /// A MindSpore checkpoint.
-    MindSpore if "mindspore" => ("mindspore", ["ckpt"], super::mindspore::MindSpore, Some(&super::mindspore::MindSpore), false),
+    MindSpore if "mindspore" => ("mindspore", ["ckpt"], super::mindspore::MindSpore, Some(&super::mindspore::MindSpore), sharded: false),
     /// What `Nd4j.write` and `Nd4j.saveBinary` write.
-    Nd4j if "nd4j" => ("nd4j", ["nd4j"], super::nd4j::Stream, Some(&super::nd4j::Stream), false),
+    Nd4j if "nd4j" => ("nd4j", ["nd4j"], super::nd4j::Stream, Some(&super::nd4j::Stream), sharded: false),
     /// A saved ND4J `DataSet`. It is only read.
-    Nd4jDataSet if "nd4j" => ("nd4j-dataset", [], super::nd4j::DataSet, None, false),
+    Nd4jDataSet if "nd4j" => ("nd4j-dataset", [], super::nd4j::DataSet, None, sharded: false),
     /// A saved ND4J normalizer. It is only read.
-    Nd4jNormalizer if "nd4j" => ("nd4j-normalizer", [], super::nd4j::Normalizer, None, false),
+    Nd4jNormalizer if "nd4j" => ("nd4j-normalizer", [], super::nd4j::Normalizer, None, sharded: false),
     /// A Deeplearning4j model zip. It is only read.
-    Dl4j if "nd4j" => ("dl4j", [], super::nd4j::ModelZip, None, false),
+    Dl4j if "nd4j" => ("dl4j", [], super::nd4j::ModelZip, None, sharded: false),
     /// One ND4J array in BinarySerde.
-    Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], super::nd4j::BinarySerde, Some(&super::nd4j::BinarySerde), false),
+    Nd4jSerde if "nd4j" => ("nd4j-serde", ["serde"], super::nd4j::BinarySerde, Some(&super::nd4j::BinarySerde), sharded: false),
 }
 
 impl Format {

@@ -23,8 +23,11 @@ pub enum Role {
 /// The words that give a role away. A module's leaf is its last part that is not a number.
 struct Signs {
     role: Role,
+    /// Each matches a whole leaf.
     leaves: &'static [&'static str],
+    /// Each matches part of a leaf, unless that is a projection, such as `embedding_projection`.
     in_leaf: &'static [&'static str],
+    /// Each matches any part of the name.
     anywhere: &'static [&'static str],
 }
 

@@ -211,7 +211,7 @@ impl Entry {
     allow(dead_code, reason = "each format needs only some of these")
 )]
 impl Entry {
-    /// A nameless array of little-endian elements in C order.
+    /// A nameless array of little-endian elements in C order. `type_name` is the format's own for the dtype.
     pub(crate) fn dense(
         dtype: DType,
         type_name: impl Into<Cow<'static, str>>,

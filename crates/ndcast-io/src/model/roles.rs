@@ -49,7 +49,7 @@ const FRAMEWORK_STEMS: [&str; 6] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FileRole {
     /// A checkpoint's one file, its index or one of its shards.
     Weights,
     /// It may hold tensors, but no loader would find them in another format, so it is copied.
@@ -89,7 +89,7 @@ impl<'n> Surroundings<'n> {
         self.has_weights || self.weights_above
     }
 
-    pub(super) fn role(&self, file: &str, is_folder: bool) -> Role {
+    pub(super) fn role(&self, file: &str, is_folder: bool) -> FileRole {
         let is_export_folder = is_folder && self.has_weights && EXPORT_FOLDERS.contains(&file);
         // macOS keeps its notes on a file in one that starts with `._`.
         if TOOLS.contains(&file)
@@ -98,47 +98,47 @@ impl<'n> Surroundings<'n> {
             || is_export_folder
             || (is_folder && self.has_weights && file.starts_with("global_step"))
         {
-            return Role::LeftOut;
+            return FileRole::LeftOut;
         }
-        let Some(name) = WeightsName::parse(file) else { return Role::Other };
+        let Some(name) = WeightsName::parse(file) else { return FileRole::Other };
         let is_among = |extensions: &[&str]| extensions.iter().any(|it| name.has_extension(it));
         let numbered = name.stem.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
         // A `scaler.pkl` is more often a preprocessor.
         let is_training_state = TRAINING_STATE.contains(&numbered) && file != "scaler.pkl";
         if self.is_gguf && name.has_extension("gguf") {
-            return Role::Weights;
+            return FileRole::Weights;
         }
         if self.has_weights
             && is_training_state
             && is_among(&["pt", "pth", "bin", "pkl", "safetensors"])
         {
-            return Role::LeftOut;
+            return FileRole::LeftOut;
         }
         if is_among(&EXPORT_EXTENSIONS) || name.stem.starts_with("openvino_model") {
-            return if self.has_weights() { Role::LeftOut } else { Role::Foreign };
+            return if self.has_weights() { FileRole::LeftOut } else { FileRole::Foreign };
         }
         if is_folder {
-            Role::Other
+            FileRole::Other
         } else if name.is_safetensors()
             || (name.part == Part::Index
                 && name.extension.is_empty()
                 && !self.safetensors.is_empty())
         {
-            Role::Weights
+            FileRole::Weights
         } else if !is_among(&FRAMEWORK_EXTENSIONS) {
-            Role::Other
+            FileRole::Other
         } else if self.safetensors.contains(&(name.as_safetensors().stem, name.variant)) {
-            Role::LeftOut
+            FileRole::LeftOut
         } else if is_pickled(name) {
-            Role::Weights
+            FileRole::Weights
         } else if (self.has_weights && (FRAMEWORK_STEMS.contains(&name.stem) || name.is_usual()))
             || (self.has_weights() && name.stem.starts_with("consolidated"))
         {
-            Role::LeftOut
+            FileRole::LeftOut
         } else if name.stem == "training_args" {
-            Role::Other
+            FileRole::Other
         } else {
-            Role::Foreign
+            FileRole::Foreign
         }
     }
 }

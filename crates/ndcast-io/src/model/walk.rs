@@ -10,7 +10,7 @@ use ndcast_formats::limits::{self, Limit};
 use ndcast_model::{Part, WeightsName};
 
 use super::contents::{Asset, Contents, Model};
-use super::roles::{Role, Surroundings};
+use super::roles::{FileRole, Surroundings};
 use super::subfolders::Owner;
 use crate::checkpoint::{OpenOptions, check_finished, list_folder, open_in_folder};
 use crate::error::{Error, ErrorKind, Result};
@@ -105,12 +105,13 @@ impl Walk<'_> {
             if self.claimed.contains(&path) {
                 continue;
             }
-            if role == Role::LeftOut || (role == Role::Weights && !families.insert(family)) {
+            if role == FileRole::LeftOut || (role == FileRole::Weights && !families.insert(family))
+            {
                 self.model.left_out.push(relative);
                 continue;
             }
             let kind = match fs::metadata(&path) {
-                Err(_) if role != Role::Weights => {
+                Err(_) if role != FileRole::Weights => {
                     self.model.assets.push((relative, Asset::BrokenLink));
                     continue;
                 }
@@ -120,7 +121,7 @@ impl Walk<'_> {
                 subfolders.push((path, relative));
             } else if !kind.is_file() {
                 self.model.left_out.push(relative);
-            } else if role == Role::Weights {
+            } else if role == FileRole::Weights {
                 self.add_checkpoint(&path, relative)?;
             } else {
                 self.add_asset(&path, relative, role)?;
@@ -169,8 +170,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn add_asset(&mut self, path: &Path, relative: PathBuf, role: Role) -> Result<()> {
-        if role == Role::Foreign {
+    fn add_asset(&mut self, path: &Path, relative: PathBuf, role: FileRole) -> Result<()> {
+        if role == FileRole::Foreign {
             self.model.foreign.push(relative.clone());
         }
         let mut file = InputFile::open(path)?;

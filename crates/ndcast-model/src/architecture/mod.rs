@@ -1,4 +1,4 @@
-//! What is known of each type of model. It is all in two tables.
+//! What is known of each type of model. Two tables hold most of it.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -9,14 +9,18 @@ use serde_json::Value;
 
 use crate::role::split;
 
-/// A line for each type, made by `cargo xtask model-types`. Its columns are the type; a pattern for
-/// the names that are loaded as `f32`; one for those that are so only in an `f16` model; one for
-/// those that are tied to another tensor; and `untied` if they are so only where the config asks.
+/// A line for each type, made by `cargo xtask model-types`. Tabs part its columns:
+///
+/// 0. the type;
+/// 1. a regex for the tensors that are loaded as `f32`;
+/// 2. one for those that are loaded as `f32` only in an `f16` model;
+/// 3. one for those that are tied to another tensor;
+/// 4. `untied`, if they are tied only where the config asks.
 const LOADING: &str = include_str!("loading.tsv");
 
 const TRAITS: &str = include_str!("traits.txt");
 
-/// Something that is so of a type of model.
+/// A property of a type of model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Trait {

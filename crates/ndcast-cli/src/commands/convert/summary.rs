@@ -187,7 +187,7 @@ impl Summary<'_, '_> {
         let (tensors, names) = (counted(count, "tensor"), some_of(folded, 4));
         writeln!(
             out,
-            "Kept {tensors} in full precision, unlike --all-floats: {}",
+            "Kept {tensors} in full precision, which --all-floats would cast: {}",
             printable(&names)
         )
     }

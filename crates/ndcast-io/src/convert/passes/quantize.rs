@@ -52,7 +52,7 @@ pub(crate) fn apply(
     {
         if place.is_only {
             return Err(Error::scale(format_args!(
-                "cannot be quantised as a model: {fault}; a file as the output is not held to that"
+                "cannot be quantised as a model: {fault}; to quantise it anyway, write one safetensors file"
             )));
         }
         remarks.note(WarningKind::Unchanged, format_args!("it is not quantised: {fault}"));
