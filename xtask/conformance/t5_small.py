@@ -40,7 +40,7 @@ def main() -> None:
     for dtype, type_name, theirs, overflow in TARGETS:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "out.safetensors")
-            flags = ["--to", dtype, "--overflow", overflow, "--json"]
+            flags = ["--to", dtype, "--all-floats", "--overflow", overflow, "--json"]
             command = [sys.argv[1], "convert", model, str(output), *flags]
             run = subprocess.run(command, capture_output=True, text=True, check=False)
             assert run.returncode == 0, run.stderr
