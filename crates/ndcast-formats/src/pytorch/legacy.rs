@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use ndcast_dtype::ByteOrder;
 
-use super::saved::{Element, Place, Saved, Storage, StorageId};
+use super::saved::{Saved, StorageId};
+use super::storage::{Element, Place, Storage};
 use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};
 use crate::pickle::Values;

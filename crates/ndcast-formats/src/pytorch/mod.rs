@@ -7,6 +7,7 @@ mod legacy;
 mod members;
 mod negate;
 mod saved;
+mod storage;
 mod tar;
 mod tensor;
 mod view;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::legacy::read_storage;
-use super::saved::{Element, Persistent, Place, Saved, Storage};
+use super::saved::{Persistent, Saved};
+use super::storage::{Element, Place, Storage};
 use super::view::View;
 use crate::bytes::{Cursor, Source};
 use crate::error::{Error, Result};

@@ -5,7 +5,8 @@ use ndcast_shape::Shape;
 
 use super::array;
 use super::negate::Negation;
-use super::saved::{Element, Persistent, Saved, Storage};
+use super::saved::{Persistent, Saved};
+use super::storage::{Element, Storage};
 use super::view::View;
 use crate::error::{Error, Result};
 use crate::index::Entry;

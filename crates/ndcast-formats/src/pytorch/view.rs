@@ -4,7 +4,7 @@ use ndcast_dtype::DType;
 use ndcast_shape::{Layout, Order, Shape};
 
 use super::negate::Negation;
-use super::saved::Storage;
+use super::storage::Storage;
 use crate::error::{Error, Result};
 use crate::index::Entry;
 use crate::reader::checked_shape;

@@ -5,7 +5,8 @@ use std::io;
 
 use ndcast_dtype::ByteOrder;
 
-use super::saved::{Place, Saved, Storage, StorageId};
+use super::saved::{Saved, StorageId};
+use super::storage::{Place, Storage};
 use crate::bytes::Source;
 use crate::bytes::archive::{self, Member};
 use crate::error::{Error, Result};
