@@ -4,7 +4,7 @@ use ndcast_dtype::{ByteOrder, DType};
 use ndcast_shape::{Layout, Order, Shape};
 
 use super::saved::Saved;
-use super::tensor::numbers;
+use super::view::numbers;
 use crate::bytes::Data;
 use crate::error::{Error, Result};
 use crate::index::{self, Entry};

@@ -7,7 +7,7 @@ use super::array;
 use super::negate::Negation;
 use super::saved::{Persistent, Saved};
 use super::storage::{Element, Storage};
-use super::view::View;
+use super::view::{View, numbers};
 use crate::error::{Error, Result};
 use crate::index::Entry;
 use crate::limits::{self, Limit};
@@ -199,18 +199,6 @@ impl Rebuilder<'_> {
 }
 
 const NO_STORAGE: &str = "its storage is not one that `torch.save` wrote";
-
-/// The extents or strides in a tuple or a `torch.Size`.
-pub(super) fn numbers(values: &Values, id: Id) -> Result<Vec<u64>> {
-    let invalid = || Error::malformed("a size or a stride is not a tuple of whole numbers");
-    let tuple = match values.call(id) {
-        Some(("torch", "Size", &[tuple])) => tuple,
-        _ => id,
-    };
-    let items = values.sequence(tuple).ok_or_else(invalid)?;
-    limits::RANK.check(items.len() as u64)?;
-    items.iter().map(|&item| values.unsigned(item).ok_or_else(invalid)).collect()
-}
 
 /// The start of a name from the pickle. Any number of entries may each keep a copy of it.
 fn shortened(name: &str) -> &str {

@@ -7,6 +7,8 @@ use super::negate::Negation;
 use super::storage::Storage;
 use crate::error::{Error, Result};
 use crate::index::Entry;
+use crate::limits;
+use crate::pickle::{Id, Values};
 use crate::reader::checked_shape;
 
 /// A dense tensor. Its offset and strides count the storage's elements.
@@ -76,4 +78,16 @@ impl View {
 fn unpaired(extents: &[u64]) -> Result<Shape> {
     let (last, outer) = extents.split_last().unwrap_or((&1, &[]));
     checked_shape(&[outer, &[last.saturating_mul(2)]].concat())
+}
+
+/// The extents or strides in a tuple or a `torch.Size`.
+pub(super) fn numbers(values: &Values, id: Id) -> Result<Vec<u64>> {
+    let invalid = || Error::malformed("a size or a stride is not a tuple of whole numbers");
+    let tuple = match values.call(id) {
+        Some(("torch", "Size", &[tuple])) => tuple,
+        _ => id,
+    };
+    let items = values.sequence(tuple).ok_or_else(invalid)?;
+    limits::RANK.check(items.len() as u64)?;
+    items.iter().map(|&item| values.unsigned(item).ok_or_else(invalid)).collect()
 }
