@@ -10,7 +10,7 @@ use super::storage::{Element, Storage};
 use super::view::{View, numbers};
 use crate::error::{Error, Result};
 use crate::index::Entry;
-use crate::limits::{self, Limit};
+use crate::limits::Limit;
 use crate::pickle::{Id, Value, Values};
 use crate::reader::checked_shape;
 
