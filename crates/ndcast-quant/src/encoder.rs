@@ -40,8 +40,8 @@ pub struct Encoder {
 /// [`squared_values`](Self::squared_values).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Distortion {
-    errors: f64,
-    values: f64,
+    pub(crate) errors: f64,
+    pub(crate) values: f64,
 }
 
 impl Distortion {

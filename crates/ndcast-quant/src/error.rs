@@ -19,9 +19,10 @@ pub enum ErrorKind {
     Length,
     /// A value to encode is NaN or infinite.
     NotFinite,
-    /// A value cannot be encoded with its scale, zero point or bias.
+    /// A value cannot be encoded with its scale, zero point or bias, or an importance is negative
+    /// or not finite.
     BadScale,
-    /// A decoded value is out of the target's range.
+    /// A decoded value is out of the target's range, or a value is too large for a block's scale.
     OutOfRange,
 }
 
@@ -33,12 +34,18 @@ pub(crate) enum Cause {
     Unsupported(&'static str),
     #[error("there is no block decoder for the GGUF type {0}")]
     NoBlockDecoder(&'static str),
+    #[error("there is no block encoder for the GGUF type {0}")]
+    NoBlockEncoder(&'static str),
     #[error("the GGUF type {0} has no big-endian form")]
     NoBigEndian(&'static str),
     #[error("{0}")]
     Shape(&'static str),
     #[error("there is no axis {axis} in a shape of rank {rank}")]
     Axis { axis: isize, rank: usize },
+    #[error("the importance has {columns} columns, but a row of {to} is blocks of {block_len}")]
+    ImportanceLength { columns: usize, to: &'static str, block_len: usize },
+    #[error("the importance of column {column} is {value}; expected a finite number, 0 or more")]
+    BadImportance { column: usize, value: f32 },
     #[error("the {role} have {actual} bytes, but {count} of {bits} bits each take {expected}")]
     Length { role: &'static str, count: usize, bits: u32, expected: u128, actual: usize },
     #[error("{len} bytes of {role} are not a whole number of {size}-byte units")]
@@ -49,6 +56,8 @@ pub(crate) enum Cause {
     BadScale { index: u64, role: &'static str, value: f64 },
     #[error("the value at index {index} decodes to {value:e}, which is out of range for {to}")]
     OutOfRange { index: u64, value: f64, to: DType },
+    #[error("the value at index {index} is {value:e}, but {to} holds magnitudes up to {limit:e}")]
+    TooLarge { index: u64, value: f32, to: &'static str, limit: f32 },
 }
 
 impl Error {
@@ -58,12 +67,15 @@ impl Error {
             Cause::DType { .. }
             | Cause::Unsupported(_)
             | Cause::NoBlockDecoder(_)
+            | Cause::NoBlockEncoder(_)
             | Cause::NoBigEndian(_) => ErrorKind::Unsupported,
-            Cause::Shape(_) | Cause::Axis { .. } => ErrorKind::Shape,
+            Cause::Shape(_) | Cause::Axis { .. } | Cause::ImportanceLength { .. } => {
+                ErrorKind::Shape
+            }
             Cause::Length { .. } | Cause::Ragged { .. } => ErrorKind::Length,
             Cause::NotFinite { .. } => ErrorKind::NotFinite,
-            Cause::BadScale { .. } => ErrorKind::BadScale,
-            Cause::OutOfRange { .. } => ErrorKind::OutOfRange,
+            Cause::BadScale { .. } | Cause::BadImportance { .. } => ErrorKind::BadScale,
+            Cause::OutOfRange { .. } | Cause::TooLarge { .. } => ErrorKind::OutOfRange,
         }
     }
 
@@ -72,7 +84,8 @@ impl Error {
         match self.0 {
             Cause::NotFinite { index, .. }
             | Cause::BadScale { index, .. }
-            | Cause::OutOfRange { index, .. } => Some(index),
+            | Cause::OutOfRange { index, .. }
+            | Cause::TooLarge { index, .. } => Some(index),
             _ => None,
         }
     }
@@ -82,7 +95,8 @@ impl Error {
     pub fn offset_by(mut self, start: usize) -> Self {
         if let Cause::NotFinite { index, .. }
         | Cause::BadScale { index, .. }
-        | Cause::OutOfRange { index, .. } = &mut self.0
+        | Cause::OutOfRange { index, .. }
+        | Cause::TooLarge { index, .. } = &mut self.0
         {
             *index = index.saturating_add(start as u64);
         }

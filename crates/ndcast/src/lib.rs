@@ -59,9 +59,9 @@ pub mod quant {
         quantize_linear,
     };
 
-    /// GGUF's tensor types, and decoders for its blocks.
+    /// GGUF's tensor types, and decoders and encoders for its blocks.
     pub mod gguf {
-        pub use ndcast_quant::gguf::{BlockDecoder, TensorType};
+        pub use ndcast_quant::gguf::{BlockDecoder, BlockEncoder, TensorType};
     }
 
     /// The ways in which checkpoints pack their codes.

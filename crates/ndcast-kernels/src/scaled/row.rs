@@ -47,6 +47,14 @@ impl Row {
         Self((copies.0 & own).min(1))
     }
 
+    /// The bit that is `shift` bits up in each code, the first code's lowest.
+    #[inline(always)]
+    pub fn to_bits(self, shift: u32) -> [u8; 2] {
+        // A shift of pairs of bytes will do, as only each byte's top bit is read.
+        let tops = self.0.bitcast::<u16>() << (7 - shift);
+        (tops.register.to_bitmask() as u16).to_le_bytes()
+    }
+
     /// Takes each byte as a fraction of 256. Gives its first digit in base 3, and what is left of it.
     #[inline(always)]
     pub fn ternary_digit(self) -> (Self, Self) {

@@ -1,4 +1,4 @@
-//! GGUF's tensor types, and decoders for its blocks that give libggml's bits.
+//! GGUF's tensor types, decoders for its blocks that give libggml's bits, and encoders.
 //!
 //! ```
 //! use ndcast_dtype::DType;
@@ -18,9 +18,13 @@
 mod blocks;
 mod chunk;
 mod decoder;
+mod encoder;
+mod encodings;
 mod fused;
+mod packers;
 mod types;
 mod unpacked;
 
 pub use decoder::BlockDecoder;
+pub use encoder::BlockEncoder;
 pub use types::TensorType;

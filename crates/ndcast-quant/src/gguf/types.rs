@@ -7,6 +7,7 @@ use ndcast_dtype::DType;
 
 use super::blocks::{self, DOUBLED_FP4, NON_LINEAR};
 use super::chunk::Chunk;
+use super::encodings::{self, Encoding};
 use super::fused;
 use super::unpacked::Unpacked;
 
@@ -18,6 +19,7 @@ pub struct TensorType {
     block_len: usize,
     block_size: usize,
     pub(super) contents: Contents,
+    pub(super) encoding: Option<&'static Encoding>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +76,7 @@ const fn row(
     size: usize,
     contents: Contents,
 ) -> TensorType {
-    TensorType { id, name, block_len: len, block_size: size, contents }
+    TensorType { id, name, block_len: len, block_size: size, contents, encoding: None }
 }
 
 const fn plain(id: u32, name: &'static str, dtype: DType) -> TensorType {
@@ -84,26 +86,27 @@ const fn plain(id: u32, name: &'static str, dtype: DType) -> TensorType {
 static TYPES: [TensorType; 35] = [
     plain(0, "F32", DType::F32),
     plain(1, "F16", DType::F16),
-    row(2, "Q4_0", 32, 18, blocks!(fused q4_0, [0])),
-    row(3, "Q4_1", 32, 20, blocks!(q4_1, [0, 2])),
-    row(6, "Q5_0", 32, 22, blocks!(q5_0, [0])),
-    row(7, "Q5_1", 32, 24, blocks!(q5_1, [0, 2])),
-    row(8, "Q8_0", 32, 34, blocks!(fused q8_0, [0])),
+    row(2, "Q4_0", 32, 18, blocks!(fused q4_0, [0])).encoded(&encodings::Q4_0),
+    row(3, "Q4_1", 32, 20, blocks!(q4_1, [0, 2])).encoded(&encodings::Q4_1),
+    row(6, "Q5_0", 32, 22, blocks!(q5_0, [0])).encoded(&encodings::Q5_0),
+    row(7, "Q5_1", 32, 24, blocks!(q5_1, [0, 2])).encoded(&encodings::Q5_1),
+    row(8, "Q8_0", 32, 34, blocks!(fused q8_0, [0])).encoded(&encodings::Q8_0),
     row(9, "Q8_1", 32, 36, Contents::Opaque),
-    row(10, "Q2_K", 256, 84, blocks!(q2_k, [80, 82])),
-    row(11, "Q3_K", 256, 110, blocks!(q3_k, [108])),
-    row(12, "Q4_K", 256, 144, blocks!(fused q4_k, [0, 2])),
-    row(13, "Q5_K", 256, 176, blocks!(fused q5_k, [0, 2])),
-    row(14, "Q6_K", 256, 210, blocks!(fused q6_k, [208])),
+    row(10, "Q2_K", 256, 84, blocks!(q2_k, [80, 82])).encoded(&encodings::Q2_K),
+    row(11, "Q3_K", 256, 110, blocks!(q3_k, [108])).encoded(&encodings::Q3_K),
+    row(12, "Q4_K", 256, 144, blocks!(fused q4_k, [0, 2])).encoded(&encodings::Q4_K),
+    row(13, "Q5_K", 256, 176, blocks!(fused q5_k, [0, 2])).encoded(&encodings::Q5_K),
+    row(14, "Q6_K", 256, 210, blocks!(fused q6_k, [208])).encoded(&encodings::Q6_K),
     row(15, "Q8_K", 256, 292, blocks!(q8_k, [])),
     row(16, "IQ2_XXS", 256, 66, Contents::Opaque),
     row(17, "IQ2_XS", 256, 74, Contents::Opaque),
     row(18, "IQ3_XXS", 256, 98, Contents::Opaque),
     row(19, "IQ1_S", 256, 50, Contents::Opaque),
-    row(20, "IQ4_NL", 32, 18, blocks!(iq4_nl, [0], Some(&NON_LINEAR))),
+    row(20, "IQ4_NL", 32, 18, blocks!(iq4_nl, [0], Some(&NON_LINEAR))).encoded(&encodings::IQ4_NL),
     row(21, "IQ3_S", 256, 110, Contents::Opaque),
     row(22, "IQ2_S", 256, 82, Contents::Opaque),
-    row(23, "IQ4_XS", 256, 136, blocks!(iq4_xs, [0], Some(&NON_LINEAR))),
+    row(23, "IQ4_XS", 256, 136, blocks!(iq4_xs, [0], Some(&NON_LINEAR)))
+        .encoded(&encodings::IQ4_XS),
     plain(24, "I8", DType::I8),
     plain(25, "I16", DType::I16),
     plain(26, "I32", DType::I32),
@@ -166,6 +169,15 @@ impl TensorType {
     /// Whether a [`BlockDecoder`](super::BlockDecoder) takes this type. None takes a plain one.
     pub const fn has_decoder(&self) -> bool {
         matches!(self.contents, Contents::Blocks(_))
+    }
+
+    /// Whether a [`BlockEncoder`](super::BlockEncoder) makes this type. None makes a plain one.
+    pub const fn has_encoder(&self) -> bool {
+        self.encoding.is_some()
+    }
+
+    const fn encoded(self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
     }
 }
 

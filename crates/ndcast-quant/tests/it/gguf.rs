@@ -8,7 +8,7 @@ use ndcast_reference::{self as reference, gguf_element};
 
 use crate::case::Random;
 
-fn elements(from: TensorType, blocks: &[u8]) -> Vec<f32> {
+pub(crate) fn elements(from: TensorType, blocks: &[u8]) -> Vec<f32> {
     let each =
         |block| (0..from.block_len()).map(move |i| gguf_element(from.name(), block, i).unwrap());
     blocks.chunks(from.block_size()).flat_map(each).collect()

@@ -4,5 +4,6 @@ mod against_reference;
 mod api;
 mod case;
 mod gguf;
+mod gguf_encoding;
 mod packing;
 mod recipes;

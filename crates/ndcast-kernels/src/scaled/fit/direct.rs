@@ -1,0 +1,113 @@
+//! Scales that come straight from a block's extremes. Every rounding is libggml's, and so the bytes
+//! are too.
+
+use super::codes::{self, Sums};
+use super::lanes::{Floats, Row, inverse, to_halves};
+use super::rule::Levels;
+use crate::simd::{Mask, Simd, Vector};
+
+/// Encodes blocks of one group, and returns the bits of their scales and offsets.
+#[inline(always)]
+pub(super) fn encode<S: Simd>(
+    levels: Levels,
+    rows: &[Row<S>; 2],
+    dst: &mut [u8],
+    sums: &mut Sums<S>,
+) -> Vector<S, u32> {
+    let ([lowest, highest], zero) = (levels.range(), sums[0].splat(0.0_f32));
+    if lowest == -128.0 {
+        return encode_bytes(rows, dst, sums);
+    }
+    let (scale, offset) = if let Levels::Offset(_) = levels {
+        let least = first(
+            rows,
+            rows[0][0][0],
+            #[inline(always)]
+            |a, b| b.lt(a),
+        );
+        let greatest = first(
+            rows,
+            rows[0][0][0],
+            #[inline(always)]
+            |a, b| b.gt(a),
+        );
+        ((greatest - least) / highest, least)
+    } else {
+        (
+            first(
+                rows,
+                zero,
+                #[inline(always)]
+                |a, b| b.abs().gt(a.abs()),
+            ) / lowest,
+            zero,
+        )
+    };
+    let (factor, ([stored_scale, stored_offset], bits)) =
+        (inverse(scale), to_halves([scale, offset]));
+    codes::write(
+        rows,
+        0,
+        32,
+        dst,
+        sums,
+        #[inline(always)]
+        |x| {
+            let code = truncate(((x - offset) * factor + (0.5 - lowest)).min(highest - lowest));
+            (code, (to_float(code) + lowest) * stored_scale + stored_offset)
+        },
+    );
+    bits
+}
+
+/// Eight-bit levels leave out −128, and round ties away from zero.
+#[inline(always)]
+fn encode_bytes<S: Simd>(rows: &[Row<S>; 2], dst: &mut [u8], sums: &mut Sums<S>) -> Vector<S, u32> {
+    let zero = sums[0].splat(0.0_f32);
+    let mut peak = zero;
+    for &four in rows.as_flattened() {
+        let [a, b, c, d] = map!(four, |x| x.abs());
+        peak = peak.max(a.max(b).max(c.max(d)));
+    }
+    let scale = peak / 127.0;
+    let (factor, ([stored, _], bits)) = (inverse(scale), to_halves([scale, zero]));
+    codes::write(
+        rows,
+        128_u32.wrapping_neg(),
+        32,
+        dst,
+        sums,
+        #[inline(always)]
+        |x| {
+            // Adding a whole half would carry the number just below a half up to 1.
+            let level = truncate(x * factor + ((x & -0.0) | 0.5_f32.next_down()));
+            (level, to_float(level) * stored)
+        },
+    );
+    bits
+}
+
+/// The first value, from `start` on, that no other beats. `beats(a, b)` is whether `b` beats `a`.
+#[inline(always)]
+fn first<S: Simd>(
+    rows: &[Row<S>],
+    start: Floats<S>,
+    beats: impl Fn(Floats<S>, Floats<S>) -> Mask<S, u32>,
+) -> Floats<S> {
+    let mut best = start;
+    for &four in rows.as_flattened() {
+        let winner = reduce!(four, |a, b| a.replace(beats(a, b), b));
+        best = best.replace(beats(best, winner), winner);
+    }
+    best
+}
+
+#[inline(always)]
+fn truncate<S: Simd>(x: Floats<S>) -> Vector<S, u32> {
+    x.with(x.simd.f32_to_i32(x.register))
+}
+
+#[inline(always)]
+fn to_float<S: Simd>(x: Vector<S, u32>) -> Floats<S> {
+    x.with(x.simd.i32_to_f32(x.register))
+}
