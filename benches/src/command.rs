@@ -1,127 +1,64 @@
 //! The whole command, beside `cp` and anamnesis.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::thread::available_parallelism;
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::Result;
 
 use crate::gguf::Ggml;
-use crate::process::{cargo, peak_memory, run};
-use crate::report::{Table, figure, root};
+use crate::report::{Table, figure};
+use crate::workshop::{Timing, Workshop};
 use crate::{Bench, sample_files};
 
-/// A folder in which commands run. `OUT` in a command is the file that it writes.
-struct Workshop {
-    folder: TempDir,
-    ndcast: PathBuf,
-    anamnesis: Option<PathBuf>,
-}
-
-impl Workshop {
-    fn new(anamnesis: Option<&Path>) -> Result<Self> {
-        run(&mut cargo(root(), "build --release --package ndcast-cli"))?;
-        let ndcast = root().join("target/release/ndcast");
-        Ok(Self { folder: tempfile::tempdir()?, ndcast, anamnesis: anamnesis.map(Into::into) })
-    }
-
-    /// A word in capitals is a safetensors file in the folder, as is one with an extension.
-    fn path(&self, word: &str) -> Option<PathBuf> {
-        let name = match word {
-            _ if word.ends_with(".pth") || word.ends_with(".gguf") => word.into(),
-            _ if word.starts_with(char::is_uppercase) => format!("{word}.safetensors"),
-            _ => return None,
-        };
-        Some(self.folder.path().join(name))
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let (program, args) = line.split_once(' ').expect("every command has arguments");
-        let mut command = Command::new(match (program, &self.anamnesis) {
-            ("ndcast", _) => &self.ndcast,
-            ("amn", Some(anamnesis)) => anamnesis,
-            _ => Path::new(program),
-        });
-        command.args(args.split(' ').map(|word| self.path(word).unwrap_or(word.into())));
-        command
-    }
-
-    fn run(&self, line: &str) -> Result<f64> {
-        Ok(run(&mut self.command(line))?.0)
-    }
-
-    /// Checks each job by a comparison that must pass, then times them in turns. The first is `cp`.
-    fn race(&self, jobs: &[(&str, &str)]) -> Result<Table<6>> {
-        let output = self.path("OUT").expect("it is in capitals");
-        let take_output = || {
-            fs::metadata(&output)
-                .map_or(Ok(0), |file| fs::remove_file(&output).map(|()| file.len()))
-        };
-        let mut results = Vec::new();
-        for &(job, check) in
-            jobs.iter().filter(|(job, _)| self.anamnesis.is_some() || !job.starts_with("amn"))
-        {
-            let peak = peak_memory(&self.command(job))?;
-            if !check.is_empty() {
-                self.run(&format!("ndcast compare {check}"))
-                    .with_context(|| format!("`{job}` is wrong"))?;
-            }
-            results.push((job, peak, take_output()?, f64::INFINITY));
-        }
-        // Otherwise the inputs would be written back to disk during the race.
-        run(&mut Command::new("sync"))?;
-        for _ in 0..7 {
-            for (job, _, _, best) in &mut results {
-                *best = best.min(self.run(job)?);
-                take_output()?;
-            }
-        }
-
-        let mut table = Table::new([
-            "Command",
-            "Threads",
-            "MB written",
-            "Seconds",
-            "× the time of `cp`",
-            "Peak memory, MiB",
+/// Races some jobs, of which the first is `cp`.
+pub(crate) fn against_cp(shop: &Workshop, jobs: &[(&str, &str)]) -> Result<Table<6>> {
+    let timings = shop.race(jobs, 7)?;
+    let mut table = Table::new([
+        "Command",
+        "Threads",
+        "MB written",
+        "Seconds",
+        "× the time of `cp`",
+        "Peak memory, MiB",
+    ]);
+    for ((job, _), Timing { seconds, peak_mib, written }) in jobs.iter().zip(&timings) {
+        let is_serial = job.starts_with("cp") || job.ends_with("--threads 1");
+        let threads =
+            if is_serial { "1".into() } else { format!("≤ {}", available_parallelism()?) };
+        table.row([
+            format!("`{job}`"),
+            threads,
+            format!("{:.0}", *written as f64 / 1e6),
+            format!("{seconds:.3}"),
+            figure(seconds / timings[0].seconds),
+            format!("{peak_mib:.0}"),
         ]);
-        for &(job, peak, written, seconds) in &results {
-            let is_serial = job.starts_with("cp") || job.ends_with("--threads 1");
-            let threads =
-                if is_serial { "1".into() } else { format!("≤ {}", available_parallelism()?) };
-            table.row([
-                format!("`{job}`"),
-                threads,
-                format!("{:.0}", written as f64 / 1e6),
-                format!("{seconds:.3}"),
-                figure(seconds / results[0].3),
-                format!("{peak:.0}"),
-            ]);
-        }
-        Ok(table)
     }
+    Ok(table)
 }
 
 /// A real model of `f32`, to `bf16`.
 pub(crate) fn model(bench: &mut Bench, model: &Path) -> Result<()> {
-    let shop = Workshop::new(None)?;
-    fs::copy(model, shop.folder.path().join("F32.safetensors"))?;
+    let shop = Workshop::new(Vec::new())?;
+    fs::copy(model, shop.folder().join("F32.safetensors"))?;
     // Half of bf16's last place, and of its least subnormal.
     let rounded = "F32 OUT --rtol 0.00390625 --atol 5e-41";
-    let table = shop.race(&[
-        ("cp F32 OUT", ""),
-        ("ndcast convert F32 OUT --to bf16", rounded),
-        ("ndcast convert F32 OUT --to bf16 --threads 1", rounded),
-    ])?;
+    let table = against_cp(
+        &shop,
+        &[
+            ("cp F32 OUT", ""),
+            ("ndcast convert F32 OUT --to bf16", rounded),
+            ("ndcast convert F32 OUT --to bf16 --threads 1", rounded),
+        ],
+    )?;
     bench.report.publish("command", &table)
 }
 
 /// Quantised weights, other formats and analysis, on 512 MiB of `bf16`.
 pub(crate) fn files(bench: &mut Bench, ggml: Option<Ggml>, anamnesis: Option<&Path>) -> Result<()> {
-    let shop = Workshop::new(anamnesis)?;
-    let folder = shop.folder.path();
+    let shop = Workshop::new(Vec::from_iter(anamnesis.map(|path| ("amn", path.into()))))?;
+    let folder = shop.folder();
     sample_files::safetensors(&folder.join("BF16.safetensors"))?;
     shop.run("ndcast convert BF16 FP8 --quantize fp8-block")?;
     shop.run("ndcast convert BF16 MXFP4 --quantize mxfp4")?;
@@ -159,5 +96,6 @@ pub(crate) fn files(bench: &mut Bench, ggml: Option<Ggml>, anamnesis: Option<&Pa
         ("ndcast compare BF16 FP8 --dequantize --atol 0.005", ""),
         ("ndcast inspect BF16 --stats", ""),
     ]);
-    bench.report.publish("files", &shop.race(&jobs)?)
+    jobs.retain(|(job, _)| anamnesis.is_some() || !job.starts_with("amn"));
+    bench.report.publish("files", &against_cp(&shop, &jobs)?)
 }

@@ -10,6 +10,7 @@ mod inputs;
 mod layouts;
 mod load;
 mod loaded;
+mod models;
 mod process;
 mod python;
 mod race;
@@ -18,6 +19,7 @@ mod rivals;
 mod sample_files;
 mod scaled;
 mod small_jobs;
+mod workshop;
 
 use std::path::PathBuf;
 
@@ -45,6 +47,9 @@ struct Args {
     /// Race libggml too: the path of its library `ggml-base`.
     #[arg(long)]
     ggml: Option<PathBuf>,
+    /// Race llama.cpp's tools too: the folder of its programs.
+    #[arg(long)]
+    llama_cpp: Option<PathBuf>,
     /// Race anamnesis's command too: the path of `amn`.
     #[arg(long)]
     anamnesis: Option<PathBuf>,
@@ -87,6 +92,8 @@ enum Part {
     Command,
     /// The command on quantised weights and other formats, and its analyses.
     Files,
+    /// The command on a whole model in llama.cpp's mixes, with `--llama-cpp`.
+    Mixes,
     /// Loading a model as `Vec<f16>`, with `--model`.
     Load,
     /// Build time and code size.
@@ -113,6 +120,7 @@ fn main() -> Result<()> {
         "that part needs --model"
     );
     ensure!(args.ggml.is_some() || !named(Part::Gguf), "that part needs --ggml");
+    ensure!(args.llama_cpp.is_some() || !named(Part::Mixes), "that part needs --llama-cpp");
     #[cfg(feature = "numkong")]
     numkong::configure_thread();
 
@@ -144,6 +152,10 @@ fn main() -> Result<()> {
                 None => println!("No --ggml: GGUF's blocks are not timed.\n"),
             },
             (Part::Files, _) => command::files(bench, ggml, args.anamnesis.as_deref())?,
+            (Part::Mixes, _) => match &args.llama_cpp {
+                Some(folder) => models::quantize(bench, folder)?,
+                None => println!("No --llama-cpp: the mixes are not timed.\n"),
+            },
             (Part::Command, Some(model)) => command::model(bench, model)?,
             (Part::Load, Some(model)) => load::model(bench, model)?,
             (Part::Command | Part::Load, None) => println!("No --model: a part is left out.\n"),

@@ -81,7 +81,8 @@ fn check(data: &[u8]) {
     };
 
     let (file, _) = plan.to_vec().unwrap();
-    assert_eq!(plan.output_len(), Some(file.len() as u64));
+    // BinarySerde is compressed where ND4J would misread it plain.
+    assert!(plan.output_len().map_or(format == Format::Nd4jSerde, |len| len == file.len() as u64));
     let written = Checkpoint::from_bytes(&file).unwrap();
     assert_eq!(written.format(), Some(format));
     assert_eq!(written.entries().len() + plan.dropped().count(), tensors.len());

@@ -4,6 +4,8 @@
 
 #[cfg(feature = "io")]
 mod files;
+#[cfg(all(feature = "io", feature = "quant"))]
+mod gguf;
 mod input;
 
 use std::path::PathBuf;
@@ -11,6 +13,8 @@ use std::{env, fs};
 
 #[cfg(feature = "io")]
 pub use files::{check_file, nd4j_files, sample_files, zip_of};
+#[cfg(all(feature = "io", feature = "quant"))]
+pub use gguf::gguf_files;
 pub use input::Input;
 
 /// Makes a target of `fn check(&[u8])`, which panics if a property fails, and

@@ -11,3 +11,8 @@ def download(model: str, *files: str) -> Path:
         huggingface_hub.hf_hub_download(model, file) for file in ("config.json", *files)
     ]
     return Path(paths[0]).parent
+
+
+def smollm2(size: str) -> Path:
+    files = ["model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+    return download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", *files)

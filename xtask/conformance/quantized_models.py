@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import hub
 import torch
 import transformers
 from command import ndcast, recipe, refusal
-from hub import download
 
 TYPES = "crates/ndcast-model/src/architecture/traits.txt"
 SCHEMES = ["fp8-tensor", "fp8-channel", "fp8-block", "int8-channel", "int4-group"]
@@ -82,8 +82,7 @@ def perplexity(model: Any, tokens: Any) -> float:
 
 
 def smollm2(work: Path) -> None:
-    files = ["model.safetensors", "tokenizer.json", "tokenizer_config.json"]
-    source = download("HuggingFaceTB/SmolLM2-135M-Instruct", *files)
+    source = hub.smollm2("135M")
     recipe("Quantise a model", work, {"model": source})
     recipe("Undo quantisation", work, {})
     assert "NaNs: 0" in recipe("Find what a conversion broke", work, {})

@@ -44,6 +44,8 @@ mod table;
 
 pub use bytes::{InputFile, Poll};
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "gguf")]
+pub use gguf::GgufPart;
 pub use index::{Array, Container, Entry, Metadata, Stored, Text, Value, unique_names};
 pub use reader::ReadOptions;
 pub(crate) use reader::{Reader, read_head};

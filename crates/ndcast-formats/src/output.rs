@@ -99,6 +99,7 @@ fn extension(path: &Path) -> String {
 }
 
 fn other_format(path: &Path) -> Option<&'static str> {
-    let extension = extension(path);
+    // A build may lack one of ours.
+    let extension = Some(extension(path)).filter(|_| Format::from_path(path).is_none())?;
     OTHERS.iter().find(|(other, _)| *other == extension).map(|&(_, name)| name)
 }

@@ -76,8 +76,8 @@ table! {
     PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, sharded: false),
     /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
     PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, sharded: true),
-    /// A GGUF file, or all the parts of a split one. It is only read.
-    Gguf if "gguf" => ("gguf", [], super::gguf::Gguf, None, sharded: false),
+    /// A GGUF file, or all the parts of a split one.
+    Gguf if "gguf" => ("gguf", ["gguf"], super::gguf::Gguf, Some(&super::gguf::Gguf), sharded: false),
     /// A safetensors file.
     Safetensors if "safetensors" => ("safetensors", ["safetensors"], super::safetensors::Safetensors, Some(&super::safetensors::Safetensors), sharded: false),
     /// Several safetensors files, and the JSON index that says which holds each tensor.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndcast_dtype::{ByteOrder, DType};
+use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
 use crate::error::{Error, Result};
-use crate::index::Metadata;
+use crate::index::{Metadata, Value};
 use crate::warning::Warning;
 
 /// One format's writer. It says which dtypes it holds, and never casts.
@@ -112,6 +113,8 @@ pub struct Contents<'p> {
     pub items: &'p [Item],
     /// It is empty unless the format [holds metadata](Writer::holds_metadata).
     pub metadata: &'p Metadata,
+    /// GGUF's, which takes no other.
+    pub typed_metadata: &'p [(String, Value)],
     /// The format's own options.
     pub options: &'p WriteOptions,
 }
@@ -127,6 +130,8 @@ pub struct Item {
     pub dtype: DType,
     /// The dtype that the [`Feed`] gives: see [`Writer::stored_dtype`].
     pub stored: DType,
+    /// The type of GGUF's blocks that the [`Feed`] gives instead. Both dtypes are then `u8`.
+    pub blocks: Option<TensorType>,
     /// What the [`Feed`] knows it by.
     pub id: usize,
     /// Its number among the neighbouring items that are made together, such as a weight's codes and
@@ -143,7 +148,12 @@ impl Item {
     /// How many bytes the [`Feed`] gives.
     pub fn storage_len(&self) -> u64 {
         let count = self.shape.element_count() as u64;
-        self.stored.storage_len_u64(count).unwrap_or(u64::MAX)
+        match self.blocks {
+            Some(blocks) => {
+                (count / blocks.block_len() as u64).saturating_mul(blocks.block_size() as u64)
+            }
+            None => self.stored.storage_len_u64(count).unwrap_or(u64::MAX),
+        }
     }
 }
 

@@ -225,7 +225,7 @@ impl From<ndcast_model::Error> for Error {
             ndcast_model::ErrorKind::Limit => ErrorKind::Limit,
             ndcast_model::ErrorKind::Options => ErrorKind::Options,
         };
-        Self::new(kind, error)
+        error.tensor().into_iter().fold(Self::new(kind, &error), Self::in_tensor)
     }
 }
 

@@ -20,8 +20,8 @@ mod convert;
 pub use analysis::{CompareOptions, ComparedTensor, Comparison, Parts, Stats, Verdict};
 pub use checkpoint::{Checkpoint, Location, OpenOptions};
 pub use convert::{
-    Conversion, ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Report, TensorReport,
-    save,
+    Conversion, ConvertOptions, FileKind, Plan, PlannedFile, PlannedTensor, Quantize, Report,
+    TensorReport, save,
 };
 pub use error::{Error, ErrorKind};
 pub use model::Model;
@@ -38,6 +38,7 @@ pub mod metadata {
 pub use ndcast_dtype::{ByteOrder, DType, Element, bf16, f16};
 pub use ndcast_formats::{Entry, Error as FormatError, Format};
 pub use ndcast_kernels::{Backend, Losses, Overflow, Rounding};
+pub use ndcast_model::gguf::Mix;
 pub use ndcast_model::quantized::QuantizedWeight;
 pub use ndcast_model::scheme::Scheme;
 pub use ndcast_quant::gguf::TensorType;

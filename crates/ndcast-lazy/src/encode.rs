@@ -125,11 +125,10 @@ impl Pipeline {
             encoding,
             chosen,
             found: vec![0; len].into(),
-            distortions: Mutex::default(),
+            distortions: Distortions::default(),
         };
         self.pump(&codes, ByteOrder::NATIVE, consumer)?;
-        let distortion =
-            lock(&codes.distortions).values().fold(Distortion::default(), |sum, &part| sum + part);
+        let distortion = codes.distortions.sum();
         let found = std::mem::take(&mut *lock(&codes.found));
         Ok(Encoded {
             scales: if encoding.needs_peaks() { codes.chosen } else { found },
@@ -144,8 +143,21 @@ struct Codes<'s> {
     /// All the scales, if they are chosen first; and otherwise those that have been found so far.
     chosen: Vec<u8>,
     found: Mutex<Vec<u8>>,
-    /// By each block's first element, so that their sum is the same on any thread count.
-    distortions: Mutex<BTreeMap<usize, Distortion>>,
+    distortions: Distortions,
+}
+
+/// Each piece's, by its first element, so that their sum is the same on any thread count.
+#[derive(Default)]
+pub(crate) struct Distortions(Mutex<BTreeMap<usize, Distortion>>);
+
+impl Distortions {
+    pub(crate) fn add(&self, first: usize, distortion: Distortion) {
+        lock(&self.0).insert(first, distortion);
+    }
+
+    pub(crate) fn sum(&self) -> Distortion {
+        lock(&self.0).values().fold(Distortion::default(), |sum, &part| sum + part)
+    }
 }
 
 impl Codes<'_> {
@@ -168,7 +180,7 @@ impl Codes<'_> {
         if recipe.code_dtype() == DType::I4 {
             packing::flip_offset(DType::I4, codes)?;
         }
-        lock(&self.distortions).insert(first, distortion);
+        self.distortions.add(first, distortion);
         Ok(())
     }
 }

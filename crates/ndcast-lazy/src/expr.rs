@@ -34,6 +34,8 @@ pub(crate) enum Op<'a> {
     Blocks(Expr<'a>, TensorType, Box<BlockDecoder>),
     /// The values, and their factors.
     Affine([Expr<'a>; 2], Factor),
+    Map(Expr<'a>, Box<dyn Fn(f64) -> f64 + Send + Sync>),
+    Concat(Vec<Expr<'a>>),
 }
 
 impl<'a> Expr<'a> {
@@ -170,6 +172,31 @@ impl<'a> Expr<'a> {
             true => self.clone(),
             false => Self::new(dtype, self.shape().clone(), Op::Cast(self.clone(), cast)),
         })
+    }
+
+    /// A function of each value, as `f64`.
+    ///
+    /// # Errors
+    /// If the values are complex.
+    pub fn map(&self, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Self> {
+        let wide = self.cast(DType::F64, Rules::default())?;
+        Ok(Self::new(DType::F64, self.shape().clone(), Op::Map(wide, Box::new(function))))
+    }
+
+    /// The `parts` one after another along their first axis.
+    ///
+    /// # Errors
+    /// If there are none, they have 4-bit elements, or they differ in dtype or in another axis.
+    pub fn concat(parts: Vec<Self>) -> Result<Self> {
+        let row = |part: &Self| Some((part.dtype(), part.shape().extents().get(1..)?.to_vec()));
+        let first = parts.first().and_then(row).filter(|first| {
+            first.0.bits() >= 8 && parts.iter().all(|it| row(it).as_ref() == Some(first))
+        });
+        let (dtype, row) = first
+            .ok_or_else(|| Error::Contradiction(format!("these cannot be joined: {parts:?}")))?;
+        let count =
+            parts.iter().map(|part| part.shape().extents()[0]).fold(0, usize::saturating_add);
+        Ok(Self::new(dtype, Shape::new([&[count], &row[..]].concat())?, Op::Concat(parts)))
     }
 
     /// The values with `factors` applied to them, as `f64`.

@@ -3,6 +3,7 @@
 
 mod cast;
 mod encode;
+mod encode_blocks;
 mod error;
 mod expr;
 mod nodes;
@@ -16,6 +17,7 @@ mod window;
 
 pub use cast::Rules;
 pub use encode::{Encoded, Encoding};
+pub use encode_blocks::BlockEncoding;
 pub use error::Error;
 pub use expr::Expr;
 pub use nodes::Factor;

@@ -6,7 +6,9 @@ use ndcast_quant::formula::Formula;
 use crate::cast::{Cast, Rules};
 use crate::error::Result;
 use crate::expr::{Expr, Op};
-use crate::nodes::{Casted, Decoded, Reinterpreted, Scaled, Stored, Unpacked, Viewed};
+use crate::nodes::{
+    Casted, Computed, Decoded, Joined, Reinterpreted, Rule, Stored, Unpacked, Viewed,
+};
 use crate::pipeline::Pipeline;
 use crate::pool::{Pool, byte_len};
 use crate::producer::{Producer, Values};
@@ -99,7 +101,23 @@ impl Opener<'_, '_> {
             }
             Op::Affine([input, factors], factor) => {
                 let (inner, factors) = (self.open(input, None, access)?, read_all(factors)?);
-                Casted::boxed(Scaled { inner, factors, factor: *factor }, cast)
+                Casted::boxed(Computed { inner, rule: Rule::Factors(factors, *factor) }, cast)
+            }
+            Op::Map(input, function) => Casted::boxed(
+                Computed {
+                    inner: self.open(input, None, access)?,
+                    rule: Rule::Function(&**function),
+                },
+                cast,
+            ),
+            Op::Concat(parts) => {
+                // Parts that end within a byte cannot be joined.
+                let before = cast.filter(|cast| cast.to().bits() >= 8);
+                let parts = parts.iter().map(|part| self.open(part, before, whole(part, access)));
+                Casted::boxed(
+                    Joined::new(parts.collect::<Result<_>>()?),
+                    cast.filter(|_| before.is_none()),
+                )
             }
         })
     }

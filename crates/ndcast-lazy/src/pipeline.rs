@@ -16,13 +16,15 @@ use crate::error::Result;
 use crate::pool::{Pool, lock};
 use crate::producer::{Block, Producer, Values};
 
-/// Writing is serial, so more threads than this only wait.
+/// Writing is serial, so more threads than this only wait, unless the work is bound by arithmetic.
 const MAX_THREADS: usize = 16;
 const DEFAULT_THREADS: usize = 4;
+const MAX_ARITHMETIC_THREADS: usize = 128;
 
 /// The most blocks that are being made or are queued, and the most bytes. They bound the memory.
 const BLOCKS_IN_FLIGHT: usize = 16;
 const BYTES_IN_FLIGHT: usize = 16 << 20;
+const ARITHMETIC_BYTES_IN_FLIGHT: usize = 48 << 20;
 
 /// The fewest blocks that repay starting a thread.
 const BLOCKS_PER_THREAD: usize = 2;
@@ -35,14 +37,30 @@ pub type Consumer<'c> = dyn FnMut(&[u8], usize) -> Result<()> + Send + 'c;
 pub struct Pipeline {
     threads: usize,
     /// One for each block in flight.
-    pools: [Pool; BLOCKS_IN_FLIGHT],
+    pools: Vec<Pool>,
+    bytes_in_flight: usize,
 }
 
 impl Pipeline {
     /// A pipeline of at most `threads` threads, the caller's among them. Zero suits the machine.
     pub fn new(threads: usize) -> Self {
-        let threads = if threads == 0 { default_threads() } else { threads.min(MAX_THREADS) };
-        Self { threads, pools: Default::default() }
+        let threads =
+            if threads == 0 { cores().min(DEFAULT_THREADS) } else { threads.min(MAX_THREADS) };
+        Self::with(threads, BLOCKS_IN_FLIGHT, BYTES_IN_FLIGHT)
+    }
+
+    /// Likewise, for work that is bound by arithmetic and not by writing. Zero is a thread for every core.
+    pub fn for_arithmetic(threads: usize) -> Self {
+        let threads = if threads == 0 { cores() } else { threads }.min(MAX_ARITHMETIC_THREADS);
+        Self::with(threads, BLOCKS_IN_FLIGHT.max(2 * threads), ARITHMETIC_BYTES_IN_FLIGHT)
+    }
+
+    fn with(threads: usize, blocks: usize, bytes_in_flight: usize) -> Self {
+        Self {
+            threads,
+            pools: std::iter::repeat_with(Pool::default).take(blocks).collect(),
+            bytes_in_flight,
+        }
     }
 
     /// How many threads it uses.
@@ -70,7 +88,7 @@ impl Pipeline {
         consumer: &mut Consumer<'_>,
     ) -> Result<Losses> {
         let block_len = producer.block_len();
-        let in_flight = (BYTES_IN_FLIGHT / producer.block_size()).clamp(2, BLOCKS_IN_FLIGHT);
+        let in_flight = (self.bytes_in_flight / producer.block_size()).clamp(2, self.pools.len());
         let useful = producer.element_count() / (block_len * BLOCKS_PER_THREAD);
         let job = Job {
             producer,
@@ -101,11 +119,10 @@ impl Pipeline {
 }
 
 /// Asking the system reads several files, so it is done once.
-fn default_threads() -> usize {
-    static THREADS: LazyLock<usize> = LazyLock::new(|| {
-        thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_THREADS))
-    });
-    *THREADS
+fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// What the threads share while they work on one tensor.

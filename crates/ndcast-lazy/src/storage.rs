@@ -67,3 +67,9 @@ impl ReadAt for &[u8] {
         Some(self)
     }
 }
+
+impl Storage for Vec<u8> {
+    fn open(&self, _: Access, _: &mut Poll<'_>) -> Result<Box<dyn ReadAt + '_>> {
+        Ok(Box::new(&self[..]))
+    }
+}

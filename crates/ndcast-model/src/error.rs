@@ -10,6 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    tensor: Option<String>,
 }
 
 /// What sort of thing went wrong.
@@ -31,8 +32,17 @@ impl Error {
         self.kind
     }
 
+    /// The tensor at fault, which the message does not name.
+    pub fn tensor(&self) -> Option<&str> {
+        self.tensor.as_deref()
+    }
+
+    pub(crate) fn in_tensor(self, name: &str) -> Self {
+        Self { tensor: Some(name.to_owned()), ..self }
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), tensor: None }
     }
 
     pub(crate) fn malformed(message: impl Display) -> Self {

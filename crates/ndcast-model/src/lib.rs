@@ -6,9 +6,11 @@ pub mod dl4j;
 mod error;
 mod file_names;
 mod fragile;
+pub mod gguf;
 pub mod quantized;
 mod role;
 pub mod scheme;
+pub mod tokenizer;
 pub mod training;
 
 pub use architecture::{Architecture, Trait, has_trait, interleaves_rows, type_name};

@@ -92,8 +92,8 @@ pub mod tensor {
 pub mod io {
     pub use ndcast_io::{
         Checkpoint, CompareOptions, ComparedTensor, Comparison, Conversion, ConvertOptions, Entry,
-        Error, ErrorKind, FileKind, Filter, Format, FormatError, Location, Model, OpenOptions,
-        Parts, Plan, PlannedFile, PlannedTensor, Progress, QuantizedWeight, Report, Scheme, Stats,
-        TensorReport, Verdict, Warning, WarningKind, metadata, save,
+        Error, ErrorKind, FileKind, Filter, Format, FormatError, Location, Mix, Model, OpenOptions,
+        Parts, Plan, PlannedFile, PlannedTensor, Progress, Quantize, QuantizedWeight, Report,
+        Scheme, Stats, TensorReport, Verdict, Warning, WarningKind, metadata, save,
     };
 }

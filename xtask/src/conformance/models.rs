@@ -15,9 +15,12 @@ const REQUIREMENTS: &[&str] = &[
     "accelerate==1.16.0",
     "compressed-tensors==0.21.0",
     "diffusers==0.43.0",
+    "gguf==0.19.0",
     "peft==0.22.0",
+    "protobuf==7.37.1",
     "pytorch-lightning==2.6.6",
     "sentence-transformers==6.3.0",
+    "sentencepiece==0.2.3",
 ];
 
 /// The environment that has PyTorch and the Hugging Face libraries.

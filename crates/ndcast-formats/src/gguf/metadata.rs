@@ -36,7 +36,7 @@ pub(super) fn read(fields: &mut Fields<'_>, index: &mut Index) -> Result<()> {
         }
         index.typed_metadata.push((key, value));
     }
-    index.has_unread_bytes |= !index.summed_up.is_empty();
+
     Ok(())
 }
 
@@ -44,7 +44,7 @@ pub(super) fn read(fields: &mut Fields<'_>, index: &mut Index) -> Result<()> {
 const TYPES: [&str; 13] =
     ["u8", "i8", "u16", "i16", "u32", "i32", "f32", "bool", "string", "array", "u64", "i64", "f64"];
 
-fn type_of(array: &Array) -> u32 {
+pub(super) fn type_of(array: &Array) -> u32 {
     match array {
         Array::U8(_) => 0,
         Array::I8(_) => 1,

@@ -4,9 +4,10 @@ mod fields;
 mod metadata;
 mod part;
 mod tensors;
+mod write;
 
 use self::fields::{Fields, MAGIC};
-pub(crate) use self::part::GgufPart;
+pub use self::part::GgufPart;
 use super::{ReadOptions, Reader};
 use crate::bytes::Source;
 use crate::error::Result;

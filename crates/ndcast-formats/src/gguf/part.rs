@@ -1,20 +1,22 @@
 //! What a file says of the split model that it is a part of.
 
 use crate::error::{Error, Result};
-use crate::index::Metadata;
+use crate::index::{Metadata, Value};
 use crate::limits;
 
 const NUMBER: &str = "split.no";
 const COUNT: &str = "split.count";
 const TENSOR_COUNT: &str = "split.tensors.count";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct GgufPart {
+/// One of the files of a split GGUF model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GgufPart {
     /// From 1, as in its file's name.
-    pub(crate) number: u64,
-    pub(crate) count: u64,
-    /// Of all the parts together.
-    pub(crate) tensor_count: u64,
+    pub number: u64,
+    /// How many parts there are.
+    pub count: u64,
+    /// That of all the parts together.
+    pub tensor_count: u64,
 }
 
 impl GgufPart {
@@ -36,8 +38,15 @@ impl GgufPart {
         Ok(Some(Self { number: get(NUMBER)? + 1, count, tensor_count: get(TENSOR_COUNT)? }))
     }
 
+    /// The keys that say which part it is. Only the first part has any others.
+    pub fn metadata(self) -> [(String, Value); 3] {
+        let [number, count] = [self.number - 1, self.count].map(|it| Value::U16(it as u16));
+        [(NUMBER, number), (COUNT, count), (TENSOR_COUNT, Value::I32(self.tensor_count as i32))]
+            .map(|(key, value)| (key.to_owned(), value))
+    }
+
     /// How the name of its file ends, before the extension.
-    pub(crate) fn suffix(self) -> String {
+    pub fn suffix(self) -> String {
         format!("-{:05}-of-{:05}", self.number, self.count)
     }
 }

@@ -14,9 +14,9 @@ use crate::index::{self, Entry, Index, Metadata};
 use crate::limits;
 use crate::reader::checked_shape;
 
-const ALIGNMENT_KEY: &str = "general.alignment";
+pub(super) const ALIGNMENT_KEY: &str = "general.alignment";
 const SHAPE_KEY: &str = "comfy.gguf.orig_shape.";
-const DEFAULT_ALIGNMENT: u64 = 32;
+pub(super) const DEFAULT_ALIGNMENT: u64 = 32;
 
 /// What the header says of one tensor.
 struct Record {

@@ -1,10 +1,11 @@
 //! Metadata with types, as GGUF has it.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// A string as a file holds it. It is nearly always UTF-8, but a vocabulary may have a token that is not.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Text(Box<[u8]>);
+pub struct Text(Arc<[u8]>);
 
 impl Text {
     /// The string, if it is UTF-8.
@@ -44,6 +45,15 @@ macro_rules! types {
         #[non_exhaustive]
         pub enum Array {
             $(#[doc = concat!("Each is one `", stringify!($item), "`.")] $variant(Vec<$item>),)*
+        }
+
+                impl From<Value> for Array {
+            /// A list of one.
+            fn from(value: Value) -> Self {
+                match value {
+                    $(Value::$variant(item) => Self::$variant(vec![item]),)*
+                }
+            }
         }
 
         impl Array {

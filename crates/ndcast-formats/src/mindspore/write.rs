@@ -147,7 +147,15 @@ mod tests {
             [&fields[..], b"UInt8", &[0x1a, len], data].concat()
         };
         let (shape, dtype) = (Shape::new([6]).unwrap(), DType::U8);
-        let item = Item { name: Some("w".into()), shape, dtype, stored: dtype, id: 0, part: 0 };
+        let item = Item {
+            blocks: None,
+            name: Some("w".into()),
+            shape,
+            dtype,
+            stored: dtype,
+            id: 0,
+            part: 0,
+        };
         let data = [1, 2, 3, 4, 5, 6];
         for slice_len in 1..8 {
             let mut file = Vec::new();

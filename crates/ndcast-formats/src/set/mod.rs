@@ -138,7 +138,7 @@ impl<'a> FileSet<'a> {
         &self.joined.index.warnings
     }
 
-    /// Whether the files hold data that neither an entry nor the metadata's text stands for.
+    /// Whether the files hold data that neither an entry nor the metadata stands for.
     pub fn has_unread_bytes(&self) -> bool {
         self.joined.index.has_unread_bytes
     }

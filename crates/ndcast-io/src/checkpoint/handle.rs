@@ -42,7 +42,10 @@ impl<'a> Handle<'a> {
     pub(crate) fn input_len(&self) -> u64 {
         let members = self.weight().into_iter().flat_map(QuantizedWeight::positions);
         let members = members.map(|position| &self.checkpoint.entries()[position]);
-        members.chain([&**self]).filter_map(Entry::storage_len).fold(0, u64::saturating_add)
+        members
+            .chain([&**self])
+            .filter_map(|it| it.storage_len().or(it.packed_len()))
+            .fold(0, u64::saturating_add)
     }
 
     /// Its values, in a dtype in which they are exact.
@@ -90,12 +93,19 @@ impl<'a> Handle<'a> {
             }
             Codes::Blocks(tensor_type) => {
                 let blocks = stored(self.weight().map_or(0, QuantizedWeight::codes_position));
-                let layout = blocks.stored()?;
-                let bytes =
-                    Expr::stored(blocks, DType::U8, Shape::new([layout.count])?, layout.byte_order);
-                bytes.decode_blocks(*tensor_type, layout.byte_order, shape.clone())?
+                blocks.blocks()?.decode_blocks(
+                    *tensor_type,
+                    blocks.stored()?.byte_order,
+                    shape.clone(),
+                )?
             }
         })
+    }
+
+    /// The bytes of an entry that is in GGUF's blocks.
+    pub(crate) fn blocks(&self) -> Result<Expr<'a>> {
+        let stored = self.stored()?;
+        Ok(Expr::stored(self.clone(), DType::U8, Shape::new([stored.count])?, stored.byte_order))
     }
 
     /// The elements of a stored entry.

@@ -57,7 +57,7 @@ impl Checkpoint<'_> {
         };
         let mut sharers = HashMap::<_, Vec<_>>::new();
         // Only a pickle can give one tensor several names.
-        if self.format().is_some_and(|format| !format.is_writable()) {
+        if self.format().is_some_and(|format| format.name().starts_with("pytorch")) {
             for entry in self.entries() {
                 place(entry)
                     .into_iter()

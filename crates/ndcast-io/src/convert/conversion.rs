@@ -43,10 +43,8 @@ impl ConvertOptions {
     ) -> Result<Conversion> {
         let (input, output, mut options) = (input.as_ref(), output.as_ref(), self.clone());
         let is_folder = self.is_to_a_folder(input, output);
-        if !is_folder
-            && !output.is_dir()
-            && Format::from_path(output).is_some_and(Format::is_sharded)
-        {
+        let names_parts = |format: Format| format.is_sharded() || format.name() == "gguf";
+        if !is_folder && !output.is_dir() && Format::from_path(output).is_some_and(names_parts) {
             options = options.index_name(output.file_name().unwrap_or_default().to_string_lossy());
         }
         let input = if self.whole_model || (input.is_dir() && is_folder) {

@@ -4,7 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ndcast_formats::{InputFile, Item, Metadata};
+use ndcast_formats::{Contents, InputFile, Item, Metadata, Value, WriteOptions, Writer};
+
+use crate::error::Result;
+use crate::warning::{Remarks, Warning};
 
 /// One file of a plan's result.
 pub(crate) struct File {
@@ -16,7 +19,7 @@ pub(crate) struct File {
 }
 
 pub(crate) enum Content {
-    Tensors { items: Vec<Item>, metadata: Metadata },
+    Tensors { items: Vec<Item>, metadata: Metadata, typed_metadata: Vec<(String, Value)> },
     Index(Vec<u8>),
     Config(Vec<u8>),
     Copy(Arc<InputFile>),
@@ -24,7 +27,21 @@ pub(crate) enum Content {
 }
 
 impl File {
-    /// The length of a file of tensors is left for its writer to give.
+    /// A file of tensors. Its header is built now, so that whatever the writer would refuse is refused now.
+    pub(super) fn of_tensors(
+        name: PathBuf,
+        content: Content,
+        writer: &dyn Writer,
+        options: &WriteOptions,
+        remarks: &mut Remarks,
+    ) -> Result<Self> {
+        let (contents, mut warnings) = (content.for_writer(options), Vec::new());
+        writer.check(&contents, &mut warnings)?;
+        remarks.warnings.extend(warnings.into_iter().map(Warning::from));
+        Ok(Self { name, len: writer.len(&contents)?, content })
+    }
+
+    /// A file of anything else.
     pub(super) fn new(name: PathBuf, content: Content) -> Self {
         let len = match &content {
             Content::Tensors { .. } => None,
@@ -37,6 +54,19 @@ impl File {
 
     pub(super) fn items(&self) -> &[Item] {
         if let Content::Tensors { items, .. } = &self.content { items } else { &[] }
+    }
+}
+
+impl Content {
+    /// What a writer is given. It is nothing unless the file holds tensors.
+    pub(super) fn for_writer<'c>(&'c self, options: &'c WriteOptions) -> Contents<'c> {
+        static NONE: Metadata = Metadata::new();
+        match self {
+            Self::Tensors { items, metadata, typed_metadata } => {
+                Contents { items, metadata, typed_metadata, options }
+            }
+            _ => Contents { items: &[], metadata: &NONE, typed_metadata: &[], options },
+        }
     }
 }
 

@@ -2,12 +2,16 @@
 
 mod conversion;
 mod file;
+#[cfg(feature = "gguf")]
+mod gguf;
+mod imatrix;
 #[cfg(feature = "nd4j")]
 mod nd4j;
 mod options;
 mod passes;
 mod plan;
 mod planning;
+mod quantize;
 mod run;
 mod weight;
 
@@ -15,4 +19,5 @@ pub use conversion::Conversion;
 pub use file::{FileKind, PlannedFile};
 pub use options::ConvertOptions;
 pub use plan::{Plan, PlannedTensor};
+pub use quantize::Quantize;
 pub use run::{Report, TensorReport, save};

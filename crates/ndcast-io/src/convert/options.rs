@@ -1,11 +1,15 @@
 //! What a conversion is asked to do.
 
+use std::path::PathBuf;
+
 use ndcast_dtype::DType;
 use ndcast_formats::{Format, Metadata, WriteOptions};
 use ndcast_kernels::{Overflow, Rounding};
 use ndcast_lazy::Rules;
+use ndcast_model::gguf::Mix;
 use ndcast_model::scheme::Scheme;
 
+use super::quantize::Quantize;
 use crate::names::Filter;
 
 /// Which tensors a conversion writes, as what, and under which names.
@@ -46,6 +50,8 @@ pub struct ConvertOptions {
     pub(super) all_floats: bool,
     pub(super) dequantize: bool,
     pub(super) quantize: Option<Scheme>,
+    pub(super) mix: Option<Mix>,
+    pub(super) imatrix: Option<PathBuf>,
     pub(super) group_size: Option<usize>,
     pub(super) filter: Filter,
     pub(super) keep: Vec<String>,
@@ -137,6 +143,26 @@ impl ConvertOptions {
         self
     }
 
+    /// Quantises a GGUF output in one of llama.cpp's mixes.
+    pub fn mix(mut self, mix: Mix) -> Self {
+        self.mix = Some(mix);
+        self
+    }
+
+    /// Calls [`quantize`](Self::quantize) or [`mix`](Self::mix).
+    pub fn quantize_as(self, quantize: Quantize) -> Self {
+        match quantize {
+            Quantize::Scheme(scheme) => self.quantize(scheme),
+            Quantize::Mix(mix) => self.mix(mix),
+        }
+    }
+
+    /// Guides the [mix](Self::mix) by an importance matrix, as `llama-imatrix` writes it in either format.
+    pub fn imatrix(mut self, path: impl Into<PathBuf>) -> Self {
+        self.imatrix = Some(path.into());
+        self
+    }
+
     /// The length of a group of [`Scheme::Int4Group`], a multiple of 8; or the side of a block of
     /// [`Scheme::Fp8Block`], at least 16. The default is 128.
     pub fn group_size(mut self, len: usize) -> Self {
@@ -194,7 +220,7 @@ impl ConvertOptions {
 
     /// Splits or merges shards, so that each holds at most this many bytes of tensors, or else one
     /// tensor. They are named as the Hugging Face libraries name them, and weights that fit one file
-    /// get no index. The format must be a sharded one.
+    /// get no index. The format must be a sharded one, or GGUF, which is split as llama.cpp does it.
     pub fn max_shard_size(mut self, bytes: u64) -> Self {
         self.max_shard_size = Some(bytes);
         self
@@ -227,7 +253,7 @@ impl ConvertOptions {
         self
     }
 
-    /// The most threads to use. The default, 0, is one a core, up to four. The output is the same
+    /// The most threads to use. The default, 0, is one a core: up to four, except for a [mix](Self::mix). The output is the same
     /// on any number.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;

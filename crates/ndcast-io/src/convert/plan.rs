@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use ndcast_dtype::DType;
 use ndcast_formats::{Entry, Format, Item};
 use ndcast_model::scheme::Scheme;
+use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
 use super::file::{File, PlannedFile};
@@ -124,7 +125,7 @@ impl<'a> Plan<'a> {
             let weight = &self.weights[item.id];
             PlannedTensor {
                 item,
-                source: &weight.source,
+                source: weight.entry(),
                 file: &file.name,
                 is_cast: weight.is_cast(),
                 is_decoded: weight.is_decoded(),
@@ -206,7 +207,12 @@ impl<'p> PlannedTensor<'p> {
         self.item.name.as_deref()
     }
 
-    /// The dtype that the output declares.
+    /// The type of its blocks, if it is written in GGUF's.
+    pub fn block_type(&self) -> Option<TensorType> {
+        self.item.blocks
+    }
+
+    /// The dtype that the output declares. That of [blocks](Self::block_type) is `u8`.
     pub fn dtype(&self) -> DType {
         self.item.dtype
     }

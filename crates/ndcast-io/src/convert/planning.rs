@@ -26,10 +26,16 @@ impl ConvertOptions {
     /// A checkpoint that was opened by its folder stands for the whole model in that, so to a sharded
     /// format this is [`plan_model`](Self::plan_model), unless an [index is named](Self::index_name).
     ///
+    /// To GGUF, it must be a GGUF file already, or have its model's config and tokenizer beside it.
+    ///
     /// # Errors
     /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
     /// cannot hold a tensor; or a quantised weight would be parted from its scale.
     pub fn plan<'a>(&self, checkpoint: &Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
+        #[cfg(feature = "gguf")]
+        if format == Format::Gguf {
+            return super::gguf::plan(self, checkpoint);
+        }
         match checkpoint.folder() {
             Some(folder)
                 if format.is_sharded() && format.is_writable() && self.index_name.is_none() =>
@@ -105,6 +111,14 @@ impl ConvertOptions {
     ) -> Result<(Selection<'_>, Naming<'_>)> {
         format.writer()?.check_options(&self.write)?;
         quantize::requested(self)?;
+        if let Some(mix) = self.mix {
+            return Err(Error::options(format_args!(
+                "{mix} is a mix of llama.cpp's, and needs a GGUF output"
+            )));
+        }
+        if self.imatrix.is_some() {
+            return Err(Error::options("an importance matrix guides only a mix of llama.cpp's"));
+        }
         Ok((Selection::new(self, checkpoints)?, Naming::new(self)?))
     }
 }

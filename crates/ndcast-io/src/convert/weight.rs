@@ -3,19 +3,25 @@
 use std::sync::Arc;
 
 use ndcast_dtype::DType;
-use ndcast_formats::Item;
+use ndcast_formats::{Entry, Item};
 use ndcast_lazy::Expr;
 use ndcast_model::scheme::{Quantization, StoredPart};
+use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
+use super::imatrix::Importance;
 use crate::checkpoint::Handle;
 use crate::error::Result;
 
 /// One tensor of the input, on its way to being one or more of the output.
 #[derive(Debug)]
 pub(crate) struct Weight<'a> {
-    /// The entry that messages and reports name.
+    /// The entry that it is made of, or the first of several.
     pub(super) source: Handle<'a>,
+    /// What stands for that, if the values come from a config.
+    pub(super) stand_in: Option<Box<Entry>>,
+    /// How many bytes of progress it counts as.
+    pub(super) input_len: u64,
     pub(super) name: Option<Arc<str>>,
     pub(super) values: Expr<'a>,
     pub(super) storage: Storage,
@@ -32,6 +38,10 @@ pub(crate) enum Storage {
     Dense(DType),
     /// Codes, scales and perhaps more, in a tensor each.
     Scaled(Box<Scaled>),
+    /// GGUF's blocks, and what guides the search for them.
+    Blocks(TensorType, Option<Box<Importance>>),
+    /// The source's own blocks, whose bytes the values are.
+    SameBlocks(TensorType),
 }
 
 #[derive(Debug)]
@@ -48,15 +58,36 @@ impl<'a> Weight<'a> {
     /// A weight that is to be written as `dtype`, under its own name.
     pub(super) fn new(source: Handle<'a>, dtype: Option<DType>) -> Result<Self> {
         let values = source.values()?;
-        Ok(Self {
+        let dtype = dtype.or(source.dtype()).unwrap_or(values.dtype());
+        Ok(Self::with(source, values, Storage::Dense(dtype)))
+    }
+
+    pub(super) fn with(source: Handle<'a>, values: Expr<'a>, storage: Storage) -> Self {
+        Self {
             name: source.name().map(Arc::from),
-            storage: Storage::Dense(dtype.or(source.dtype()).unwrap_or(values.dtype())),
+            input_len: source.input_len(),
             source,
+            stand_in: None,
             values,
+            storage,
             is_transposed: false,
             keeps_full_precision: false,
             must_survive: false,
-        })
+        }
+    }
+
+    /// The entry that messages and reports name.
+    pub(super) fn entry(&self) -> &Entry {
+        self.stand_in.as_deref().unwrap_or(&self.source)
+    }
+
+    /// The extents that are written.
+    pub(super) fn shape(&self) -> &Shape {
+        if let Storage::SameBlocks(_) = self.storage {
+            self.source.shape()
+        } else {
+            self.values.shape()
+        }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -64,7 +95,7 @@ impl<'a> Weight<'a> {
     }
 
     pub(super) fn is_decoded(&self) -> bool {
-        self.source.weight().is_some()
+        self.stand_in.is_none() && self.source.weight().is_some()
     }
 
     pub(super) fn dense_dtype(&self) -> Option<DType> {
@@ -77,23 +108,30 @@ impl<'a> Weight<'a> {
 
     /// Whether its values go through a cast.
     pub(super) fn is_cast(&self) -> bool {
-        self.is_decoded()
-            || self.scaled().is_some()
-            || self.source.dtype() != Some(self.values.dtype())
+        match self.storage {
+            Storage::Dense(_) => {
+                self.is_decoded() || self.entry().dtype() != Some(self.values.dtype())
+            }
+            Storage::Scaled(_) | Storage::Blocks(..) => true,
+            Storage::SameBlocks(_) => false,
+        }
     }
 
     /// The tensors that it becomes. `id` is its position in the plan.
     pub(super) fn items(&self, id: usize) -> Vec<Item> {
+        let whole = |dtype, stored, blocks| Item {
+            name: self.name.clone(),
+            shape: self.shape().clone(),
+            dtype,
+            stored,
+            blocks,
+            id,
+            part: 0,
+        };
         match &self.storage {
-            &Storage::Dense(dtype) => {
-                vec![Item {
-                    name: self.name.clone(),
-                    shape: self.values.shape().clone(),
-                    dtype,
-                    stored: self.values.dtype(),
-                    id,
-                    part: 0,
-                }]
+            &Storage::Dense(dtype) => vec![whole(dtype, self.values.dtype(), None)],
+            &Storage::Blocks(blocks, _) | &Storage::SameBlocks(blocks) => {
+                vec![whole(DType::U8, DType::U8, Some(blocks))]
             }
             Storage::Scaled(scaled) => {
                 let item =
@@ -104,6 +142,7 @@ impl<'a> Weight<'a> {
                                 .expect("no part has more elements than the weight"),
                             dtype: *dtype,
                             stored: *dtype,
+                            blocks: None,
                             id,
                             part,
                         }

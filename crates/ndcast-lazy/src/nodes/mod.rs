@@ -1,19 +1,21 @@
 //! A producer for each kind of node in an expression.
 
-mod affine;
+mod arithmetic;
 mod band;
 mod blocks;
 mod cast;
+mod concat;
 mod decode;
 mod matrix;
 mod reinterpret;
 mod stored;
 mod view;
 
-pub use self::affine::Factor;
-pub(crate) use self::affine::Scaled;
+pub use self::arithmetic::Factor;
+pub(crate) use self::arithmetic::{Computed, Rule};
 pub(crate) use self::blocks::Unpacked;
 pub(crate) use self::cast::Casted;
+pub(crate) use self::concat::Joined;
 pub(crate) use self::decode::Decoded;
 pub(crate) use self::matrix::stored_shape;
 pub(crate) use self::reinterpret::Reinterpreted;

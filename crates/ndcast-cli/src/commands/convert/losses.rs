@@ -19,9 +19,9 @@ struct Loser<'p> {
 pub(super) fn warn(plan: &Plan<'_>, report: &Report, verbose: bool, console: &Console) {
     let (mut losers, mut total) = (Vec::new(), 0);
     let tensors = plan.tensors().zip(report.tensors());
-    for (tensor, outcome) in
-        tensors.filter(|(tensor, _)| tensor.is_cast() && tensor.scheme().is_none())
-    {
+    for (tensor, outcome) in tensors.filter(|(tensor, _)| {
+        tensor.is_cast() && tensor.scheme().is_none() && tensor.block_type().is_none()
+    }) {
         let parts = u64::from(tensor.dtype().bits() / tensor.dtype().component().bits());
         let (count, losses) = (tensor.shape().element_count() as u64 * parts, outcome.losses());
         total += count;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use ndcast::compression::Algorithm;
-use ndcast::io::{ConvertOptions, Error, Format, Progress, Scheme};
+use ndcast::io::{ConvertOptions, Error, Format, Progress, Quantize};
 use ndcast::shape_info::Generation;
 use ndcast::{DType, Overflow, Rounding};
 
@@ -29,6 +29,7 @@ use crate::progress;
 #[command(group = clap::ArgGroup::new("target").args(["to", "quantize"]).multiple(true))]
 #[command(after_help = "Examples:
   ndcast convert model/ model-bf16/ --to bf16
+  ndcast convert model/ model.gguf --quantize q4_k_m
   ndcast convert last.ckpt model.safetensors
   ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
   ndcast convert llama/ llama-f16/ --to f16 --max-shard-size 5GB")]
@@ -44,7 +45,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     opening: Opening,
 
-    /// The most threads to use [default: one a core, up to four]
+    /// The most threads to use [default: one a core; up to four, except for llama.cpp's mixes]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
@@ -94,10 +95,14 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Scaled casts")]
     dequantize: bool,
 
-    /// Quantise the weights of linear layers, or those that --cast names
+    /// Quantise the weights of linear layers, or those that --cast names; for GGUF, in a mix of llama.cpp's
     #[arg(long, value_name = "SCHEME", help_heading = "Scaled casts")]
-    #[arg(value_parser = Named::new(Scheme::ALL, Scheme::name))]
-    quantize: Option<Scheme>,
+    #[arg(value_parser = Named::new(&Quantize::all(), Quantize::name))]
+    quantize: Option<Quantize>,
+
+    /// An importance matrix from llama-imatrix, to guide --quantize
+    #[arg(long, value_name = "FILE", requires = "quantize", help_heading = "Scaled casts")]
+    imatrix: Option<PathBuf>,
 
     /// The group of int4-group, or the block's side of fp8-block [default: 128]
     #[arg(long, value_name = "N", requires = "quantize", help_heading = "Scaled casts")]
@@ -204,7 +209,8 @@ impl Args {
             .whole_model(self.whole_model)
             .overwrite(self.force);
         options = self.to.into_iter().fold(options, ConvertOptions::to);
-        options = self.quantize.into_iter().fold(options, ConvertOptions::quantize);
+        options = self.quantize.into_iter().fold(options, ConvertOptions::quantize_as);
+        options = self.imatrix.iter().fold(options, ConvertOptions::imatrix);
         options = self.group_size.into_iter().fold(options, ConvertOptions::group_size);
         options = self.rounding.into_iter().fold(options, ConvertOptions::rounding);
         options = self.compress.into_iter().fold(options, ConvertOptions::compression);

@@ -122,8 +122,8 @@ impl<'p> Tensors<'p, '_> {
                 key: source.key(),
                 name: planned.name(),
                 shape: planned.shape().extents(),
-                from: source.dtype().map(DType::name),
-                to: planned.dtype().name(),
+                from: source.dtype().map(DType::name).or(source.block_type().map(|it| it.name())),
+                to: planned.block_type().map_or(planned.dtype().name(), |it| it.name()),
                 cast: planned.is_cast(),
                 bytes: planned.storage_len(),
                 overflowed: losses.map(|losses| losses.overflowed()),
@@ -132,7 +132,10 @@ impl<'p> Tensors<'p, '_> {
                 transposed: planned.is_transposed(),
                 file: named(planned.file()),
                 decoded_from: planned.is_decoded().then(|| source.type_name()),
-                scheme: planned.scheme().map(Scheme::name),
+                scheme: planned
+                    .scheme()
+                    .map(Scheme::name)
+                    .or(planned.block_type().filter(|_| planned.is_cast()).map(|it| it.name())),
                 relative_rms_error: outcome.and_then(|outcome| outcome.quantization_error()),
             }
         };

@@ -1,7 +1,7 @@
 //! The first pass: which tensors are written. A quantised weight is decoded into one, or else all its
 //! tensors keep their bits, since they mean nothing apart.
 
-use ndcast_dtype::DType;
+use ndcast_dtype::{ByteOrder, DType};
 use ndcast_formats::Entry;
 use ndcast_model::quantized::{QuantizedWeight, is_companion};
 
@@ -9,7 +9,7 @@ use super::job::Job;
 use super::network::check_not_partitioned;
 use super::select::{Choice, is_weight_float};
 use crate::checkpoint::{Handle, Slot};
-use crate::convert::weight::Weight;
+use crate::convert::weight::{Storage, Weight};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warning::{Remarks, Warning, WarningKind, listed};
 
@@ -41,6 +41,9 @@ pub(crate) fn choose<'j, 'a>(job: &Job<'j, 'a>, remarks: &mut Remarks) -> Result
     for (slot, choice) in choices.into_iter().flatten() {
         match choice {
             Choice::Drop => chosen.dropped.push(checkpoint.handle(slot)),
+            _ if job.writes_blocks() && checkpoint.entry_at(slot).block_type().is_some() => {
+                chosen.weights.push(in_same_blocks(checkpoint.handle(slot))?);
+            }
             Choice::Keep => chosen.weights.push(Weight::new(checkpoint.handle(slot), None)?),
             Choice::Cast(to) => {
                 chosen.weights.push(Weight::new(checkpoint.handle(slot), Some(to))?);
@@ -48,6 +51,22 @@ pub(crate) fn choose<'j, 'a>(job: &Job<'j, 'a>, remarks: &mut Remarks) -> Result
         }
     }
     Ok(chosen)
+}
+
+fn in_same_blocks(source: Handle<'_>) -> Result<Weight<'_>> {
+    match source
+        .block_type()
+        .filter(|_| source.stored().is_ok_and(|it| it.byte_order == ByteOrder::Little))
+    {
+        Some(blocks) => {
+            Ok(Weight::with(source.clone(), source.blocks()?, Storage::SameBlocks(blocks)))
+        }
+        None => Err(Error::new(
+            ErrorKind::Unconvertible,
+            "its blocks are big-endian, and must be decoded",
+        )
+        .in_tensor(source.key())),
+    }
 }
 
 /// Decodes or protects each quantised weight, and gives those that are written as they are.
@@ -62,8 +81,8 @@ fn choose_for_weights<'j>(
         if weight.is_unknown() && selector.singles_out(&checkpoint.entries()[codes]) {
             continue;
         }
-        // No format that is written can hold GGUF's blocks as they are.
-        if options.dequantize && (weight.is_in_blocks() || !selector.keeps(decoded)) {
+        let can_stay = weight.is_in_blocks() == job.writes_blocks();
+        if options.dequantize && !(can_stay && selector.keeps(decoded)) {
             weight.positions().for_each(|position| choices[position] = None);
             choices[codes] = Some((Slot::Decoded(at), selector.choose(decoded, None)));
         } else if !weight.is_in_blocks() {
@@ -159,8 +178,9 @@ fn keep_bits(chosen: &mut Option<(Slot, Choice)>) {
 
 /// Drops what lies outside a training checkpoint's network, and a whole model's tied copies.
 fn drop_what_is_not_the_model(job: &Job<'_, '_>, choices: &mut Choices, remarks: &mut Remarks) {
-    let is_loaded =
-        job.in_model.is_some() && job.options.filter.is_empty() && job.options.renames.is_empty();
+    let is_loaded = (job.in_model.is_some() || job.writes_blocks())
+        && job.options.filter.is_empty()
+        && job.options.renames.is_empty();
     let tied = if is_loaded { job.checkpoint.tied_copies() } else { Default::default() };
     for (position, chosen) in choices.iter_mut().enumerate() {
         if let Some((slot, choice)) = chosen

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ndcast_dtype::DType;
-use ndcast_formats::{Contents, Item, Metadata, Names, ShardIndex};
+use ndcast_formats::{Item, Metadata, Names, ShardIndex};
 use ndcast_model::quantized::CONFIG_KEY;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::shard::{Shard, Shards};
 use crate::convert::file::{Content, File};
 use crate::convert::weight::Weight;
 use crate::error::{Error, ErrorKind, Result};
-use crate::warning::{Remarks, Warning, WarningKind};
+use crate::warning::{Remarks, WarningKind};
 
 /// What the earlier passes have made of a checkpoint.
 pub(crate) struct Written<'w, 'a> {
@@ -27,7 +27,7 @@ pub(crate) struct Written<'w, 'a> {
     pub(crate) description: Option<Value>,
 }
 
-/// Builds every header, so that whatever a writer would refuse is refused now. Any index comes last.
+/// Any index comes last.
 pub(crate) fn make(
     job: &Job<'_, '_>,
     written: &Written<'_, '_>,
@@ -54,18 +54,9 @@ pub(crate) fn make(
         }
         let (items, metadata) =
             (fit_names(job, items, remarks)?, complete(job, written, metadata, remarks));
-        let (contents, mut warnings) = (
-            Contents { items: &items, metadata: &metadata, options: &job.options.write },
-            Vec::new(),
-        );
-        job.writer.check(&contents, &mut warnings)?;
-        remarks.warnings.extend(warnings.into_iter().map(Warning::from));
         let name = if name.is_empty() { name.into() } else { folder.join(name) };
-        files.push(File {
-            name,
-            len: job.writer.len(&contents)?,
-            content: Content::Tensors { items, metadata },
-        });
+        let content = Content::Tensors { items, metadata, typed_metadata: Vec::new() };
+        files.push(File::of_tensors(name, content, job.writer, &job.options.write, remarks)?);
     }
     if !hashes.is_empty() && job.writer.holds_metadata() {
         let keys = Vec::from_iter(hashes);

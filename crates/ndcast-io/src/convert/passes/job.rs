@@ -12,10 +12,10 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) struct Job<'j, 'a> {
     pub(crate) options: &'j ConvertOptions,
-    pub(super) format: Format,
-    pub(super) writer: &'static dyn Writer,
+    pub(crate) format: Format,
+    pub(crate) writer: &'static dyn Writer,
     pub(crate) checkpoint: &'j Checkpoint<'a>,
-    pub(super) selector: Selector<'j>,
+    pub(crate) selector: Selector<'j>,
     /// Absent if the checkpoint is converted by itself.
     pub(crate) in_model: Option<InModel<'j>>,
 }
@@ -53,13 +53,18 @@ impl<'j, 'a> Job<'j, 'a> {
         })
     }
 
+    /// Whether the output is GGUF, which holds quantised weights in its blocks and in no other way.
+    pub(crate) fn writes_blocks(&self) -> bool {
+        self.format.name() == "gguf"
+    }
+
     /// Whether the checkpoint has quantised weights that are to be decoded.
     pub(crate) fn decodes(&self) -> bool {
         self.options.dequantize && !self.checkpoint.quantized_weights().is_empty()
     }
 
     /// Refuses a dtype that the format lacks, and suggests another.
-    pub(super) fn check_dtype(&self, dtype: DType) -> Result<()> {
+    pub(crate) fn check_dtype(&self, dtype: DType) -> Result<()> {
         let holds = |dtype| self.writer.holds(dtype, &self.options.write);
         if holds(dtype) {
             return Ok(());

@@ -12,6 +12,10 @@ use crate::warning::{Remarks, Warning, WarningKind};
 pub(crate) fn input(job: &Job<'_, '_>, remarks: &mut Remarks) {
     let checkpoint = job.checkpoint;
     remarks.warnings.extend_from_slice(checkpoint.warnings());
+    remarks.notes.extend(job.selector.network.note(checkpoint));
+    if job.writes_blocks() {
+        return;
+    }
     if let Some(first) = checkpoint.files().summed_up_keys().first() {
         remarks.note(
             WarningKind::Metadata,
@@ -28,7 +32,6 @@ pub(crate) fn input(job: &Job<'_, '_>, remarks: &mut Remarks) {
             "the tensors keep llama.cpp's names and order of rows, which are not transformers'",
         );
     }
-    remarks.notes.extend(job.selector.network.note(checkpoint));
 }
 
 pub(crate) fn output(

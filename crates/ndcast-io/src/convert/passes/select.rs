@@ -27,7 +27,7 @@ pub(crate) struct Selection<'o> {
 }
 
 /// The globs, as they apply to one checkpoint. They also match its network's own names.
-pub(super) struct Selector<'s> {
+pub(crate) struct Selector<'s> {
     globs: &'s Selection<'s>,
     pub(super) network: Network,
     is_lone_array: bool,
@@ -81,7 +81,7 @@ fn names_of<'e>(
 }
 
 impl Selector<'_> {
-    pub(super) fn keeps(&self, entry: &Entry) -> bool {
+    pub(crate) fn keeps(&self, entry: &Entry) -> bool {
         self.globs.keep.match_any(names_of(entry, &self.network))
     }
 
@@ -113,6 +113,6 @@ impl Selector<'_> {
 }
 
 /// `f8e8m0` holds only the exponents of scales.
-pub(super) fn is_weight_float(dtype: DType) -> bool {
+pub(crate) fn is_weight_float(dtype: DType) -> bool {
     dtype.kind() == Kind::Float && dtype != DType::F8E8M0
 }

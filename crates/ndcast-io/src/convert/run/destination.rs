@@ -34,7 +34,10 @@ pub(super) struct Destination {
 impl Destination {
     pub(super) fn new(plan: &Plan<'_>, path: &Path) -> Result<Self> {
         check_finished(path)?;
-        let inputs = Inputs::of(&plan.input);
+        let inputs = Inputs::of(plan);
+        if !plan.format.is_sharded() && plan.files.len() > 1 {
+            return Self::for_parts(plan, path, inputs);
+        }
         if !plan.format.is_sharded() {
             let target = Target::new(path, plan.options.overwrite)?;
             inputs.check_read_whole(path)?;
@@ -72,6 +75,29 @@ impl Destination {
         Ok(destination)
     }
 
+    /// The parts of a split GGUF file are named after `path`, and go beside it.
+    fn for_parts(plan: &Plan<'_>, path: &Path, inputs: Inputs) -> Result<Self> {
+        let (stem, count) =
+            (path.file_stem().unwrap_or_default().to_string_lossy(), plan.files.len());
+        let family =
+            WeightsName { stem: &stem, variant: None, extension: "gguf", part: Part::Whole };
+        let paths = (1..=count)
+            .map(|number| path.with_file_name(family.of(Part::Shard(number, count))))
+            .collect();
+        let mut destination = Self {
+            targets: Vec::new(),
+            folder: path.parent().map(Path::to_owned),
+            paths,
+            inputs,
+            in_place: false,
+        };
+        destination.targets = destination.targets(plan)?;
+        if !destination.old_weights(plan)?.is_empty() {
+            destination.targets.iter_mut().flatten().for_each(|target| target.replaces_data = true);
+        }
+        Ok(destination)
+    }
+
     pub(super) fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()
     }
@@ -101,6 +127,14 @@ impl Destination {
             match file.content {
                 Content::Index(_) => old.extend(old_weights::of_family(path)),
                 Content::Tensors { .. } if is_whole => old.extend(old_weights::of_family(path)),
+                // The whole file of that name may be what is being split.
+                Content::Tensors { .. } if !plan.format.is_sharded() && *path == self.paths[0] => {
+                    old.extend(
+                        old_weights::of_family(path)
+                            .into_iter()
+                            .filter(|old| self.inputs.check_spared(old).is_ok()),
+                    );
+                }
                 Content::Tensors { .. } => {}
                 _ => continue,
             }
@@ -109,8 +143,9 @@ impl Destination {
         }
         if self.in_place {
             let checkpoints = plan.input.checkpoints();
-            let safetensors =
-                checkpoints.iter().filter(|it| it.format().is_some_and(Format::is_writable));
+            let safetensors = checkpoints
+                .iter()
+                .filter(|it| it.format().is_some_and(|it| it.name().starts_with("safetensors")));
             old.extend(
                 safetensors.flat_map(|checkpoint| checkpoint.files().paths()).map(Path::to_owned),
             );
@@ -158,15 +193,13 @@ fn name_index(plan: &Plan<'_>, path: &Path, paths: &mut [PathBuf]) -> Result<()>
 struct Inputs(HashMap<PathBuf, bool>);
 
 impl Inputs {
-    fn of(input: &Input<'_>) -> Self {
-        let mut files = Vec::new();
+    fn of(plan: &Plan<'_>) -> Self {
+        let (input, mut files) = (&plan.input, Vec::new());
         for checkpoint in input.checkpoints() {
-            files.extend(
-                checkpoint
-                    .files()
-                    .paths()
-                    .map(|path| (path.to_owned(), !checkpoint.files().has_unread_bytes())),
-            );
+            let keeps_arrays = checkpoint.files().summed_up_keys().is_empty()
+                || checkpoint.format() == Some(plan.format);
+            let is_read_whole = keeps_arrays && !checkpoint.files().has_unread_bytes();
+            files.extend(checkpoint.files().paths().map(|path| (path.to_owned(), is_read_whole)));
         }
         if let Input::Model(model) = input {
             let assets = model.0.assets.iter().filter(|(_, asset)| matches!(asset, Asset::File(_)));

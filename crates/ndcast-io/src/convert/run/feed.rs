@@ -6,14 +6,16 @@ use std::io::Write;
 use ndcast_dtype::{ByteOrder, DType};
 use ndcast_formats::Item;
 use ndcast_kernels::Losses;
-use ndcast_lazy::{self as lazy, Consumer, Encoding, Pipeline, Values};
+use ndcast_lazy::{self as lazy, BlockEncoding, Consumer, Encoding, Pipeline, Values};
 use ndcast_model::scheme::Holds;
+use ndcast_quant::gguf::TensorType;
 use ndcast_quant::nvfp4_global_scale;
 
 use super::report::{Report, TensorReport};
 use crate::convert::file::Content;
+use crate::convert::imatrix::Importance;
 use crate::convert::plan::Plan;
-use crate::convert::weight::{Scaled, Weight};
+use crate::convert::weight::{Scaled, Storage, Weight};
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::{Callback, Progress, tell};
 
@@ -42,13 +44,17 @@ impl<'r, 'a> Run<'r, 'a> {
         let total = plan
             .weights
             .iter()
-            .map(|weight| weight.source.input_len())
+            .map(|weight| weight.input_len)
             .chain(copies)
             .fold(0, u64::saturating_add);
         Self {
             plan,
             callback,
-            pipeline: Pipeline::new(plan.options.threads),
+            pipeline: if plan.options.mix.is_some() {
+                Pipeline::for_arithmetic(plan.options.threads)
+            } else {
+                Pipeline::new(plan.options.threads)
+            },
             progress: Progress { done: 0, total, tensor: None },
             output_len: 0,
             outcomes: vec![TensorReport::default(); plan.weights.len()],
@@ -75,9 +81,14 @@ impl<'r, 'a> Run<'r, 'a> {
         out: &mut (dyn Write + Send),
     ) -> Result<()> {
         let weight = &self.plan.weights[item.id];
-        self.progress.tensor = Some(weight.source.key());
+        self.progress.tensor = Some(weight.entry().key());
         let result = match weight.scaled().map(|scaled| (scaled, scaled.parts[item.part].holds)) {
-            None => self.write_dense(item.id, order, out),
+            None => match &weight.storage {
+                Storage::Blocks(tensor_type, importance) => {
+                    self.write_blocks(item.id, *tensor_type, importance.as_deref(), out)
+                }
+                _ => self.write_dense(item.id, order, out),
+            },
             Some((scaled, Holds::Codes)) => {
                 self.write_codes(item.id, scaled, item.dtype, order, out)
             }
@@ -117,6 +128,28 @@ impl<'r, 'a> Run<'r, 'a> {
             return Err(Error::new(ErrorKind::Unscaled, message));
         }
         self.outcomes[position].losses = losses;
+        Ok(())
+    }
+
+    fn write_blocks(
+        &mut self,
+        position: usize,
+        tensor_type: TensorType,
+        importance: Option<&Importance>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<()> {
+        let weight = &self.plan.weights[position];
+        let (values, importance) =
+            (self.open(weight)?, &importance.map_or(Ok(Vec::new()), Importance::read)?);
+        let encoding = BlockEncoding {
+            tensor_type,
+            row_len: weight.shape().extents().last().copied().unwrap_or(1),
+            importance,
+        };
+        let distortion = self.stream(weight, out, |pipeline, consumer| {
+            pipeline.encode_blocks(&values, encoding, consumer)
+        })?;
+        self.outcomes[position].distortion = Some(distortion);
         Ok(())
     }
 
@@ -195,7 +228,7 @@ impl<'r, 'a> Run<'r, 'a> {
         out: &mut (dyn Write + Send),
         work: impl FnOnce(&Pipeline, &mut Consumer<'_>) -> Result<T, lazy::Error>,
     ) -> Result<T> {
-        let (start, len) = (self.progress, weight.source.input_len());
+        let (start, len) = (self.progress, weight.input_len);
         let (total, mut written) = (weight.values.shape().element_count() as u128, 0);
         let result = work(&self.pipeline, &mut |bytes, count| {
             out.write_all(bytes).map_err(Error::writing)?;
@@ -220,7 +253,7 @@ fn placed(error: Error, weight: &Weight<'_>) -> Error {
     if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) {
         error
     } else {
-        error.in_tensor(weight.source.key()).in_file(weight.source.path())
+        error.in_tensor(weight.entry().key()).in_file(weight.source.path())
     }
 }
 

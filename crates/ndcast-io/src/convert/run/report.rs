@@ -35,7 +35,7 @@ impl Report {
             .zip(outcomes)
             .filter(|(_, outcome)| outcome.losses != Losses::default());
         let losses = lossy
-            .map(|(weight, outcome)| (weight.source.key().to_owned(), outcome.losses))
+            .map(|(weight, outcome)| (weight.entry().key().to_owned(), outcome.losses))
             .collect();
         Self { output_len, tensors: tensors.collect(), losses, warnings: plan.warnings().to_vec() }
     }

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::sync::PoisonError;
 
 use ndcast_dtype::ByteOrder;
-use ndcast_formats::{Contents, Feed, InputFile, Item, Sink};
+use ndcast_formats::{Feed, InputFile, Item, Sink};
 
 use super::feed::Run;
 use super::report::Report;
@@ -41,7 +41,7 @@ impl<'a> Plan<'a> {
     }
 
     fn write_to(&self, sink: &mut dyn Sink) -> Result<Report> {
-        if self.format.is_sharded() {
+        if self.format.is_sharded() || self.files.len() > 1 {
             return Err(Error::unsupported(
                 "shards are several files, and can only be saved to a folder",
             ));
@@ -62,8 +62,8 @@ impl Run<'_, '_> {
         let (plan, mut sink) = (self.plan, BufWriter::with_capacity(SINK_BUFFER_LEN, sink));
         let start = sink.stream_position().map_err(Error::writing)?;
         match content {
-            Content::Tensors { items, metadata } => {
-                let contents = Contents { items, metadata, options: &plan.options.write };
+            Content::Tensors { .. } => {
+                let contents = content.for_writer(&plan.options.write);
                 relaying(|relay| {
                     plan.format.writer()?.write(&contents, &mut sink, &mut Relay(self, relay))
                 })?;

@@ -1,4 +1,4 @@
-//! Another producer's values, each multiplied or divided by a factor.
+//! Another producer's values, each scaled by a factor or put through a function.
 
 use std::ops::Range;
 
@@ -20,27 +20,37 @@ pub enum Factor {
     DividesColumn,
 }
 
-pub(crate) struct Scaled<'s> {
-    /// It gives `f64`.
-    pub(crate) inner: Box<dyn Producer + 's>,
-    pub(crate) factors: Vec<f64>,
-    pub(crate) factor: Factor,
+/// What becomes of each value.
+pub(crate) enum Rule<'s> {
+    Factors(Vec<f64>, Factor),
+    Function(&'s (dyn Fn(f64) -> f64 + Sync)),
 }
 
-impl Scaled<'_> {
+pub(crate) struct Computed<'s> {
+    /// It gives `f64`.
+    pub(crate) inner: Box<dyn Producer + 's>,
+    pub(crate) rule: Rule<'s>,
+}
+
+impl Computed<'_> {
     fn apply(&self, values: &mut [u8], positions: impl Iterator<Item = usize>) {
-        let (count, part) = (self.factors.len(), self.element_count() / self.factors.len().max(1));
+        let total = self.element_count();
         for (bytes, at) in values.as_chunks_mut().0.iter_mut().zip(positions) {
             let value = f64::from_ne_bytes(*bytes);
-            *bytes = f64::to_ne_bytes(match self.factor {
-                Factor::MultipliesPart => value * self.factors[at / part],
-                Factor::DividesColumn => value / self.factors[at % count],
+            *bytes = f64::to_ne_bytes(match &self.rule {
+                Rule::Factors(factors, Factor::MultipliesPart) => {
+                    value * factors[at / (total / factors.len())]
+                }
+                Rule::Factors(factors, Factor::DividesColumn) => {
+                    value / factors[at % factors.len()]
+                }
+                Rule::Function(function) => function(value),
             });
         }
     }
 }
 
-impl Producer for Scaled<'_> {
+impl Producer for Computed<'_> {
     fn dtype(&self) -> DType {
         DType::F64
     }

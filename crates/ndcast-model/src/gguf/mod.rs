@@ -1,0 +1,15 @@
+//! Models as llama.cpp has them: their metadata, their tensors, and the mixes that they are quantised in.
+
+mod families;
+mod keys;
+mod mix;
+mod rope;
+mod settings;
+mod source;
+mod tensors;
+mod transformer;
+
+pub use mix::{Mix, stays_f32};
+pub use settings::{Setting, Settings};
+pub use source::{Derived, Function, Source};
+pub use transformer::Transformer;
