@@ -5,6 +5,7 @@ use std::thread::available_parallelism;
 
 use anyhow::Result;
 
+use crate::command::against_cp;
 use crate::report::{Table, figure};
 use crate::workshop::Workshop;
 use crate::{Bench, sample_files};
@@ -51,5 +52,16 @@ pub(crate) fn quantize(bench: &mut Bench, llama_cpp: &Path) -> Result<()> {
             format!("{:.0}", theirs.peak_mib),
         ]);
     }
-    bench.report.publish("mixes", &table)
+    bench.report.publish("mixes", &table)?;
+
+    shop.run("ndcast convert BF16.gguf Q8_0.gguf --quantize q8_0")?;
+    shop.run("ndcast convert BF16.gguf Q4_K_M.gguf --quantize q4_k_m")?;
+    let jobs = [
+        ("cp -r MODEL/ OUT/", ""),
+        ("ndcast convert BF16.gguf OUT/", "MODEL/ OUT/"),
+        ("ndcast convert Q8_0.gguf OUT/", "MODEL/ OUT/ --rms 0.01"),
+        ("ndcast convert Q4_K_M.gguf OUT/", "MODEL/ OUT/ --rms 0.1"),
+        ("ndcast convert MODEL/ OUT.gguf", "MODEL/ OUT.gguf"),
+    ];
+    bench.report.publish("folders", &against_cp(&shop, &jobs)?)
 }

@@ -9,6 +9,7 @@ import json
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,13 @@ def pre_of(file: Path) -> Any:
     return field and field.contents()
 
 
-def check_splits(file: Path, tokenizer: Any) -> None:
+def ids_of(tokenizer: Any) -> Callable[[str], list[int]]:
+    return lambda text: list(tokenizer.encode(text).ids)
+
+
+def check_splits(file: Path, encode: Callable[[str], list[int]]) -> None:
     for text in [*AWKWARD, WITH_SPECIAL, TEXT[:5000], ""]:
-        found, expected = llama_cpp.tokenize(file, text), tokenizer.encode(text).ids
+        found, expected = llama_cpp.tokenize(file, text), encode(text)
         # For these two, this build's patterns lack the combining marks. Later builds have them.
         is_known_fault = text == MARKS and pre_of(file) in ("tekken", "gpt-4o")
         assert (found == expected) != is_known_fault, (text, found, expected)
@@ -59,7 +64,9 @@ def tiny(name: str, work: Path) -> None:
     kind, settings = next(case[1:] for case in CASES if case[0] == name)
     model, folder = build(name, settings), work / "tiny"
     check_runs(name, saved(model, kind, folder), model)
-    check_splits(folder.with_suffix(".gguf"), tiny_tokenizers.save(kind, folder))
+    check_splits(
+        folder.with_suffix(".gguf"), ids_of(tiny_tokenizers.save(kind, folder))
+    )
 
     # In transformers 5's own layout, experts are stacked.
     saved(model, kind, folder, save_original_format=False)
@@ -74,7 +81,7 @@ def tokenizers(work: Path) -> None:
     for kind in tiny_tokenizers.KINDS:
         ndcast("convert", saved(model, kind, folder), file, "--force")
         tokenizer = tiny_tokenizers.save(kind, folder)
-        check_splits(file, tokenizer)
+        check_splits(file, ids_of(tokenizer))
         if kind in tiny_tokenizers.BYTE_LEVEL:
             assert pre_of(file) == kind
             ids = tokenizer.encode("".join(AWKWARD), add_special_tokens=False).ids
@@ -163,7 +170,7 @@ def real(work: Path) -> None:
     (folder := work / "smollm2").symlink_to(source)
     check_runs("SmolLM2", folder, load(source))
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    check_splits(folder.with_suffix(".gguf"), tokenizer)
+    check_splits(folder.with_suffix(".gguf"), ids_of(tokenizer))
 
     recipe("Run a model in llama.cpp", work, {"model": source})
     question = ["--prompt", "What is the capital of France?", "--single-turn"]
@@ -172,10 +179,13 @@ def real(work: Path) -> None:
     assert "Paris" in answer and answer.strip().endswith("[end of text]")
 
 
-def main() -> None:
+def run_checks(
+    named: list[Callable[[Path], None]], tiny: Callable[[str, Path], None]
+) -> None:
+    """Runs those that the command line names, or else all."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    checks = {it.__name__: it for it in (tokenizers, wrapped, sources, mixes, real)}
+    checks = {it.__name__: it for it in named}
     for name in sys.argv[2:] or [*(case[0] for case in CASES), *checks]:
         with tempfile.TemporaryDirectory() as work:
             if name in checks:
@@ -185,4 +195,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_checks([tokenizers, wrapped, sources, mixes, real], tiny)

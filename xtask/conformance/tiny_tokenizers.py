@@ -126,6 +126,8 @@ def from_pieces(adds_space: bool) -> Any:
     )
     steps = [normalizers.Prepend("▁")] * adds_space + [normalizers.Replace(" ", "▁")]
     tokenizer.normalizer = normalizers.Sequence(steps)
+    spaces = decoders.Replace("▁", " ")
+    tokenizer.decoder = decoders.Sequence([spaces, decoders.ByteFallback()])
     tokenizer.add_special_tokens(["<unk>"])
     return tokenizer
 

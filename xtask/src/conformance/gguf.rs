@@ -15,6 +15,10 @@ pub(super) fn models() -> Result<()> {
     run("gguf_models.py")
 }
 
+pub(super) fn folders() -> Result<()> {
+    run("gguf_folders.py")
+}
+
 pub(super) fn quality() -> Result<()> {
     run("gguf_quality.py")
 }

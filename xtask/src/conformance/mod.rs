@@ -34,6 +34,7 @@ const SUITES: &[Suite] = &[
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),
     ("gguf-models", "models written as GGUF, run by llama.cpp: probabilities, token ids, mixes and a chat", gguf::models),
+    ("gguf-folders", "GGUF files of llama.cpp's own tools, as folders in transformers 4 and 5", gguf::folders),
     ("gguf-quality", "what our mixes cost SmolLM2, against those of llama-quantize", gguf::quality),
     ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
     ("nd4j", "files both ways, against ND4J 0.9.1, 1.0.0-beta3 and 1.0.0-M2.1", frameworks::nd4j),

@@ -10,10 +10,10 @@ use ndcast_kernels::Overflow;
 use ndcast_lazy::Rules;
 
 use super::difference::{Difference, Tolerances};
-use super::pairing::{self, Pair, Parts, Side};
+use super::pairing::{self, Pair, Parts};
 use super::scan::scan;
 use super::verdict::Verdict;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Handle};
 use crate::error::{Error, Result};
 use crate::names::{Filter, Renames};
 use crate::progress::{Progress, tell};
@@ -139,18 +139,24 @@ impl CompareOptions {
     /// A lone nameless array is paired with the other side's only tensor, whatever that is called.
     /// A training checkpoint's network is paired under its own names, if no whole path matches. In a
     /// model of several parts, a name starts with its part's, as in `unet/conv_in.weight`.
+    /// Beside a GGUF file, a model's folder is compared under llama.cpp's names and in its layout.
     /// Metadata is not compared.
     ///
     /// # Errors
     /// If a tolerance is negative or not finite, a glob or a pattern matches nothing, or a tensor
     /// cannot be read.
     pub fn compare<'c>(&self, a: &'c impl Parts, b: &'c impl Parts) -> Result<Comparison<'c>> {
-        self.compare_parts([&a.parts(), &b.parts()])
+        let [mut a, mut b] = [a.parts(), b.parts()]
+            .map(|parts| Vec::from_iter(parts.into_iter().map(|(name, it)| (name, it.clone()))));
+        if let ([(_, a)], [(_, b)], true) = (&mut a[..], &mut b[..], self.renames.is_empty()) {
+            pairing::line_up(a, b).and_then(|()| pairing::line_up(b, a))?;
+        }
+        self.compare_parts([&a, &b])
     }
 
     fn compare_parts<'c>(
         &self,
-        models: [&[(String, &'c Checkpoint<'c>)]; 2],
+        models: [&[(String, Checkpoint<'c>)]; 2],
     ) -> Result<Comparison<'c>> {
         let mut callback = |progress: Progress<'_>| {
             self.listener.as_ref().map_or(ControlFlow::Continue(()), |it| it.0(progress))
@@ -165,7 +171,7 @@ impl CompareOptions {
         let pairs =
             pairing::pair(models, self.dequantize, &self.filter, Renames::new(&self.renames)?)?;
         let len = |pair: &Pair<'_>| {
-            pair.b.and(pair.a).and_then(|side| side.entry().storage_len()).unwrap_or(0)
+            pair.b.as_ref().and(pair.a.as_ref()).and_then(|side| side.storage_len()).unwrap_or(0)
         };
         let total = pairs.iter().map(len).fold(0, u64::saturating_add);
         let (mut tensors, mut done) = (Vec::with_capacity(pairs.len()), 0_u64);
@@ -174,7 +180,7 @@ impl CompareOptions {
                 let done = done.saturating_add((share * len(&pair) as f64) as u64);
                 tell(&mut callback, Progress { done, total, tensor: Some(&pair.name) })
             };
-            let (verdict, errors) = match (pair.a, pair.b) {
+            let (verdict, errors) = match (&pair.a, &pair.b) {
                 (Some(x), Some(y)) => self.judge([x, y], &mut poll)?,
                 (Some(_), None) => (Verdict::OnlyInA, None),
                 (None, _) => (Verdict::OnlyInB, None),
@@ -187,10 +193,10 @@ impl CompareOptions {
 
     fn judge(
         &self,
-        sides: [Side<'_>; 2],
+        sides: [&Handle<'_>; 2],
         poll: &mut dyn FnMut(f64) -> Result<()>,
     ) -> Result<(Verdict, Option<Difference>)> {
-        let [x, y] = sides.map(Side::entry);
+        let [x, y] = sides;
         let is_complex = |dtype: DType| dtype.kind() == Kind::Complex;
         let Some(dtypes) =
             x.dtype().zip(y.dtype()).filter(|&(x, y)| is_complex(x) == is_complex(y))
@@ -203,7 +209,7 @@ impl CompareOptions {
         let dtypes = self.dtypes(sides, dtypes.into());
         let mut rules = Rules::default();
         rules.overflow = self.cast.unwrap_or_default();
-        let [a, b] = [0, 1].map(|at| sides[at].0.handle(sides[at].1).values_as(dtypes[at], rules));
+        let [a, b] = [0, 1].map(|at| sides[at].values_as(dtypes[at], rules));
         let (a, b) = (a?, b?);
         let mut measure = |unit| {
             let errors = scan([&a, &b], &Difference::new(self.tolerances, unit), poll);
@@ -219,7 +225,7 @@ impl CompareOptions {
     }
 
     /// The dtypes to read two entries as, given their own.
-    fn dtypes(&self, sides: [Side<'_>; 2], own: [DType; 2]) -> [DType; 2] {
+    fn dtypes(&self, sides: [&Handle<'_>; 2], own: [DType; 2]) -> [DType; 2] {
         let is_wide = |side: usize| {
             own[side].kind() == Kind::Float && own[side].bits() >= 16 && !sides[side].is_decoded()
         };
@@ -268,9 +274,9 @@ impl<'c> Comparison<'c> {
     }
 }
 
-impl<'c> ComparedTensor<'c> {
+impl ComparedTensor<'_> {
     /// The tensor's key.
-    pub fn key(&self) -> &'c str {
+    pub fn key(&self) -> &str {
         self.a().or(self.b()).map_or("", Entry::key)
     }
 
@@ -280,13 +286,13 @@ impl<'c> ComparedTensor<'c> {
     }
 
     /// The entry of the first checkpoint.
-    pub fn a(&self) -> Option<&'c Entry> {
-        self.pair.a.map(Side::entry)
+    pub fn a(&self) -> Option<&Entry> {
+        self.pair.a.as_deref()
     }
 
     /// The entry of the second checkpoint.
-    pub fn b(&self) -> Option<&'c Entry> {
-        self.pair.b.map(Side::entry)
+    pub fn b(&self) -> Option<&Entry> {
+        self.pair.b.as_deref()
     }
 
     /// How the two compare.

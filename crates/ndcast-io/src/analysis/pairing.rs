@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use ndcast_formats::Entry;
+use ndcast_model::gguf::Transformer;
 use ndcast_model::quantized::QuantizedWeight;
 
-use crate::checkpoint::{Checkpoint, Slot};
-use crate::error::Result;
+use crate::checkpoint::{Checkpoint, Handle};
+use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::names::{Filter, Renames, spellings};
 
@@ -28,31 +28,17 @@ impl Parts for Model {
     }
 }
 
-/// A tensor, and the checkpoint that it is one of.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Side<'c>(pub(super) &'c Checkpoint<'c>, pub(super) Slot);
-
-impl<'c> Side<'c> {
-    pub(super) fn entry(self) -> &'c Entry {
-        self.0.entry_at(self.1)
-    }
-
-    pub(super) fn is_decoded(self) -> bool {
-        matches!(self.1, Slot::Decoded(_))
-    }
-}
-
 /// One tensor, as either side or both have it.
 #[derive(Clone, Debug)]
 pub(super) struct Pair<'c> {
     pub(super) name: String,
-    pub(super) a: Option<Side<'c>>,
-    pub(super) b: Option<Side<'c>>,
+    pub(super) a: Option<Handle<'c>>,
+    pub(super) b: Option<Handle<'c>>,
 }
 
 /// One checkpoint of a model, and how its tensors are named in the comparison.
 struct Part<'c, 'p> {
-    checkpoint: &'c Checkpoint<'c>,
+    checkpoint: &'p Checkpoint<'c>,
     /// The name of the part, or nothing.
     label: &'p str,
     /// Only the tensors with this prefix are compared, and it is taken off.
@@ -61,7 +47,7 @@ struct Part<'c, 'p> {
 
 /// Pairs tensors by their names: the first model's in order, then the rest of the second's.
 pub(super) fn pair<'c>(
-    models: [&[(String, &'c Checkpoint<'c>)]; 2],
+    models: [&[(String, Checkpoint<'c>)]; 2],
     decode_all: bool,
     filter: &Filter,
     mut renames: Renames<'_>,
@@ -69,14 +55,14 @@ pub(super) fn pair<'c>(
     let has_labels = models.iter().any(|parts| parts.len() > 1);
     let by_paths = !(filter.is_empty() && renames.is_empty());
     let parts = [0, 1].map(|side| {
-        let part = |(_, checkpoint): &'_ (String, &'c Checkpoint<'c>)| {
-            let others = models[1 - side].iter().map(|&(_, other)| other);
+        let part = |(_, checkpoint): &(String, Checkpoint<'c>)| {
+            let others = models[1 - side].iter().map(|(_, other)| other);
             lone_network(checkpoint, others)
                 .filter(|_| !by_paths)
                 .map_or(String::new(), |key| format!("{key}."))
         };
         Vec::from_iter(models[side].iter().map(|it| Part {
-            checkpoint: it.1,
+            checkpoint: &it.1,
             label: if has_labels { &it.0 } else { "" },
             network: part(it),
         }))
@@ -87,11 +73,12 @@ pub(super) fn pair<'c>(
     let a = tensors(&parts[0], (!decode_all).then_some(&schemes_b), &mut renames)?;
     let b = tensors(&parts[1], (!decode_all).then_some(&schemes_a), &mut renames)?;
     renames.check_used()?;
-    let picker =
-        filter.compile(a.iter().chain(&b).flat_map(|(_, side)| spellings(side.entry())))?;
+    let picker = filter.compile(a.iter().chain(&b).flat_map(|(_, side)| spellings(side)))?;
     let mut pairs = match (&a[..], &b[..]) {
-        ([(name, x)], [(_, y)]) if x.0.files().is_lone_array() || y.0.files().is_lone_array() => {
-            vec![Pair { name: name.clone(), a: Some(*x), b: Some(*y) }]
+        ([(name, x)], [(_, y)])
+            if x.checkpoint.files().is_lone_array() || y.checkpoint.files().is_lone_array() =>
+        {
+            vec![Pair { name: name.clone(), a: Some(x.clone()), b: Some(y.clone()) }]
         }
         _ => by_name(a, &b),
     };
@@ -102,17 +89,32 @@ pub(super) fn pair<'c>(
     });
     let tied: HashSet<_> = tied.map(std::ptr::from_ref).collect();
     pairs.retain(|pair| {
-        let entries = Vec::from_iter(pair.a.into_iter().chain(pair.b).map(Side::entry));
+        let entries = Vec::from_iter(pair.a.iter().chain(&pair.b).map(|side| &**side));
         picker.picks(entries.iter().flat_map(|entry| spellings(entry)))
             && !matches!(entries[..], [only] if tied.contains(&std::ptr::from_ref(only)))
     });
     Ok(pairs)
 }
 
+/// Gives a folder's tensors llama.cpp's names and layout, if the other side is a GGUF file that has those.
+pub(super) fn line_up(folder: &mut Checkpoint<'_>, other: &Checkpoint<'_>) -> Result<()> {
+    let has_own_names = || other.entries().iter().all(|it| folder.entry(it.key()).is_none());
+    if other.is_gguf() && other.entry("token_embd.weight").is_some() && has_own_names() {
+        let config = folder.config()?;
+        if !config.is_null() {
+            let tensors =
+                Transformer::from_config(&config).and_then(|model| model.tensors(&folder.shapes()));
+            let tensors = tensors.map_err(|error| Error::from(error).in_file(folder.path()))?;
+            (*folder, _) = folder.translated(&tensors, folder.options().clone())?;
+        }
+    }
+    Ok(())
+}
+
 /// The key of a training checkpoint's one network, unless the `others` have its tensors by their paths.
-fn lone_network<'c>(
+fn lone_network<'c, 'a: 'c>(
     checkpoint: &'c Checkpoint<'_>,
-    mut others: impl Iterator<Item = &'c Checkpoint<'c>>,
+    mut others: impl Iterator<Item = &'c Checkpoint<'a>>,
 ) -> Option<&'c str> {
     let [(key, ref span)] = checkpoint.network_spans()[..] else { return None };
     let first = checkpoint.entries()[span.start].key();
@@ -135,7 +137,7 @@ fn storage(weight: &QuantizedWeight) -> Option<Storage<'_>> {
 
 /// How each quantised weight is stored, by its name.
 fn schemes<'c>(
-    parts: &[Part<'c, '_>],
+    parts: &[Part<'_, 'c>],
     renames: &mut Renames<'_>,
 ) -> Result<HashMap<String, Storage<'c>>> {
     let mut schemes = HashMap::new();
@@ -153,7 +155,7 @@ fn tensors<'c>(
     parts: &[Part<'c, '_>],
     other: Option<&HashMap<String, Storage<'_>>>,
     renames: &mut Renames<'_>,
-) -> Result<Vec<(String, Side<'c>)>> {
+) -> Result<Vec<(String, Handle<'c>)>> {
     let mut tensors = Vec::new();
     for part in parts {
         let mut stored = HashSet::new();
@@ -166,21 +168,26 @@ fn tensors<'c>(
             );
         }
         let slots = part.checkpoint.slots_decoding(|weight| !stored.contains(weight.name()));
-        let sides = slots.into_iter().map(|slot| Side(part.checkpoint, slot));
-        for side in sides.filter(|side| side.entry().key().starts_with(&part.network)) {
-            tensors.push((part.name_of(side.entry().key(), renames)?, side));
+        let sides = slots.into_iter().map(|slot| part.checkpoint.handle(slot));
+        for side in sides.filter(|side| side.key().starts_with(&part.network)) {
+            tensors.push((part.name_of(side.key(), renames)?, side));
         }
     }
-    Renames::check_distinct(tensors.iter().map(|(name, side)| (side.entry().key(), &**name)))?;
+    Renames::check_distinct(tensors.iter().map(|(name, side)| (side.key(), &**name)))?;
     Ok(tensors)
 }
 
-fn by_name<'c>(a: Vec<(String, Side<'c>)>, b: &[(String, Side<'c>)]) -> Vec<Pair<'c>> {
-    let mut others: HashMap<_, _> = b.iter().map(|(name, side)| (&**name, *side)).collect();
-    let pair = |(name, side): (String, _)| Pair { b: others.remove(&*name), a: Some(side), name };
+fn by_name<'c>(a: Vec<(String, Handle<'c>)>, b: &[(String, Handle<'c>)]) -> Vec<Pair<'c>> {
+    let mut others: HashMap<_, _> = b.iter().map(|(name, side)| (&**name, side)).collect();
+    let pair =
+        |(name, side): (String, _)| Pair { b: others.remove(&*name).cloned(), a: Some(side), name };
     let mut pairs: Vec<_> = a.into_iter().map(pair).collect();
     let extra = b.iter().filter(|(name, _)| others.contains_key(&**name));
-    pairs.extend(extra.map(|(name, side)| Pair { name: name.clone(), a: None, b: Some(*side) }));
+    pairs.extend(extra.map(|(name, side)| Pair {
+        name: name.clone(),
+        a: None,
+        b: Some(side.clone()),
+    }));
     pairs
 }
 

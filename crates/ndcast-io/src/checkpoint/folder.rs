@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use ndcast_model::{Part, WeightsName};
 
@@ -42,7 +43,7 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> Result<Checkpoint<'s
 /// Opens one of a model's checkpoints. It keeps no file open, since a process may have few.
 pub(crate) fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<Checkpoint<'static>> {
     let mut opened = open_as_loaded(path, options)?;
-    opened.files.close();
+    Arc::get_mut(&mut opened.files).expect("nothing shares them yet").close();
     Ok(opened.share())
 }
 

@@ -8,6 +8,7 @@ use ndcast_dtype::DType;
 use ndcast_formats::{Entry, EntryReader};
 use ndcast_lazy::{self as lazy, Access, Expr, Poll, ReadAt, Rules, Storage};
 use ndcast_model::quantized::{Codes, Decoded, Factor, QuantizedWeight};
+use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
 use super::opened::{Checkpoint, Slot};
@@ -33,6 +34,13 @@ impl<'a> Handle<'a> {
         Some(&self.checkpoint.quantized_weights()[position])
     }
 
+    /// Whether its values come from codes and scales.
+    pub(crate) fn is_decoded(&self) -> bool {
+        let is_in_blocks =
+            || TensorType::from_name(self.type_name()).is_some_and(|it| it.dtype().is_none());
+        self.weight().is_some() || (self.checkpoint.is_foreign() && is_in_blocks())
+    }
+
     /// The file that holds it.
     pub(crate) fn path(&self) -> Option<&Path> {
         self.checkpoint.files().path_of(self)
@@ -50,9 +58,10 @@ impl<'a> Handle<'a> {
 
     /// Its values, in a dtype in which they are exact.
     pub(crate) fn values(&self) -> Result<Expr<'a>> {
-        match self.weight() {
-            Some(weight) => self.decode(self.decoding(weight)?),
-            None => self.elements(),
+        match (self.weight(), &self.checkpoint.0.made, self.slot) {
+            (Some(weight), ..) => self.decode(self.decoding(weight)?),
+            (None, Some(made), Slot::Stored(position)) => Ok(made.values[position].clone()),
+            _ => self.elements(),
         }
         .map_err(|error| error.in_tensor(self.key()))
     }

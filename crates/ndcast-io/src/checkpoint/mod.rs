@@ -1,5 +1,6 @@
 //! An open file, set of shards or model folder, and the index of its tensors.
 
+mod derived;
 mod documents;
 mod folder;
 mod handle;
@@ -14,6 +15,7 @@ mod unfinished;
 mod views;
 mod weights;
 
+pub(crate) use derived::evaluate;
 pub(crate) use folder::{list as list_folder, open as open_folder, open_in_folder};
 pub(crate) use handle::Handle;
 pub use opened::Checkpoint;

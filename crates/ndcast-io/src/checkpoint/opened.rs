@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ndcast_formats::{Entry, FileSet, Format, Value};
+use ndcast_lazy::Expr;
 use ndcast_model::quantized::Quantized;
 
 use super::options::OpenOptions;
@@ -37,9 +38,11 @@ use crate::warning::Warning;
 pub struct Checkpoint<'a>(pub(super) Arc<Opened<'a>>);
 
 pub(super) struct Opened<'a> {
-    pub(super) files: FileSet<'a>,
+    pub(super) files: Arc<FileSet<'a>>,
+    /// Tensors that are worked out from the files' own, and stand in their place.
+    pub(super) made: Option<Made<'a>>,
     /// The positions of the entries, sorted by key.
-    by_key: Vec<usize>,
+    pub(super) by_key: Vec<usize>,
     pub(super) warnings: Vec<Warning>,
     pub(super) options: OpenOptions,
     /// The folder that it was opened by, if it was.
@@ -47,6 +50,14 @@ pub(super) struct Opened<'a> {
     /// The quantised weights, and the entry that stands for each one's values. They are found when
     /// they are first asked for.
     pub(super) weights: OnceLock<(Quantized, Vec<Entry>)>,
+}
+
+/// The entries that stand for tensors that are worked out, and the values of each.
+pub(super) struct Made<'a> {
+    pub(super) entries: Vec<Entry>,
+    pub(super) values: Vec<Expr<'a>>,
+    /// Whether they are another format's tensors, so that the files' name and metadata are not theirs.
+    pub(super) is_foreign: bool,
 }
 
 /// One tensor of a checkpoint, by its position.
@@ -60,12 +71,11 @@ pub(crate) enum Slot {
 
 impl<'a> Opened<'a> {
     pub(super) fn new(files: FileSet<'a>, options: &OpenOptions) -> Self {
-        let mut by_key: Vec<usize> = (0..files.entries().len()).collect();
-        by_key.sort_unstable_by_key(|&position| files.entries()[position].key());
         let warnings = files.warnings().iter().cloned().map(Warning::from).collect();
         Self {
-            files,
-            by_key,
+            by_key: sorted_by_key(files.entries()),
+            files: Arc::new(files),
+            made: None,
             warnings,
             options: options.clone(),
             folder: None,
@@ -81,7 +91,7 @@ impl<'a> Opened<'a> {
 impl<'a> Checkpoint<'a> {
     /// The format that the content was found to have. Tensors held in memory have none.
     pub fn format(&self) -> Option<Format> {
-        self.files().format()
+        self.files().format().filter(|_| !self.is_foreign())
     }
 
     /// The version or generation of the format, where it has several.
@@ -91,7 +101,7 @@ impl<'a> Checkpoint<'a> {
 
     /// The entries, in the file's order.
     pub fn entries(&self) -> &[Entry] {
-        self.files().entries()
+        self.0.made.as_ref().map_or(self.files().entries(), |made| &made.entries)
     }
 
     /// The entry with this [key](Entry::key), which is its name if no earlier entry has that too.
@@ -106,7 +116,8 @@ impl<'a> Checkpoint<'a> {
 
     /// The text that the file keeps beside its tensors.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
-        self.files().metadata()
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        if self.is_foreign() { &NONE } else { self.files().metadata() }
     }
 
     /// The metadata in the file's order, if the format gives it types. Unlike the text, it has the whole
@@ -141,6 +152,15 @@ impl<'a> Checkpoint<'a> {
         Ok(Format::for_output(path, own)?)
     }
 
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.0.made.as_ref().is_some_and(|made| made.is_foreign)
+    }
+
+    /// Whether its tensors are those of a GGUF file.
+    pub(crate) fn is_gguf(&self) -> bool {
+        self.format().is_some_and(|format| format.name() == "gguf")
+    }
+
     pub(crate) fn files(&self) -> &FileSet<'a> {
         &self.0.files
     }
@@ -152,7 +172,8 @@ impl<'a> Checkpoint<'a> {
 
     /// The name of that file, or nothing.
     pub(crate) fn file_name(&self) -> std::borrow::Cow<'_, str> {
-        self.path().and_then(Path::file_name).unwrap_or_default().to_string_lossy()
+        let own = self.path().and_then(Path::file_name).unwrap_or_default();
+        if self.is_foreign() { "model.safetensors".into() } else { own.to_string_lossy() }
     }
 
     /// The folder that it was opened by, if it was.
@@ -184,6 +205,12 @@ impl<'a> Checkpoint<'a> {
                 .in_tensor(key)
         })
     }
+}
+
+pub(super) fn sorted_by_key(entries: &[Entry]) -> Vec<usize> {
+    let mut positions = Vec::from_iter(0..entries.len());
+    positions.sort_unstable_by_key(|&position| entries[position].key());
+    positions
 }
 
 impl fmt::Debug for Checkpoint<'_> {

@@ -42,16 +42,20 @@ impl ConvertOptions {
         output: impl AsRef<Path>,
     ) -> Result<Conversion> {
         let (input, output, mut options) = (input.as_ref(), output.as_ref(), self.clone());
-        let is_folder = self.is_to_a_folder(input, output);
+        let is_dir = input.is_dir();
+        let input = if self.whole_model || (is_dir && self.is_to_a_folder(true, output)) {
+            let gguf =
+                || opening.open(input).ok().filter(Checkpoint::is_gguf).map(Input::Checkpoint);
+            opening.open_model(input).map(Input::Model).or_else(|error| gguf().ok_or(error))?
+        } else {
+            Input::Checkpoint(opening.open(input)?)
+        };
+        let is_folder = self
+            .is_to_a_folder(is_dir || input.checkpoints().iter().any(|it| it.is_gguf()), output);
         let names_parts = |format: Format| format.is_sharded() || format.name() == "gguf";
         if !is_folder && !output.is_dir() && Format::from_path(output).is_some_and(names_parts) {
             options = options.index_name(output.file_name().unwrap_or_default().to_string_lossy());
         }
-        let input = if self.whole_model || (input.is_dir() && is_folder) {
-            Input::Model(opening.open_model(input)?)
-        } else {
-            Input::Checkpoint(opening.open(input)?)
-        };
         Ok(Conversion {
             options,
             input,
@@ -60,10 +64,10 @@ impl ConvertOptions {
     }
 
     /// With a model or shards to write, a new folder's name needs no `/`.
-    fn is_to_a_folder(&self, input: &Path, output: &Path) -> bool {
+    fn is_to_a_folder(&self, is_model: bool, output: &Path) -> bool {
         let names_a_file = Format::is_file_name(output)
             || (self.format.is_some_and(|it| !it.is_sharded()) && !output.is_dir());
-        let wants_folder = input.is_dir() || self.max_shard_size.is_some();
+        let wants_folder = is_model || self.max_shard_size.is_some();
         self.whole_model
             || output.to_string_lossy().ends_with(path::is_separator)
             || (wants_folder && !names_a_file)

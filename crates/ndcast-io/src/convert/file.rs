@@ -82,7 +82,7 @@ pub enum FileKind {
     Tensors,
     /// The index of some shards.
     Index,
-    /// A model's config, with what the conversion changes.
+    /// A model's config, with what the conversion changes; or one of its tokenizer's files, if those are made.
     Config,
     /// The bytes of one of the input's files.
     Copy,

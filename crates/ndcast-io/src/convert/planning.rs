@@ -15,7 +15,7 @@ use super::passes::select::Selection;
 use super::passes::{decode, files, precision, quantize, review, shard, transpose};
 use super::plan::{Input, Plan};
 use crate::checkpoint::{Checkpoint, list_folder};
-use crate::config::CONFIG_NAME;
+use crate::config::{CONFIG_NAME, Config};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Asset, Contents, Model};
 use crate::warning::{Remarks, WarningKind, listed};
@@ -26,7 +26,8 @@ impl ConvertOptions {
     /// A checkpoint that was opened by its folder stands for the whole model in that, so to a sharded
     /// format this is [`plan_model`](Self::plan_model), unless an [index is named](Self::index_name).
     ///
-    /// To GGUF, it must be a GGUF file already, or have its model's config and tokenizer beside it.
+    /// To GGUF, it must be a GGUF file already, or have its model's config and tokenizer beside it. From
+    /// GGUF, a sharded format with no index named gives a whole model under transformers' names.
     ///
     /// # Errors
     /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
@@ -36,10 +37,14 @@ impl ConvertOptions {
         if format == Format::Gguf {
             return super::gguf::plan(self, checkpoint);
         }
+        let is_to_a_model =
+            format.is_sharded() && format.is_writable() && self.index_name.is_none();
+        #[cfg(feature = "gguf")]
+        if is_to_a_model && checkpoint.is_gguf() {
+            return self.plan_folder_of_gguf(checkpoint, format);
+        }
         match checkpoint.folder() {
-            Some(folder)
-                if format.is_sharded() && format.is_writable() && self.index_name.is_none() =>
-            {
+            Some(folder) if is_to_a_model => {
                 let model = checkpoint.options().open_model(folder)?;
                 return Ok(Plan { main: Some(checkpoint.clone()), ..self.plan_model(&model)? });
             }
@@ -103,6 +108,39 @@ impl ConvertOptions {
         finish(plan, &naming)
     }
 
+    #[cfg(feature = "gguf")]
+    fn plan_folder_of_gguf<'a>(&self, file: &Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
+        let super::gguf::Folder { checkpoint, config, dtype, files, unused } =
+            super::gguf::Folder::of(file)?;
+        let options = &self.clone().to(self.to.unwrap_or(dtype));
+        let mut plan = Plan::new(options, Input::Checkpoint(file.clone()), format);
+        let (selection, mut naming) = options.compile(&[&checkpoint], format)?;
+        let place = InModel {
+            path: Path::new("model.safetensors"),
+            is_only: true,
+            is_alone_in_folder: true,
+        };
+        let mut folders = Folders::default();
+        folders.add(
+            place.folder(),
+            add_checkpoint(
+                &mut plan,
+                &Job::new(options, format, &checkpoint, &selection, Some(place))?,
+                &mut naming,
+            )?,
+        );
+
+        let read = || Config::new(config.clone());
+        let edited =
+            config::rewrite(options, Path::new(CONFIG_NAME), &read, &folders, &mut plan.remarks)?;
+        let files = files.into_iter().chain([(CONFIG_NAME.to_owned(), edited.unwrap_or(config))]);
+        plan.files
+            .extend(files.map(|(name, bytes)| File::new(name.into(), Content::Config(bytes))));
+        review::unused(&unused, &mut plan.remarks);
+        plan.dropped.extend(unused);
+        finish(plan, &naming)
+    }
+
     /// Checks the options, and prepares their globs and patterns.
     fn compile(
         &self,
@@ -139,8 +177,8 @@ fn add_checkpoint<'a>(
     precision::apply(job, &mut weights)?;
 
     // With no config to hold it, the description of what is quantised goes in the metadata.
-    let has_config =
-        job.checkpoint.path().is_some_and(|path| path.with_file_name(CONFIG_NAME).is_file());
+    let has_config = job.checkpoint.is_foreign()
+        || job.checkpoint.path().is_some_and(|path| path.with_file_name(CONFIG_NAME).is_file());
     let for_config = description.take_if(|_| job.in_model.is_some() && has_config);
     let is_decoded = job.decodes() && still_quantized.is_empty();
     let shards = shard::apply(job, &weights, &mut remarks)?;
@@ -165,7 +203,16 @@ fn add_assets(plan: &mut Plan<'_>, model: &Contents, folders: &Folders<'_>) -> R
     for (path, asset) in &model.assets {
         let content = match asset {
             Asset::File(file) if path.ends_with(CONFIG_NAME) => {
-                config::rewrite(&plan.options, path, file, folders, &mut plan.remarks)?
+                let edited = config::rewrite(
+                    &plan.options,
+                    path,
+                    &|| Config::read(file),
+                    folders,
+                    &mut plan.remarks,
+                );
+                edited
+                    .map_err(|error| error.in_file(file.path()))?
+                    .map_or_else(|| Content::Copy(file.clone()), Content::Config)
             }
             Asset::File(_)
                 if SIDE_FILES.iter().any(|name| path.ends_with(name))

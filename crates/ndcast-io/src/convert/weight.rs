@@ -95,7 +95,7 @@ impl<'a> Weight<'a> {
     }
 
     pub(super) fn is_decoded(&self) -> bool {
-        self.stand_in.is_none() && self.source.weight().is_some()
+        self.stand_in.is_none() && self.source.is_decoded()
     }
 
     pub(super) fn dense_dtype(&self) -> Option<DType> {

@@ -6,6 +6,7 @@ mod destinations;
 mod detection;
 mod djl;
 mod dl4j_layers;
+mod from_gguf;
 mod gguf;
 mod layouts;
 mod llama;

@@ -9,12 +9,16 @@ use self::When::{Always, Attention, Flag, LinearAttention, OwnKeys, OwnValues};
 #[derive(Debug)]
 pub(super) struct Family {
     pub(super) model_type: &'static str,
+    /// Its class in transformers.
+    pub(super) class: &'static str,
     /// The types whose `text_config` may be of this type.
     pub(super) wrappers: &'static [&'static str],
     /// Its `general.architecture`.
     pub(super) architecture: &'static str,
     /// Its keys, beyond those that all have.
     pub(super) keys: &'static [&'static [Key]],
+    /// What llama.cpp takes for a key that a file lacks.
+    pub(super) assumed: &'static [(&'static str, f64)],
     /// The settings that llama.cpp has built in, as JSON. A config must agree.
     pub(super) fixed: &'static str,
     /// The kinds of rotary embedding that llama.cpp runs, beyond the plain one.
@@ -90,10 +94,9 @@ pub(super) enum When {
 pub(super) enum Change {
     /// The experts' tensors are stacked. A folder may hold that stack already, or as this half of a stack, by this name.
     Experts(&'static str, Option<usize>),
-    /// One half is taken of each expert's rows: the first or the second, or else those that are even or odd.
+    /// Every other row of each expert is taken, from this one on.
     Half {
         index: usize,
-        is_interleaved: bool,
     },
     Transpose,
     /// The axis of one at this position goes.
@@ -250,8 +253,8 @@ mod rows {
         row("experts.down_proj",                   "ffn_down_exps.weight",       "experts hidden expert_ff", MOE,       &[]),
     ];
 
-    const EVEN: Change = Half { index: 0, is_interleaved: true };
-    const ODD: Change = Half { index: 1, is_interleaved: true };
+    const EVEN: Change = Half { index: 0 };
+    const ODD: Change = Half { index: 1 };
     pub(super) const GPT_OSS: &[Row] = &[
         row("input_layernorm.weight",          "attn_norm.weight",           "hidden",            Always, &[]),
         row("post_attention_layernorm.weight", "post_attention_norm.weight", "hidden",            Always, &[]),
@@ -302,9 +305,11 @@ const LINEAR_ATTENTION: &[Key] = &[
 
 const LLAMA: Family = Family {
     model_type: "llama",
+    class: "LlamaForCausalLM",
     wrappers: &[],
     architecture: "llama",
     keys: &[FF],
+    assumed: &[],
     fixed: r#"{"hidden_act": "silu"}"#,
     ropes: &["linear", "yarn", "llama3"],
     layers: Layers::Full,
@@ -322,6 +327,7 @@ const LLAMA: Family = Family {
 
 const QWEN2: Family = Family {
     model_type: "qwen2",
+    class: "Qwen2ForCausalLM",
     architecture: "qwen2",
     fixed: r#"{"hidden_act": "silu", "qkv_bias": true}"#,
     ropes: &["linear", "yarn"],
@@ -331,6 +337,7 @@ const QWEN2: Family = Family {
 
 const GEMMA2: Family = Family {
     model_type: "gemma2",
+    class: "Gemma2ForCausalLM",
     wrappers: &[],
     architecture: "gemma2",
     keys: &[
@@ -340,6 +347,11 @@ const GEMMA2: Family = Family {
             Key::Real("attn_logit_softcapping", "attn_logit_softcapping"),
             Key::Real("final_logit_softcapping", "final_logit_softcapping"),
         ],
+    ],
+    assumed: &[
+        ("attention.sliding_window", 4096.0),
+        ("attn_logit_softcapping", 50.0),
+        ("final_logit_softcapping", 30.0),
     ],
     fixed: r#"{"hidden_activation": "gelu_pytorch_tanh", "use_bidirectional_attention": false}"#,
     ropes: &["linear"],
@@ -352,6 +364,7 @@ const GEMMA2: Family = Family {
 
 const QWEN3_5: Family = Family {
     model_type: "qwen3_5_text",
+    class: "Qwen3_5ForCausalLM",
     wrappers: &["qwen3_5"],
     architecture: "qwen35",
     keys: &[FF, LINEAR_ATTENTION],
@@ -364,9 +377,10 @@ const QWEN3_5: Family = Family {
 
 pub(super) const FAMILIES: &[Family] = &[
     LLAMA,
-    Family { model_type: "mistral", wrappers: &["mistral3"], ..LLAMA },
+    Family { model_type: "mistral", class: "MistralForCausalLM", wrappers: &["mistral3"], ..LLAMA },
     Family {
         model_type: "mixtral",
+        class: "MixtralForCausalLM",
         keys: &[FF, EXPERTS],
         inner: &[rows::NORMS, rows::LLAMA_QUERIES_AND_KEYS, rows::VALUES, rows::MIXTRAL_EXPERTS],
         ..LLAMA
@@ -374,6 +388,7 @@ pub(super) const FAMILIES: &[Family] = &[
     QWEN2,
     Family {
         model_type: "qwen2_moe",
+        class: "Qwen2MoeForCausalLM",
         architecture: "qwen2moe",
         keys: &[FF, EXPERTS, EXPERT_FF, SHARED_FF],
         fixed: r#"{"hidden_act": "silu", "norm_topk_prob": false, "decoder_sparse_step": 1, "mlp_only_layers": []}"#,
@@ -391,6 +406,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         model_type: "qwen3",
+        class: "Qwen3ForCausalLM",
         architecture: "qwen3",
         fixed: LLAMA.fixed,
         inner: &[rows::NORMS, rows::QUERIES, rows::KEYS, rows::VALUES, rows::QK_NORMS, rows::MLP],
@@ -398,6 +414,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         model_type: "qwen3_moe",
+        class: "Qwen3MoeForCausalLM",
         architecture: "qwen3moe",
         keys: &[FF, EXPERTS, EXPERT_FF],
         fixed: r#"{"hidden_act": "silu", "norm_topk_prob": true, "decoder_sparse_step": 1, "mlp_only_layers": []}"#,
@@ -414,6 +431,7 @@ pub(super) const FAMILIES: &[Family] = &[
     QWEN3_5,
     Family {
         model_type: "qwen3_5_moe_text",
+        class: "Qwen3_5MoeForCausalLM",
         wrappers: &["qwen3_5_moe"],
         architecture: "qwen35moe",
         keys: &[LINEAR_ATTENTION, EXPERTS, EXPERT_FF, SHARED_FF],
@@ -423,9 +441,11 @@ pub(super) const FAMILIES: &[Family] = &[
     GEMMA2,
     Family {
         model_type: "gemma3_text",
+        class: "Gemma3ForCausalLM",
         wrappers: &["gemma3"],
         architecture: "gemma3",
         keys: &[FF, WINDOW, SOFT_CAP],
+        assumed: &[("rope.freq_base_swa", 10_000.0)],
         fixed: r#"{"hidden_activation": "gelu_pytorch_tanh", "use_bidirectional_attention": false, "attn_logit_softcapping": null}"#,
         layers: Layers::Periodic(6),
         head: Head::Optional,
@@ -442,10 +462,12 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         model_type: "gemma4_text",
+        class: "Gemma4ForCausalLM",
         wrappers: &["gemma4"],
         architecture: "gemma4",
         keys: &[FF, WINDOW, SOFT_CAP],
-        fixed: GEMMA2.fixed,
+        assumed: &[("rope.freq_base_swa", 10_000.0), ("final_logit_softcapping", 30.0)],
+        fixed: r#"{"hidden_activation": "gelu_pytorch_tanh", "use_bidirectional_attention": null}"#,
         ropes: &["proportional"],
         layers: Layers::Listed,
         head: Head::Optional,
@@ -455,6 +477,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         model_type: "phi3",
+        class: "Phi3ForCausalLM",
         architecture: "phi3",
         ropes: &["longrope"],
         inner: &[rows::NORMS, rows::PHI3],
@@ -462,6 +485,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family {
         model_type: "gpt_oss",
+        class: "GptOssForCausalLM",
         architecture: "gpt-oss",
         keys: &[
             FF,

@@ -16,6 +16,30 @@ impl Transformer {
     /// If llama.cpp would run the model otherwise than the config says.
     pub fn settings(&self, notes: &mut Vec<String>) -> Result<Settings<'static>> {
         let mut own = Settings::default();
+        self.add_rope(&mut own, notes)?;
+        self.sizes()?.0.into_iter().for_each(|(key, value)| own.set(key, value));
+        match self.family.layers {
+            Layers::Full => self.fit_window(&mut own, notes)?,
+            Layers::Periodic(usual) if self.period()? != usual => {
+                own.set("attention.sliding_window_pattern", Setting::count(self.period()?));
+            }
+            Layers::Hybrid => self.add_hybrid_layers(&mut own)?,
+            _ => {}
+        }
+
+        let architecture = self.architecture();
+        let mut settings = Settings::default();
+        settings.set("general.architecture", Setting::text(architecture));
+        settings.set("general.type", Setting::text("model"));
+        settings
+            .0
+            .extend(own.0.into_iter().map(|(key, value)| (format!("{architecture}.{key}"), value)));
+        Ok(settings)
+    }
+
+    /// The architecture's own keys that are sizes and constants of the config.
+    pub(super) fn sizes(&self) -> Result<Settings<'static>> {
+        let mut own = Settings::default();
         for key in COMMON_KEYS.iter().chain(self.family.keys.iter().copied().flatten()) {
             let (name, value) = match *key {
                 Key::OptionalReal(name, from) if self.get(from).is_null() => {
@@ -33,25 +57,14 @@ impl Transformer {
             }
             own.set(name, value);
         }
-        self.add_rope(&mut own, notes)?;
         match self.family.layers {
-            Layers::Full => self.fit_window(&mut own, notes)?,
-            Layers::Periodic(usual) if self.period()? == usual => {}
-            Layers::Periodic(_) => {
-                own.set("attention.sliding_window_pattern", Setting::count(self.period()?));
-            }
             Layers::Listed => self.add_listed_layers(&mut own)?,
-            Layers::Hybrid => self.add_linear_attention(&mut own)?,
+            Layers::Hybrid => {
+                own.set("ssm.inner_size", Setting::count(self.size("linear_values", 0)?));
+            }
+            _ => {}
         }
-
-        let architecture = self.architecture();
-        let mut settings = Settings::default();
-        settings.set("general.architecture", Setting::text(architecture));
-        settings.set("general.type", Setting::text("model"));
-        settings
-            .0
-            .extend(own.0.into_iter().map(|(key, value)| (format!("{architecture}.{key}"), value)));
-        Ok(settings)
+        Ok(own)
     }
 
     /// llama.cpp has no sliding window for the type. Within the window, that changes nothing.
@@ -127,8 +140,7 @@ impl Transformer {
         Ok(())
     }
 
-    fn add_linear_attention(&self, own: &mut Settings<'_>) -> Result<()> {
-        own.set("ssm.inner_size", Setting::count(self.size("linear_values", 0)?));
+    fn add_hybrid_layers(&self, own: &mut Settings<'_>) -> Result<()> {
         own.set("full_attention_interval", Setting::count(self.period()?));
         // Text has one position in all three, so any sections serve that leave out no frequency.
         let stated =

@@ -7,9 +7,11 @@ mod rope;
 mod settings;
 mod source;
 mod tensors;
+mod to_folder;
 mod transformer;
 
 pub use mix::{Mix, stays_f32};
 pub use settings::{Setting, Settings};
 pub use source::{Derived, Function, Source};
+pub use to_folder::{ROPE_TENSORS, Restored};
 pub use transformer::Transformer;

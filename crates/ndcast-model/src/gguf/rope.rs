@@ -10,7 +10,7 @@ use super::transformer::{Transformer, positive};
 use crate::error::{Error, Result};
 
 /// A factor that stops a pair of dimensions from turning at all.
-const STILL: f32 = 1e30;
+pub(super) const STILL: f32 = 1e30;
 
 impl Transformer {
     /// Whether layers with a sliding window have rotary settings of their own.
@@ -210,17 +210,17 @@ fn number(rope: &Value, key: &str) -> Result<f64> {
 }
 
 /// Llama 3's scaling, which slows the long waves and leaves the short ones.
-struct Ramp {
-    theta: f64,
-    factor: f64,
+pub(super) struct Ramp {
+    pub(super) theta: f64,
+    pub(super) factor: f64,
     /// The ramp runs between the waves of which so many fit in the context.
-    low: f64,
-    high: f64,
-    context: f64,
+    pub(super) low: f64,
+    pub(super) high: f64,
+    pub(super) context: f64,
 }
 
 impl Ramp {
-    fn factors(&self, pairs: usize) -> Vec<f32> {
+    pub(super) fn factors(&self, pairs: usize) -> Vec<f32> {
         let factor = |pair: usize| {
             let waves = self.context / (TAU * self.theta.powf(pair as f64 / pairs as f64));
             let kept = if waves >= self.high {

@@ -40,6 +40,8 @@ pub enum Function {
     Multiply(f64),
     /// `−exp(x)`.
     NegatedExp,
+    /// `ln(−x)`.
+    LogOfNegated,
 }
 
 impl Function {
@@ -49,6 +51,7 @@ impl Function {
             Self::Add(addend) => x + addend,
             Self::Multiply(factor) => x * factor,
             Self::NegatedExp => -x.exp(),
+            Self::LogOfNegated => (-x).ln(),
         }
     }
 }
@@ -81,6 +84,11 @@ pub(super) struct Regrouping {
 }
 
 impl Regrouping {
+    pub(super) fn inverse(self) -> Self {
+        let [outer, a, b, inner] = self.counts;
+        Self { counts: [outer, b, a, inner], ..self }
+    }
+
     /// `shape` is that of `source`. Only its first axis can be regrouped in part.
     pub(super) fn apply(self, source: Source, shape: &[usize]) -> Source {
         let Self { axis, start, counts: [outer, a, b, inner] } = self;

@@ -150,9 +150,7 @@ impl Transformer {
         let mut source = input.take(&renamed.unwrap_or(name), &shapes[0])?;
         for (&change, shape) in row.changes.iter().zip(&shapes[1..]) {
             source = match change {
-                Change::Half { index, is_interleaved } => {
-                    half(source, index, is_interleaved, shape)
-                }
+                Change::Half { index } => half(source, index, true, shape),
                 Change::Transpose => source.swap_axes(1, 2),
                 Change::Flatten(_) => source.reshape(&**shape),
                 Change::Interleave | Change::Tile(..) => {

@@ -13,7 +13,7 @@ static DEFAULTS: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("defaults.json")).expect("it is JSON"));
 
 /// llama.cpp's own limits.
-const MAX_LAYERS: usize = 512;
+pub(super) const MAX_LAYERS: usize = 512;
 const MAX_EXPERTS: usize = 512;
 /// Far above any real size.
 const MAX_SIZE: u64 = 1 << 30;
@@ -84,6 +84,14 @@ impl Transformer {
         Ok(model)
     }
 
+    /// How a type's own configs spell a setting.
+    pub(super) fn spelling<'k>(family: &Family, key: &'k str) -> &'k str {
+        let is_own = |[usual, other]: &[&str; 2]| {
+            *usual == key && DEFAULTS[family.model_type].get(other).is_some()
+        };
+        SYNONYMS.into_iter().find(is_own).map_or(key, |[_, other]| other)
+    }
+
     /// Its `general.architecture`.
     pub fn architecture(&self) -> &'static str {
         self.family.architecture
@@ -147,6 +155,7 @@ impl Transformer {
             let agrees = *own == needed
                 || own.is_null()
                 || *own == "vision"
+                || (*own == false && needed.is_null())
                 || own.as_f64().is_some_and(|it| needed == it);
             if !agrees {
                 return Err(self.differs(format_args!(
@@ -232,7 +241,7 @@ impl Transformer {
     }
 
     /// Whether a layer takes its keys and values from an earlier one.
-    fn shares_keys(&self, layer: usize) -> bool {
+    pub(super) fn shares_keys(&self, layer: usize) -> bool {
         layer + self.count("num_kv_shared_layers").unwrap_or(0) >= self.is_full.len()
     }
 

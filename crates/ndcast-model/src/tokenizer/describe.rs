@@ -6,40 +6,11 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::files::Files;
+use super::special::{KNOWN_ENDS, NOT_STRIPPING, SHOWN, name_strips};
 use super::vocabulary::{Algorithm, Kind, Token, UNMERGED, Vocabulary};
 use super::{json, sentencepiece};
 use crate::error::{Error, Result};
 use crate::gguf::{Setting, Settings, Transformer};
-
-/// Some of the tokens at which llama.cpp stops, whatever the metadata says.
-const KNOWN_ENDS: [&str; 10] = [
-    "<|im_end|>",
-    "<|eot_id|>",
-    "<|eom_id|>",
-    "<|end_of_text|>",
-    "<|endoftext|>",
-    "<|end|>",
-    "<|return|>",
-    "<|call|>",
-    "<end_of_turn>",
-    "<turn|>",
-];
-
-/// The special tokens that Gemma 4's answers hold, and that llama.cpp's parser must see in the text.
-const SHOWN: [&str; 7] = [
-    "<|channel>",
-    "<channel|>",
-    "<|tool_call>",
-    "<tool_call|>",
-    "<|tool_response>",
-    "<tool_response|>",
-    "<|\"|>",
-];
-
-/// Under a model's name with one of these, llama.cpp's special tokens take in the spaces after them.
-const STRIPPING_NAMES: [&str; 2] = ["phi3", "phi-3"];
-/// All but these do, which the vocabulary must then have.
-const NOT_STRIPPING: [&str; 3] = ["<unk>", "<s>", "<|endoftext|>"];
 
 /// A tokenizer, described for llama.cpp.
 #[derive(Debug)]
@@ -97,10 +68,8 @@ impl Tokenizer {
                 odd.content
             ));
         }
-        let says_so = |name: &str| {
-            STRIPPING_NAMES.iter().any(|word| name.to_ascii_lowercase().contains(word))
-        };
-        let name = match (strips, says_so(name)) {
+
+        let name = match (strips, name_strips(name)) {
             (true, false) => format!("{name} (phi3)"),
             (false, true) => name.replace("-3", "3").replace('3', " 3"),
             _ => name.to_owned(),

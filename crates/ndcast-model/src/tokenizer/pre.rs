@@ -1,6 +1,6 @@
 //! The ways of splitting text that llama.cpp has built in, and how `tokenizer.json` spells each.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One way of splitting. All end by taking the text as bytes.
 pub(super) struct Pre {
@@ -26,7 +26,7 @@ const QWEN3_5: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{
 const TEKKEN: &str = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 const GPT_4O: &str = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 
-pub(super) const PRES: &[Pre] = &[
+const PRES: &[Pre] = &[
     Pre { name: "gpt-2", split: Split::Gpt2, ignores_merges: Some(false) },
     Pre { name: "smollm", split: Split::DigitsAndGpt2, ignores_merges: Some(false) },
     Pre { name: "llama-bpe", split: Split::Pattern(LLAMA3), ignores_merges: Some(true) },
@@ -37,6 +37,42 @@ pub(super) const PRES: &[Pre] = &[
     // In tiktoken's vocabulary, the merges reach every token.
     Pre { name: "gpt-4o", split: Split::Pattern(GPT_4O), ignores_merges: None },
 ];
+
+/// llama.cpp's other names for the same ways.
+const ALIASES: [(&str, &str); 6] = [
+    ("gpt-2", "phi-2 gigachat a.x-4.0 mellum exaone4"),
+    ("llama-bpe", "llama3 llama-v3 falcon3 falcon-h1 midm-2.0 lfm2"),
+    ("dbrx", "smaug-bpe"),
+    ("qwen2", "deepseek-r1-qwen kormo megrez"),
+    ("tekken", "pixtral"),
+    ("gpt-4o", "llama4 kanana2"),
+];
+
+impl Pre {
+    pub(super) fn named(name: &str) -> Option<&'static Self> {
+        let name = ALIASES
+            .iter()
+            .find(|it| it.1.split(' ').any(|alias| alias == name))
+            .map_or(name, |it| it.0);
+        PRES.iter().find(|it| it.name == name)
+    }
+
+    /// The `pre_tokenizer` of a `tokenizer.json`.
+    pub(super) fn to_json(&self) -> Value {
+        let bytes = |splits: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": splits});
+        let steps = match self.split {
+            Split::Gpt2 => return bytes(true),
+            Split::DigitsAndGpt2 => {
+                [json!({"type": "Digits", "individual_digits": true}), bytes(true)]
+            }
+            Split::Pattern(pattern) => [
+                json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false}),
+                bytes(false),
+            ],
+        };
+        json!({"type": "Sequence", "pretokenizers": steps})
+    }
+}
 
 /// The steps of a normalizer, a pre-tokenizer or a post-processor, which may be a sequence of them.
 pub(super) fn steps(value: &Value) -> Vec<&Value> {

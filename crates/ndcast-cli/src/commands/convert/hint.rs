@@ -93,6 +93,9 @@ pub(super) fn for_error(error: &Error, conversion: &Conversion, args: &Args) -> 
         (ErrorKind::Ambiguous, _) => {
             choose_a_network(&checkpoints.iter().map(|it| it.networks()).find(|it| it.len() > 1)?)
         }
+        (ErrorKind::Unsupported | ErrorKind::Malformed, _) if checkpoints[0].format() == Some(Format::Gguf) && !Format::is_file_name(&args.output) => {
+            "a single file, such as model.safetensors with --dequantize, keeps llama.cpp's names".to_owned()
+        }
         (ErrorKind::TensorCount, _) => "--only NAME chooses the tensor".to_owned(),
         _ => return None,
     })

@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 
-use ndcast_dtype::{ByteOrder, DType};
-use ndcast_lazy::{Expr, Rules};
-use ndcast_model::gguf::{Derived, Source};
-use ndcast_shape::Shape;
+use ndcast_dtype::DType;
+use ndcast_model::gguf::Derived;
 
-use crate::checkpoint::Handle;
-use crate::convert::passes::select::is_weight_float;
+use crate::checkpoint::{Handle, evaluate};
+use crate::convert::passes::review;
 use crate::convert::weight::{Storage, Weight};
-use crate::error::{Error, Result};
-use crate::warning::{Remarks, Warning, WarningKind};
+use crate::error::Result;
+use crate::warning::Remarks;
 
 /// `describe` is given each weight's extents by its name. Those that it has no use for are `dropped`.
 pub(super) fn apply<'a>(
@@ -40,13 +38,7 @@ pub(super) fn apply<'a>(
         .filter(|(_, is_used)| !is_used)
         .map(|(weight, _)| weight.source)
         .collect();
-    if let Some(first) = unused.first().map(|it| it.key()) {
-        let message = format!(
-            "{} tensors that the text model does not use are left out, such as {first:?}",
-            unused.len()
-        );
-        remarks.notes.push(Warning::new(WarningKind::LeftOut, message).about(first));
-    }
+    review::unused(&unused, remarks);
     dropped.extend(unused);
     Ok(made)
 }
@@ -61,7 +53,10 @@ struct Maker<'w, 'a> {
 impl<'a> Maker<'_, 'a> {
     fn make(&mut self, Derived { name, source, .. }: &Derived) -> Result<Weight<'a>> {
         let first = self.used.len();
-        let values = self.values(source)?;
+        let values = evaluate(source, &mut |name| {
+            self.used.push(self.positions[name]);
+            Ok(self.weights[self.positions[name]].values.clone())
+        })?;
         let from = self.used.get(first).map(|&position| &self.weights[position]);
         let dtype = from.and_then(Weight::dense_dtype).unwrap_or(DType::F32);
         let handle = from.unwrap_or(&self.weights[0]).source.clone();
@@ -74,54 +69,6 @@ impl<'a> Maker<'_, 'a> {
             stand_in,
             input_len,
             ..Weight::with(handle, values, Storage::Dense(dtype))
-        })
-    }
-
-    fn values(&mut self, source: &Source) -> Result<Expr<'a>> {
-        Ok(match source {
-            Source::Tensor(name) => {
-                let position = self.positions[name.as_str()];
-                let values = &self.weights[position].values;
-                if !is_weight_float(values.dtype()) {
-                    return Err(Error::unsupported(format_args!(
-                        "it is {}, where floats are needed",
-                        values.dtype()
-                    ))
-                    .in_tensor(name));
-                }
-                self.used.push(position);
-                values.clone()
-            }
-            Source::Values(values) => Expr::stored(
-                bytemuck::cast_slice(values).to_vec(),
-                DType::F32,
-                Shape::new([values.len()])?,
-                ByteOrder::NATIVE,
-            ),
-            Source::Reshape(source, extents) => {
-                let values = self.values(source)?;
-                values.reinterpret(values.dtype(), Shape::new(extents)?)?
-            }
-            Source::SwapAxes(source, [a, b]) => self
-                .values(source)?
-                .view(&|layout| layout.swap_axes(a.cast_signed(), b.cast_signed()))?,
-            Source::Narrow(source, axis, range) => self
-                .values(source)?
-                .view(&|layout| layout.narrow(axis.cast_signed(), range.clone()))?,
-            &Source::Map(ref source, function) => {
-                self.values(source)?.map(move |value| function.apply(value))?
-            }
-            Source::Concat(sources) => {
-                let mut parts =
-                    sources.iter().map(|source| self.values(source)).collect::<Result<Vec<_>>>()?;
-                if parts.iter().any(|part| part.dtype() != parts[0].dtype()) {
-                    parts = parts
-                        .iter()
-                        .map(|part| part.cast(DType::F64, Rules::default()))
-                        .collect::<Result<_, _>>()?;
-                }
-                Expr::concat(parts)?
-            }
         })
     }
 }

@@ -1,13 +1,15 @@
-//! Planning a GGUF file: of a model's folder, or of another such file.
+//! Planning a GGUF file, of a model's folder or of another such file; and a folder, of a GGUF file.
 
 mod derive;
 mod folder;
 mod metadata;
 mod parts;
+mod to_folder;
 mod types;
 
 use ndcast_formats::Format;
 
+pub(super) use self::to_folder::Folder;
 use super::options::ConvertOptions;
 use super::passes::job::Job;
 use super::passes::rename::{self, Naming};
@@ -18,7 +20,7 @@ use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 
 pub(super) fn plan<'a>(options: &ConvertOptions, checkpoint: &Checkpoint<'a>) -> Result<Plan<'a>> {
-    let is_from_folder = checkpoint.format() != Some(Format::Gguf);
+    let is_from_folder = !checkpoint.is_gguf();
     check_options(options, is_from_folder)?;
     let options = &options.clone().dequantize(options.dequantize || is_from_folder);
     let model = is_from_folder.then(|| folder::model(checkpoint)).transpose()?;

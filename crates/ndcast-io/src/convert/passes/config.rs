@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 use ndcast_dtype::DType;
-use ndcast_formats::InputFile;
 use ndcast_model::quantized::{COMPRESSION_KEY, CONFIG_KEY};
 use ndcast_model::scheme::Quantization;
 use serde_json::Value;
@@ -14,7 +12,6 @@ use serde_json::Value;
 use super::metadata::{Census, DTYPE_KEYS, respelled};
 use super::quantize;
 use crate::config::Config;
-use crate::convert::file::Content;
 use crate::convert::options::ConvertOptions;
 use crate::convert::weight::Weight;
 use crate::error::{Error, Result};
@@ -67,14 +64,14 @@ impl<'m> Folders<'m> {
     }
 }
 
-/// What becomes of the config at `path`. It describes the checkpoints beside it, or else those below it.
+/// The new text of the config at `path`, if it changes. It describes the checkpoints beside it, or else those below it.
 pub(crate) fn rewrite(
     options: &ConvertOptions,
     path: &Path,
-    file: &Arc<InputFile>,
+    read: &dyn Fn() -> Result<Config>,
     folders: &Folders<'_>,
     remarks: &mut Remarks,
-) -> Result<Content> {
+) -> Result<Option<Vec<u8>>> {
     let folder = path.parent().unwrap_or(path);
     let own = folders.own.get(folder);
     let census =
@@ -90,14 +87,14 @@ pub(crate) fn rewrite(
     let quantization = quantizations.next();
     if quantizations.any(|other| Some(other) != quantization) {
         let message = "one config cannot describe the checkpoints beside it, whose layers differ";
-        return Err(Error::options(message).in_file(file.path()));
+        return Err(Error::options(message));
     }
     let is_scaled = is_decoded || quantization.is_some();
     if dtype.is_none() && !is_scaled {
-        return Ok(Content::Copy(Arc::clone(file)));
+        return Ok(None);
     }
 
-    let mut config = Config::read(file)?;
+    let mut config = read()?;
     if is_scaled {
         // MLX has the shorter key.
         config = config.without(|keys| {
@@ -131,11 +128,7 @@ pub(crate) fn rewrite(
         config = config.with(CONFIG_KEY, quantization)?;
     }
     let edits = dtype.map_or(Ok(Vec::new()), |dtype| dtype_edits(&config, dtype))?;
-    Ok(if edits.is_empty() && !is_scaled && !lacks_dtype {
-        Content::Copy(Arc::clone(file))
-    } else {
-        Content::Config(config.edited(edits))
-    })
+    Ok((!edits.is_empty() || is_scaled || lacks_dtype).then(|| config.edited(edits)))
 }
 
 /// The changes that make each of a config's dtypes `dtype`.

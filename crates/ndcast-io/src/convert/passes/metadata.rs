@@ -79,7 +79,7 @@ pub(super) fn is_digest(key: &str) -> bool {
 }
 
 /// The JSON string that names `dtype`, if `json` is one that names a float.
-pub(super) fn respelled(json: &str, dtype: DType) -> Option<String> {
+pub(crate) fn respelled(json: &str, dtype: DType) -> Option<String> {
     let old: String = serde_json::from_str(json).ok()?;
     let (prefix, old) = old.strip_prefix("torch.").map_or(("", &*old), |old| ("torch.", old));
     let is_float = matches!(old, "float" | "half" | "double")

@@ -6,7 +6,7 @@ pub(super) mod config;
 pub(super) mod decode;
 pub(super) mod files;
 pub(super) mod job;
-mod metadata;
+pub(super) mod metadata;
 mod network;
 pub(super) mod precision;
 pub(super) mod quantize;

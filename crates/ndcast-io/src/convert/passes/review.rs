@@ -1,7 +1,6 @@
 //! What is worth telling about the input, and about the plan as a whole.
 
 use ndcast_dtype::{DType, Kind};
-use ndcast_formats::Format;
 
 use super::job::Job;
 use crate::convert::options::ConvertOptions;
@@ -13,7 +12,7 @@ pub(crate) fn input(job: &Job<'_, '_>, remarks: &mut Remarks) {
     let checkpoint = job.checkpoint;
     remarks.warnings.extend_from_slice(checkpoint.warnings());
     remarks.notes.extend(job.selector.network.note(checkpoint));
-    if job.writes_blocks() {
+    if job.writes_blocks() || checkpoint.is_foreign() {
         return;
     }
     if let Some(first) = checkpoint.files().summed_up_keys().first() {
@@ -24,13 +23,25 @@ pub(crate) fn input(job: &Job<'_, '_>, remarks: &mut Remarks) {
             ),
         );
     }
-    if checkpoint.format().map(Format::name) == Some("gguf")
+    if checkpoint.is_gguf()
         && checkpoint.entries().iter().any(|entry| entry.key().starts_with("blk."))
     {
         remarks.note(
             WarningKind::Names,
             "the tensors keep llama.cpp's names and order of rows, which are not transformers'",
         );
+    }
+}
+
+/// Tells of the tensors that have no place in another format's model.
+#[cfg(feature = "gguf")]
+pub(crate) fn unused(tensors: &[crate::checkpoint::Handle<'_>], remarks: &mut Remarks) {
+    if let Some(first) = tensors.first().map(|it| it.key()) {
+        let message = format!(
+            "{} tensors that the text model does not use are left out, such as {first:?}",
+            tensors.len()
+        );
+        remarks.notes.push(Warning::new(WarningKind::LeftOut, message).about(first));
     }
 }
 
