@@ -112,7 +112,7 @@ fn a_file_that_transformers_would_run_otherwise_is_refused() {
         ("llama.rope.dimension_count", "32", ErrorKind::Unsupported, "every dimension"),
         ("llama.block_count", "2", ErrorKind::Malformed, "blk.1.attn_norm.weight"),
         ("llama.block_count", "4000000000", ErrorKind::Limit, "layers"),
-        ("llama.attention.value_length", "32", ErrorKind::Unsupported, "key_length"),
+        ("llama.attention.value_length", "32", ErrorKind::Unsupported, "value_length"),
         ("llama.feed_forward_length", "64", ErrorKind::Malformed, "[64, 256]"),
         ("tokenizer.chat_template.../x", "", ErrorKind::Malformed, "a file's name"),
     ] {
