@@ -1,35 +1,32 @@
 //! Rounding values to levels, and writing their codes.
 
-use super::lanes::{self, Floats, ROUNDER, Row, clamp};
+use super::lanes::{self, Floats, ROUNDER, Row, add_four, clamp};
 use super::rule::Curve;
 use crate::simd::{Simd, Vector};
 
 /// The sums of the squares of each block's errors, and of its values.
-pub(super) type Sums<S> = [Floats<S>; 2];
+pub(super) type Squares<S> = [Floats<S>; 2];
 
-/// Writes the codes of `rows` to the start of each lane's block, and adds to `sums`.
+/// Writes the codes of `rows` to the start of each lane's block, and adds to `squares`.
 ///
 /// `encode` gives an element's code plus `excess`, and the value that the code decodes to.
 #[inline(always)]
 pub(super) fn write<S: Simd>(
     rows: &[Row<S>],
     excess: u32,
-    stride: usize,
+    stride: u16,
     dst: &mut [u8],
-    sums: &mut Sums<S>,
+    squares: &mut Squares<S>,
     encode: impl Fn(Floats<S>) -> (Vector<S, u32>, Floats<S>),
 ) {
     for (at, row) in rows.iter().enumerate() {
         let words = build!(|i| {
             let (values, encoded) = (row[i], map!(row[i], |x| encode(x)));
             let errors: [_; 4] = build!(|j| values[j] - encoded[j].1);
-            *sums = build!(|j| {
-                let [a, b, c, d] = map!([errors, values][j], |x| x * x);
-                sums[j] + ((a + b) + (c + d))
-            });
+            *squares = build!(|j| add_four(squares[j], map!([errors, values][j], |x| x * x)));
             lanes::word(map!(encoded, |(code, _)| code), excess)
         });
-        lanes::store_words(sums[0].simd, words, stride, &mut dst[16 * at..]);
+        lanes::store_words(squares[0].simd, words, stride, &mut dst[16 * at..]);
     }
 }
 

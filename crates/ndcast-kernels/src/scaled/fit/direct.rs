@@ -1,7 +1,7 @@
 //! Scales that come straight from a block's extremes. Every rounding is libggml's, and so the bytes
 //! are too.
 
-use super::codes::{self, Sums};
+use super::codes::{self, Squares};
 use super::lanes::{Floats, Row, inverse, to_halves};
 use super::rule::Levels;
 use crate::simd::{Mask, Simd, Vector};
@@ -12,11 +12,11 @@ pub(super) fn encode<S: Simd>(
     levels: Levels,
     rows: &[Row<S>; 2],
     dst: &mut [u8],
-    sums: &mut Sums<S>,
+    squares: &mut Squares<S>,
 ) -> Vector<S, u32> {
-    let ([lowest, highest], zero) = (levels.range(), sums[0].splat(0.0_f32));
+    let ([lowest, highest], zero) = (levels.range(), squares[0].splat(0.0_f32));
     if lowest == -128.0 {
-        return encode_bytes(rows, dst, sums);
+        return encode_bytes(rows, dst, squares);
     }
     let (scale, offset) = if let Levels::Offset(_) = levels {
         let least = first(
@@ -50,7 +50,7 @@ pub(super) fn encode<S: Simd>(
         0,
         32,
         dst,
-        sums,
+        squares,
         #[inline(always)]
         |x| {
             let code = truncate(((x - offset) * factor + (0.5 - lowest)).min(highest - lowest));
@@ -62,8 +62,12 @@ pub(super) fn encode<S: Simd>(
 
 /// Eight-bit levels leave out −128, and round ties away from zero.
 #[inline(always)]
-fn encode_bytes<S: Simd>(rows: &[Row<S>; 2], dst: &mut [u8], sums: &mut Sums<S>) -> Vector<S, u32> {
-    let zero = sums[0].splat(0.0_f32);
+fn encode_bytes<S: Simd>(
+    rows: &[Row<S>; 2],
+    dst: &mut [u8],
+    squares: &mut Squares<S>,
+) -> Vector<S, u32> {
+    let zero = squares[0].splat(0.0_f32);
     let mut peak = zero;
     for &four in rows.as_flattened() {
         let [a, b, c, d] = map!(four, |x| x.abs());
@@ -76,7 +80,7 @@ fn encode_bytes<S: Simd>(rows: &[Row<S>; 2], dst: &mut [u8], sums: &mut Sums<S>)
         128_u32.wrapping_neg(),
         32,
         dst,
-        sums,
+        squares,
         #[inline(always)]
         |x| {
             // Adding a whole half would carry the number just below a half up to 1.

@@ -23,6 +23,12 @@ pub(super) fn clamp<S: Simd>(x: Floats<S>, [lowest, highest]: [f32; 2]) -> Float
     x.max(lowest).min(highest)
 }
 
+/// Adds four terms to a sum. They are added in pairs first, so that only one addition waits for it.
+#[inline(always)]
+pub(super) fn add_four<S: Simd>(sum: Floats<S>, [a, b, c, d]: [Floats<S>; 4]) -> Floats<S> {
+    sum + ((a + b) + (c + d))
+}
+
 /// `1 / x`, or zero if `x` is so small that no block could store it.
 #[inline(always)]
 pub(super) fn inverse<S: Simd>(x: Floats<S>) -> Floats<S> {
@@ -48,15 +54,20 @@ fn transpose<S: Simd>(simd: S, [a, b, c, d]: [S::Register; 4]) -> [S::Register; 
 
 /// Fills `rows` from the start of each lane's block. The blocks are `stride` elements apart.
 #[inline(always)]
-pub(super) fn load<S: Simd>(simd: S, src: &[f32], stride: usize, rows: &mut [Row<S>]) {
-    let (src, stride) = (src.as_chunks::<16>().0, stride / 16);
+pub(super) fn load<S: Simd>(simd: S, src: &[f32], stride: u16, rows: &mut [Row<S>]) {
+    let stride = usize::from(stride);
     for (at, row) in rows.iter_mut().enumerate() {
-        let blocks: [&[u8; 64]; 16] =
-            build!(|lane| bytemuck::cast_ref(&src[at + lane % (S::BYTES / 4) * stride]));
+        // One check serves all the lanes.
+        let src = &src[16 * at..][..(S::BYTES / 4 - 1) * stride + 16];
         *row = build!(|four| {
             let registers = build!(|i| simd.join_lanes128(
                 #[inline(always)]
-                |part| raw::read(&blocks[4 * part + i][16 * four..])
+                |part| {
+                    let start = (4 * part + i) * stride + 4 * four;
+                    // SAFETY: `part` is below `S::BYTES / 16`, and `i` and `four` are below 4. So
+                    // these four elements are among a lane's sixteen, and `src` has every lane's.
+                    unsafe { src.as_ptr().add(start).cast::<[u8; 16]>().read() }
+                }
             ));
             map!(transpose(simd, registers), |x| Vector::new(simd, x))
         });
@@ -72,16 +83,13 @@ pub(super) fn word<S: Simd>([a, b, c, d]: [Vector<S, u32>; 4], excess: u32) -> S
 
 /// Stores each lane's four words, `stride` bytes after those of the lane before.
 #[inline(always)]
-pub(super) fn store_words<S: Simd>(
-    simd: S,
-    words: [S::Register; 4],
-    stride: usize,
-    dst: &mut [u8],
-) {
-    let (registers, dst) = (transpose(simd, words), Output::new(dst));
+pub(super) fn store_words<S: Simd>(simd: S, words: [S::Register; 4], stride: u16, dst: &mut [u8]) {
+    let (registers, stride) = (transpose(simd, words), usize::from(stride));
+    let dst = &mut dst[..(S::BYTES / 4 - 1) * stride + 16];
     let _: [(); 16] = build!(|lane| if lane < S::BYTES / 4 {
         let part: [u8; 16] = raw::read(&bytemuck::bytes_of(&registers[lane % 4])[lane / 4 * 16..]);
-        dst[lane * stride..].write(part);
+        // SAFETY: `dst` has room for sixteen bytes at the last lane's place, and so at this one's.
+        unsafe { dst.as_mut_ptr().add(lane * stride).cast::<[u8; 16]>().write(part) };
     });
 }
 

@@ -14,7 +14,7 @@ mod units;
 use core::cell::RefCell;
 use core::marker::PhantomData;
 
-use self::codes::Sums;
+use self::codes::Squares;
 use self::group::Fit;
 use self::lanes::{Floats, ROUNDER, Row, clamp, inverse};
 pub use self::rule::{Curve, Levels, Method, Rule, Search};
@@ -51,8 +51,14 @@ pub struct Fitted {
 
 impl Default for Fitted {
     fn default() -> Self {
-        let sums = [0.0; BLOCKS];
-        Self { codes: [0; _], units: [0; _], steps: [[[0; _]; _]; _], errors: sums, squares: sums }
+        let zeros = [0.0; BLOCKS];
+        Self {
+            codes: [0; _],
+            units: [0; _],
+            steps: [[[0; _]; _]; _],
+            errors: zeros,
+            squares: zeros,
+        }
     }
 }
 
@@ -92,13 +98,13 @@ impl<'a> Routine for Fitting<'a> {
         let zero = Floats::new(simd, simd.splat(0.0_f32));
         let mut rows = [[[zero; 4]; 4]; 2];
         for block in (0..job.blocks).step_by(S::BYTES / 4) {
-            let start = block * rule.block_len();
-            let (values, mut sums) = (&job.values[start..], [zero; 2]);
+            let start = block * usize::from(rule.stride());
+            let (values, mut squares) = (&job.values[start..], [zero; 2]);
             let codes = &mut fitted.codes[start..];
             let units = match &rule.method {
                 Method::Direct => {
                     lanes::load(simd, values, 32, &mut rows);
-                    direct::encode(rule.levels, &rows, codes, &mut sums)
+                    direct::encode(rule.levels, &rows, codes, &mut squares)
                 }
                 Method::Search(search) => {
                     let rows = &mut rows[..rule.group_len / 16];
@@ -107,12 +113,12 @@ impl<'a> Routine for Fitting<'a> {
                     if rule.groups > 1 {
                         factors.store_steps(rule, &mut fitted.steps[block..]);
                     }
-                    factors.encode(rule, values, rows, codes, &mut sums)
+                    factors.encode(rule, values, rows, codes, &mut squares)
                 }
             };
             lanes::store(units, &mut fitted.units[block..]);
-            lanes::store(sums[0], &mut fitted.errors[block..]);
-            lanes::store(sums[1], &mut fitted.squares[block..]);
+            lanes::store(squares[0], &mut fitted.errors[block..]);
+            lanes::store(squares[1], &mut fitted.squares[block..]);
         }
     }
 }
@@ -139,11 +145,11 @@ fn choose<S: Simd>(
         let weights = &mut [[[one; 4]; 4]; 2][..rows.len()];
         let start = group * rule.group_len;
         if let Some(importances) = importances {
-            lanes::load(zero.simd, &importances[start..], rule.block_len(), weights);
+            lanes::load(zero.simd, &importances[start..], rule.stride(), weights);
             *share = group::normalize(weights);
         }
         greatest = greatest.max(*share);
-        lanes::load(zero.simd, &values[start..], rule.block_len(), rows);
+        lanes::load(zero.simd, &values[start..], rule.stride(), rows);
         *fit = group::search(rule, search, rows, weights);
     }
 
@@ -160,7 +166,7 @@ fn choose<S: Simd>(
             let scale = factors.units[0] * factors.steps[0][group];
             let (target, cost) = match kind {
                 0 => (fit.scale, fit.scale_cost),
-                _ => (zero - fit.offset(scale).min(0.0), fit.offset_cost),
+                _ => (zero - fit.offset(scale).min(0.0), fit.total_weight),
             };
             factors.steps[kind][group] = target;
             costs[group] = cost * (shares[group] * per_greatest);
@@ -180,7 +186,7 @@ impl<S: Simd> Factors<S> {
                 let four = build!(|j| (steps[4 * i + j] + (ROUNDER - rule.steps[0])).to_bits());
                 lanes::word(four, ROUNDER.to_bits())
             });
-            lanes::store_words(steps[0].simd, words, 2 * GROUPS, &mut dst[kind * GROUPS..]);
+            lanes::store_words(steps[0].simd, words, 2 * GROUPS as u16, &mut dst[kind * GROUPS..]);
         }
     }
 
@@ -192,13 +198,13 @@ impl<S: Simd> Factors<S> {
         values: &[f32],
         rows: &mut [Row<S>],
         codes: &mut [u8],
-        sums: &mut Sums<S>,
+        squares: &mut Squares<S>,
     ) -> Vector<S, u32> {
-        let (range, stride, excess) = (rule.levels.range(), rule.block_len(), ROUNDER.to_bits());
+        let (range, stride, excess) = (rule.levels.range(), rule.stride(), ROUNDER.to_bits());
         let sign = if rule.groups > 1 { -1.0 } else { 1.0 };
         for group in 0..rule.groups {
             let start = group * rule.group_len;
-            lanes::load(sums[0].simd, &values[start..], stride, rows);
+            lanes::load(squares[0].simd, &values[start..], stride, rows);
             let [scale, offset] = build!(|kind| self.units[kind] * self.steps[kind][group]);
             let (factor, offset, codes) = (inverse(scale), offset * sign, &mut codes[start..]);
             if let Levels::Curve(curve) = rule.levels {
@@ -207,7 +213,7 @@ impl<S: Simd> Factors<S> {
                     excess,
                     stride,
                     codes,
-                    sums,
+                    squares,
                     #[inline(always)]
                     |x| {
                         let (code, level) = curve.nearest(x * factor);
@@ -221,7 +227,7 @@ impl<S: Simd> Factors<S> {
                     excess,
                     stride,
                     codes,
-                    sums,
+                    squares,
                     #[inline(always)]
                     |x| {
                         let code = clamp((x - offset) * factor, range) + rounder;

@@ -56,18 +56,19 @@ pub struct Search {
     /// Each trial's levels for a group's two ends, before rounding. With an offset, the ends are
     /// the least value and the greatest. Without, they are zero and the value furthest from it.
     pub trials: &'static [[f32; 2]],
-    /// How many more trials start from the best fit so far.
-    pub refits: usize,
-    /// Each trial's step for the block's largest scale or offset, in the search for a unit.
-    pub unit_trials: &'static [f32],
+    /// Whether one more trial starts from the best fit of those.
+    pub refit: bool,
+    /// How many units are tried. The first gives the block's largest scale or offset the step
+    /// furthest from zero, and each after it one step less.
+    pub unit_trials: u8,
     /// How much more the error of a group's largest value counts than that of a zero.
     pub emphasis: f32,
 }
 
 impl Rule {
-    /// The elements in a block.
-    pub const fn block_len(&self) -> usize {
-        self.group_len * self.groups
+    /// The elements in a block. The type is narrow so that no multiple of it overflows.
+    pub(super) const fn stride(&self) -> u16 {
+        (self.group_len * self.groups) as u16
     }
 }
 

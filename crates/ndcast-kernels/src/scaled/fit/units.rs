@@ -10,13 +10,13 @@ const HALF_GAP: f32 = 1.0 / (1 << 25) as f32;
 
 /// Chooses a unit, and replaces each target by its step, from the range `steps`.
 ///
-/// The unit is the one of the `trials` with the least sum of each cost times its squared error.
+/// The unit is the one, of as many as `trials`, with the least sum of each cost times its squared error.
 #[inline(always)]
 pub(super) fn choose<S: Simd>(
     targets: &mut [Floats<S>],
     costs: &[Floats<S>],
     steps: [f32; 2],
-    trials: &[f32],
+    trials: u8,
 ) -> Floats<S> {
     let zero = targets[0].splat(0.0_f32);
     let mut peak = zero;
@@ -24,8 +24,9 @@ pub(super) fn choose<S: Simd>(
         peak = peak.replace(target.abs().gt(peak.abs()), target);
     }
     let (mut best, mut least) = (zero, zero.splat(f32::INFINITY));
-    for &trial in trials {
-        let unit = peak * (1.0 / trial);
+    let furthest = if steps[0] < 0.0 { steps[0] } else { steps[1] };
+    for trial in 0..trials {
+        let unit = peak * (1.0 / (furthest - f32::from(trial).copysign(furthest)));
         // A subnormal unit is coarse. Rounding it away from zero keeps the peak within its steps.
         let unit = to_f16(unit + ((unit & -0.0) | HALF_GAP));
         let (factor, mut total) = (inverse(unit), zero);
