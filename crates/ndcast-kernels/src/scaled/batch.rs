@@ -61,6 +61,12 @@ pub(super) fn store<S: Simd, const N: usize>(batch: [Vector<S, u8>; N], dst: &mu
     });
 }
 
+/// Stores a vector at the start of `dst`.
+#[inline(always)]
+pub(super) fn store_lanes<S: Simd, T: Lane>(x: Vector<S, T>, dst: &mut [T]) {
+    Output::new(bytemuck::cast_slice_mut(dst)).write(x.register);
+}
+
 /// The lanes of a vector, folded into one.
 #[inline(always)]
 pub(super) fn fold<S: Simd, T: Lane>(x: Vector<S, T>, join: impl Fn(T, T) -> T) -> T {
@@ -77,6 +83,15 @@ pub(super) fn fold<S: Simd, T: Lane>(x: Vector<S, T>, join: impl Fn(T, T) -> T) 
 pub(super) fn widen_halves<S: Simd, const WIDE: u8>(batch: [Vector<S, u8>; 2]) -> Floats<S> {
     let cx = &mut context(DType::F32);
     bitcast(if WIDE == F16 { apply::F16ToF32(cx, batch) } else { apply::BF16ToF32(cx, batch) })
+}
+
+/// Loads a batch of the wide dtype as `f32`, with zeros for what `src` lacks.
+#[inline(always)]
+pub(super) fn load_wide<S: Simd, const WIDE: u8>(simd: S, src: &[u8]) -> Floats<S> {
+    match WIDE {
+        F32 => bitcast(load::<S, 4>(simd, src)),
+        _ => widen_halves::<S, WIDE>(load(simd, src)),
+    }
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@
 //! that tile one element at a time. So these loops need no special cases.
 
 mod batch;
+mod byte_blocks;
 mod codes;
 mod decode;
 mod encode;
@@ -17,6 +18,7 @@ mod row;
 mod spans;
 mod squares;
 
+pub use byte_blocks::encode_byte_blocks;
 pub use codes::Codes;
 pub use decode::decode;
 pub use encode::encode;

@@ -7,6 +7,7 @@ use ndcast_kernels::internal::scaled::{self, FIT_LEN, Fitted};
 use super::encodings::Encoding;
 use super::types::TensorType;
 use crate::error::{Cause, Error, check_length, check_wide, whole_units};
+use crate::values::span;
 use crate::{Distortion, Values};
 
 /// Turns `f32`, `f16` or `bf16` into the blocks of one [`TensorType`], for a little-endian file.
@@ -110,40 +111,63 @@ impl<'a> BlockEncoder<'a> {
         let count = src.len() / size;
         check_length("blocks", 8 * block_size as u32, count / block_len, dst.len())?;
 
-        let (rule, columns) = self.encoding.rule(self.importance);
-        let (mut values, mut fitted) = (Aligned::new(), Fitted::default());
-        let mut importances = None;
-        let mut total = Distortion::default();
-        let chunks = dst.chunks_mut(FIT_LEN / block_len * block_size);
-        for (dst, start) in chunks.zip((0..count).step_by(FIT_LEN)) {
-            let (len, blocks) = (FIT_LEN.min(count - start), dst.len() / block_size);
-            Values::new(self.from, src).read(self.backend, start, &mut values.0[..len]);
-            let importances = columns.map(|columns| {
-                let Aligned(buffer) = importances.get_or_insert_with(Aligned::new);
-                repeat(columns, start, &mut buffer[..len]);
-                &*buffer
-            });
-            scaled::fit(self.backend, &rule, blocks, &values.0, importances, &mut fitted);
-
-            let [errors, squares] = [&fitted.errors, &fitted.squares].map(|it| sum(&it[..blocks]));
-            // The values need a closer look only if their squares add up to that of the limit.
-            let limit = self.encoding.limit();
-            if squares.is_nan() || squares >= f64::from(limit * limit) {
-                self.check(&values.0[..len]).map_err(|error| error.offset_by(start))?;
+        let fitting = match self.encoding {
+            Encoding::Fitted(fitting) => fitting,
+            Encoding::Bytes => {
+                return self.each_chunk(src, dst, |start, len, dst| {
+                    let src = &src[span(self.from.bits(), start, len)];
+                    scaled::encode_byte_blocks(self.backend, self.from, src, dst)
+                });
             }
-            (self.encoding.pack)(&fitted, dst);
-            total += Distortion { errors, values: squares };
+        };
+        let rule = fitting.rule(self.importance.is_some());
+        let (mut values, mut weights, mut fitted) = (Aligned::new(), None, Fitted::default());
+        self.each_chunk(src, dst, |start, len, dst| {
+            Values::new(self.from, src).read(self.backend, start, &mut values.0[..len]);
+            let weights = self.importance.map(|columns| {
+                let Aligned(weights) = weights.get_or_insert_with(Aligned::new);
+                repeat(columns, start, &mut weights[..len]);
+                &*weights
+            });
+            let (blocks, end) = (len / block_len, start + len);
+            let next = &src[span(self.from.bits(), end, FIT_LEN.min(count - end))];
+            scaled::fit(self.backend, &rule, blocks, &values.0, weights, next, &mut fitted);
+            (fitting.pack)(&fitted, dst);
+            [sum(&fitted.errors[..blocks]), sum(&fitted.squares[..blocks])]
+        })
+    }
+
+    /// Calls `encode` with the start, the length and the blocks of each chunk of elements. It returns
+    /// the sum of the squares of their errors, and that of their values.
+    fn each_chunk(
+        &self,
+        src: &[u8],
+        dst: &mut [u8],
+        mut encode: impl FnMut(usize, usize, &mut [u8]) -> [f64; 2],
+    ) -> Result<Distortion, Error> {
+        let (block_len, block_size) = (self.to.block_len(), self.to.block_size());
+        let (limit, mut total) = (self.encoding.limit(), Distortion::default());
+        for (chunk, dst) in dst.chunks_mut(FIT_LEN / block_len * block_size).enumerate() {
+            let (start, len) = (chunk * FIT_LEN, dst.len() / block_size * block_len);
+            let [errors, values] = encode(start, len, dst);
+            // The values need a closer look only if their squares add up to that of the limit.
+            if values.is_nan() || values >= f64::from(limit * limit) {
+                self.check(src, start, len)?;
+            }
+            total += Distortion { errors, values };
         }
         Ok(total)
     }
 
-    /// Refuses the first value that no block can hold.
-    fn check(&self, values: &[f32]) -> Result<(), Error> {
-        let limit = self.encoding.limit();
+    /// Refuses the first of `len` values, from `start` on, that no block can hold.
+    #[cold]
+    fn check(&self, src: &[u8], start: usize, len: usize) -> Result<(), Error> {
+        let (limit, values) = (self.encoding.limit(), &mut [0.0; FIT_LEN][..len]);
+        Values::new(self.from, src).read(self.backend, start, values);
         let Some(at) = values.iter().position(|value| !(-limit..=limit).contains(value)) else {
             return Ok(());
         };
-        let (index, value) = (at as u64, values[at]);
+        let (index, value) = ((start + at) as u64, values[at]);
         Err(Error(match value.is_finite() {
             true => Cause::TooLarge { index, value, to: self.to.name(), limit },
             false => Cause::NotFinite { index, value: value.into() },

@@ -1,5 +1,6 @@
 //! How each type that has an encoder is searched and packed.
 
+use ndcast_dtype::f16;
 use ndcast_kernels::internal::scaled::Levels::{Offset, Signed};
 use ndcast_kernels::internal::scaled::Method::Direct;
 use ndcast_kernels::internal::scaled::{Curve, Fitted, Levels, Method, Rule, Search};
@@ -7,9 +8,18 @@ use ndcast_kernels::internal::scaled::{Curve, Fitted, Levels, Method, Rule, Sear
 use super::blocks::NON_LINEAR;
 use super::packers;
 
+/// The kernel that encodes a type.
+#[derive(Debug)]
+pub(super) enum Encoding {
+    /// `Q8_0` has its own.
+    Bytes,
+    /// The others share one.
+    Fitted(Fitting),
+}
+
 /// The constants of one type.
 #[derive(Debug)]
-pub(super) struct Encoding {
+pub(super) struct Fitting {
     groups: Groups,
     levels: Levels,
     /// The method without an importance.
@@ -29,22 +39,23 @@ struct Groups {
 }
 
 impl Encoding {
-    /// The kernel's rule, and the importance if the rule has a use for it.
-    pub(super) fn rule<'a>(&self, importance: Option<&'a [f32]>) -> (Rule, Option<&'a [f32]>) {
-        let Groups { count, len, steps } = self.groups;
-        let method = if importance.is_some() { self.weighted } else { self.plain };
-        let rule = Rule { group_len: len, groups: count, levels: self.levels, steps, method };
-        (rule, importance.filter(|_| matches!(method, Method::Search(_))))
-    }
-
     /// The largest magnitude that a group reaches, whatever the signs of its values and its scale.
     pub(super) fn limit(&self) -> f32 {
-        let level = match self.levels {
+        let units = match self {
+            Self::Bytes => 127.0,
             // The least value of a group is its offset.
-            Offset(_) => 1.0,
-            levels => levels.range()[1],
+            Self::Fitted(Fitting { groups, levels: Offset(_), .. }) => groups.steps[1],
+            Self::Fitted(Fitting { groups, levels, .. }) => groups.steps[1] * levels.range()[1],
         };
-        65504.0 * level * self.groups.steps[1]
+        units * f16::MAX.to_f32()
+    }
+}
+
+impl Fitting {
+    pub(super) fn rule(&self, has_importance: bool) -> Rule {
+        let Groups { count, len, steps } = self.groups;
+        let method = if has_importance { self.weighted } else { self.plain };
+        Rule { group_len: len, groups: count, levels: self.levels, steps, method }
     }
 }
 
@@ -107,13 +118,13 @@ const fn weighted(trials: Trials, unit_trials: u8) -> Method {
 
 macro_rules! encodings {
     ($($name:ident: $groups:expr, $levels:expr, $plain:expr, $weighted:expr, $pack:ident;)*) => {$(
-        pub(super) static $name: Encoding = Encoding {
+        pub(super) static $name: Encoding = Encoding::Fitted(Fitting {
             groups: $groups,
             levels: $levels,
             plain: $plain,
             weighted: $weighted,
             pack: |fitted, dst| packers::pack(fitted, dst, packers::$pack),
-        };
+        });
     )*};
 }
 
@@ -122,7 +133,6 @@ encodings! {
     Q4_1: WHOLE, Offset(15.0), Direct, weighted(OFFSET_4, 0), q4_1;
     Q5_0: WHOLE, Signed(16.0), Direct, weighted(SIGNED_5, 0), q5_0;
     Q5_1: WHOLE, Offset(31.0), Direct, weighted(OFFSET_5, 0), q5_1;
-    Q8_0: WHOLE, Signed(128.0), Direct, Direct, q8_0;
     Q2_K: groups(16, [0.0, 15.0]), Offset(3.0),
         plain(OFFSET_2, 6, 3, 1.0), weighted(OFFSET_2, 4), q2_k;
     Q3_K: groups(16, [-32.0, 31.0]), Signed(4.0),

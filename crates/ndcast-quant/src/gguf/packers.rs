@@ -107,14 +107,6 @@ pub(super) fn q5_1(chosen: Chosen<'_, 2>, block: &mut [u8; 24]) {
 }
 
 #[inline(always)]
-pub(super) fn q8_0(chosen: Chosen<'_, 2>, block: &mut [u8; 34]) {
-    chosen.put_scale(block);
-    for (dst, &codes) in block[2..].as_chunks_mut().0.iter_mut().zip(chosen.codes) {
-        *dst = Row::new(codes).less(128).to_bytes();
-    }
-}
-
-#[inline(always)]
 pub(super) fn q2_k(chosen: Chosen<'_, 16>, block: &mut [u8; 84]) {
     let [scales, offsets] = chosen.steps.map(Row::new);
     block[..16].copy_from_slice(&scales.with_high(offsets, 4).to_bytes());

@@ -90,7 +90,7 @@ static TYPES: [TensorType; 35] = [
     row(3, "Q4_1", 32, 20, blocks!(q4_1, [0, 2])).encoded(&encodings::Q4_1),
     row(6, "Q5_0", 32, 22, blocks!(q5_0, [0])).encoded(&encodings::Q5_0),
     row(7, "Q5_1", 32, 24, blocks!(q5_1, [0, 2])).encoded(&encodings::Q5_1),
-    row(8, "Q8_0", 32, 34, blocks!(fused q8_0, [0])).encoded(&encodings::Q8_0),
+    row(8, "Q8_0", 32, 34, blocks!(fused q8_0, [0])).encoded(&Encoding::Bytes),
     row(9, "Q8_1", 32, 36, Contents::Opaque),
     row(10, "Q2_K", 256, 84, blocks!(q2_k, [80, 82])).encoded(&encodings::Q2_K),
     row(11, "Q3_K", 256, 110, blocks!(q3_k, [108])).encoded(&encodings::Q3_K),

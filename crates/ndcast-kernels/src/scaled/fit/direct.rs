@@ -15,9 +15,6 @@ pub(super) fn encode<S: Simd>(
     squares: &mut Squares<S>,
 ) -> Vector<S, u32> {
     let ([lowest, highest], zero) = (levels.range(), squares[0].splat(0.0_f32));
-    if lowest == -128.0 {
-        return encode_bytes(rows, dst, squares);
-    }
     let (scale, offset) = if let Levels::Offset(_) = levels {
         let least = first(
             rows,
@@ -53,39 +50,10 @@ pub(super) fn encode<S: Simd>(
         squares,
         #[inline(always)]
         |x| {
-            let code = truncate(((x - offset) * factor + (0.5 - lowest)).min(highest - lowest));
-            (code, (to_float(code) + lowest) * stored_scale + stored_offset)
-        },
-    );
-    bits
-}
-
-/// Eight-bit levels leave out −128, and round ties away from zero.
-#[inline(always)]
-fn encode_bytes<S: Simd>(
-    rows: &[Row<S>; 2],
-    dst: &mut [u8],
-    squares: &mut Squares<S>,
-) -> Vector<S, u32> {
-    let zero = squares[0].splat(0.0_f32);
-    let mut peak = zero;
-    for &four in rows.as_flattened() {
-        let [a, b, c, d] = map!(four, |x| x.abs());
-        peak = peak.max(a.max(b).max(c.max(d)));
-    }
-    let scale = peak / 127.0;
-    let (factor, ([stored, _], bits)) = (inverse(scale), to_halves([scale, zero]));
-    codes::write(
-        rows,
-        128_u32.wrapping_neg(),
-        32,
-        dst,
-        squares,
-        #[inline(always)]
-        |x| {
-            // Adding a whole half would carry the number just below a half up to 1.
-            let level = truncate(x * factor + ((x & -0.0) | 0.5_f32.next_down()));
-            (level, to_float(level) * stored)
+            let above_lowest = ((x - offset) * factor + (0.5 - lowest)).min(highest - lowest);
+            let code = x.simd.f32_to_i32(above_lowest.register);
+            let level = x.with::<f32>(x.simd.i32_to_f32(code)) + lowest;
+            (x.with(code), level * stored_scale + stored_offset)
         },
     );
     bits
@@ -104,14 +72,4 @@ fn first<S: Simd>(
         best = best.replace(beats(best, winner), winner);
     }
     best
-}
-
-#[inline(always)]
-fn truncate<S: Simd>(x: Floats<S>) -> Vector<S, u32> {
-    x.with(x.simd.f32_to_i32(x.register))
-}
-
-#[inline(always)]
-fn to_float<S: Simd>(x: Vector<S, u32>) -> Floats<S> {
-    x.with(x.simd.i32_to_f32(x.register))
 }

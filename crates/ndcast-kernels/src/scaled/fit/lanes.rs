@@ -1,7 +1,7 @@
 //! Moving between blocks in memory and vectors that have a block to each lane.
 
-use crate::raw::{self, Output};
-use crate::simd::{Lane, Simd, Vector};
+use crate::raw;
+use crate::simd::{Simd, Vector};
 
 /// One number for each of several blocks.
 pub(super) type Floats<S> = Vector<S, f32>;
@@ -31,13 +31,13 @@ pub(super) fn add_four<S: Simd>(sum: Floats<S>, [a, b, c, d]: [Floats<S>; 4]) ->
 
 /// `1 / x`, or zero if `x` is so small that no block could store it.
 #[inline(always)]
-pub(super) fn inverse<S: Simd>(x: Floats<S>) -> Floats<S> {
+pub(crate) fn inverse<S: Simd>(x: Floats<S>) -> Floats<S> {
     (x.splat(1.0_f32) / x).replace(x.abs().lt(1e-30), 0.0)
 }
 
 /// Rounds two vectors to `f16`. Gives their values, and their bits side by side.
 #[inline(always)]
-pub(super) fn to_halves<S: Simd>([a, b]: [Floats<S>; 2]) -> ([Floats<S>; 2], Vector<S, u32>) {
+pub(crate) fn to_halves<S: Simd>([a, b]: [Floats<S>; 2]) -> ([Floats<S>; 2], Vector<S, u32>) {
     let simd = a.simd;
     let halves = simd.f32_to_f16([a.register, b.register]);
     let [first, second] = map!(simd.widen::<u16>(halves), |bits| a.with::<u32>(bits));
@@ -91,10 +91,4 @@ pub(super) fn store_words<S: Simd>(simd: S, words: [S::Register; 4], stride: u16
         // SAFETY: `dst` has room for sixteen bytes at the last lane's place, and so at this one's.
         unsafe { dst.as_mut_ptr().add(lane * stride).cast::<[u8; 16]>().write(part) };
     });
-}
-
-/// Stores a vector at the start of `dst`.
-#[inline(always)]
-pub(super) fn store<S: Simd, T: Lane>(x: Vector<S, T>, dst: &mut [T]) {
-    Output::new(bytemuck::cast_slice_mut(dst)).write(x.register);
 }

@@ -16,12 +16,14 @@ use core::marker::PhantomData;
 
 use self::codes::Squares;
 use self::group::Fit;
-use self::lanes::{Floats, ROUNDER, Row, clamp, inverse};
+use self::lanes::{Floats, ROUNDER, Row, clamp};
+pub(super) use self::lanes::{inverse, to_halves};
 pub use self::rule::{Curve, Levels, Method, Rule, Search};
-use crate::Backend;
+use super::batch::store_lanes;
 use crate::backend::{Compiled, Routine};
 use crate::raw::Output;
 use crate::simd::{Simd, Vector};
+use crate::{Backend, prefetch};
 
 /// The most elements in a call: sixteen of the longest blocks, to fill the widest register.
 pub const FIT_LEN: usize = 4096;
@@ -66,16 +68,19 @@ impl Default for Fitted {
 ///
 /// `importances` has a finite weight for each value, of zero or more. A block that holds a value
 /// which is not finite, or is beyond the reach of its units, gets any result but for its `squares`.
+///
+/// `next` is the source of the next call's values. It is prefetched a little at a time.
 pub fn fit(
     backend: Backend,
     rule: &Rule,
     blocks: usize,
     values: &[f32; FIT_LEN],
     importances: Option<&[f32; FIT_LEN]>,
+    next: &[u8],
     fitted: &mut Fitted,
 ) {
     let job = Job { rule, blocks, values, importances, fitted: RefCell::new(fitted) };
-    Compiled::new::<Fitting<'_>>().run(backend, &[], Default::default(), &job);
+    Compiled::new::<Fitting<'_>>().run(backend, next, Default::default(), &job);
 }
 
 struct Job<'a> {
@@ -93,11 +98,14 @@ impl<'a> Routine for Fitting<'a> {
     type Result = ();
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, _: &[u8], _: &mut Output, job: &Job<'a>) {
+    fn run<S: Simd>(simd: S, next: &[u8], _: &mut Output, job: &Job<'a>) {
         let (rule, fitted) = (job.rule, &mut **job.fitted.borrow_mut());
         let zero = Floats::new(simd, simd.splat(0.0_f32));
         let mut rows = [[[zero; 4]; 4]; 2];
+        let share = next.len().div_ceil(job.blocks.div_ceil(S::BYTES / 4).max(1));
+        let mut shares = next.chunks(share.max(1));
         for block in (0..job.blocks).step_by(S::BYTES / 4) {
+            prefetch(shares.next().unwrap_or_default());
             let start = block * usize::from(rule.stride());
             let (values, mut squares) = (&job.values[start..], [zero; 2]);
             let codes = &mut fitted.codes[start..];
@@ -116,9 +124,9 @@ impl<'a> Routine for Fitting<'a> {
                     factors.encode(rule, values, rows, codes, &mut squares)
                 }
             };
-            lanes::store(units, &mut fitted.units[block..]);
-            lanes::store(squares[0], &mut fitted.errors[block..]);
-            lanes::store(squares[1], &mut fitted.squares[block..]);
+            store_lanes(units, &mut fitted.units[block..]);
+            store_lanes(squares[0], &mut fitted.errors[block..]);
+            store_lanes(squares[1], &mut fitted.squares[block..]);
         }
     }
 }
@@ -236,6 +244,6 @@ impl<S: Simd> Factors<S> {
                 );
             }
         }
-        lanes::to_halves(self.units).1
+        to_halves(self.units).1
     }
 }
