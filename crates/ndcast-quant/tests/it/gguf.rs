@@ -14,6 +14,12 @@ pub(crate) fn elements(from: TensorType, blocks: &[u8]) -> Vec<f32> {
     blocks.chunks(from.block_size()).flat_map(each).collect()
 }
 
+/// The 64-bit FNV-1a hash, to compare bytes with those that libggml gave.
+pub(crate) fn hash(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
 /// Random blocks, whose values are all at most `limit` in magnitude if there is one.
 fn blocks(random: &mut Random, from: TensorType, count: usize, limit: Option<f32>) -> Vec<u8> {
     let fits = |block: &Vec<u8>| {

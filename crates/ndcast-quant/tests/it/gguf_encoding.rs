@@ -7,7 +7,7 @@ use ndcast_quant::ErrorKind;
 use ndcast_quant::gguf::{BlockEncoder, TensorType};
 
 use crate::case::{Random, Stored, WIDE};
-use crate::gguf::elements;
+use crate::gguf::{elements, hash};
 
 /// Each type, the gaps between its levels, and the largest magnitude that it takes over 65504.
 const TYPES: [(&str, f32, f32); 12] = [
@@ -83,6 +83,94 @@ fn these_types_have_encoders() {
     }
     let error = BlockEncoder::new(DType::F64, named("Q8_0")).unwrap_err();
     assert_eq!(error.to_string(), "values to encode cannot be f64; expected f32, f16 or bf16");
+}
+
+#[test]
+fn types_without_a_search_get_the_bytes_of_libggml() {
+    let random = &mut Random(5);
+    let mut values = weights(random, 1 << 15);
+    // Halves up to each type's last level, for ties in rounding and between a block's two ends.
+    for halves in [16, 32, 254, 30, 62] {
+        values
+            .extend((0..4096).map(|_| (random.below(2 * halves + 1) as f32 - halves as f32) / 2.0));
+    }
+    values.extend([[0.0; 32], [-0.0; 32], [3.0; 32]].as_flattened());
+    // From `ggml_quantize_chunk` of libggml 0.12, built without fused multiply-adds.
+    for (name, expected) in [
+        ("Q4_0", 0x34e4_1b07_2a34_9696),
+        ("Q4_1", 0x8fa3_d47b_3df7_c20e),
+        ("Q5_0", 0x3172_b0a1_3186_bb3e),
+        ("Q5_1", 0x1a07_da3b_0fab_5446),
+        ("Q8_0", 0xa0ee_2523_cf79_770c),
+    ] {
+        assert_eq!(hash(&encode(named(name), &values, None)), expected, "{name}");
+    }
+    let weighted = encode(named("Q8_0"), &values, Some(&importances(random, 32)));
+    assert!(weighted == encode(named("Q8_0"), &values, None));
+}
+
+#[test]
+fn q8_0_rounds_only_true_ties_away_from_zero() {
+    let mut values = [127.0; 32];
+    values[..6].copy_from_slice(&[
+        0.5,
+        -0.5,
+        2.5,
+        -126.5,
+        0.5_f32.next_down(),
+        2.5_f32.next_down(),
+    ]);
+    let block = encode(named("Q8_0"), &values, None);
+    assert_eq!(cast_slice::<u8, i8>(&block[..9]), [0, 0x3c, 1, -1, 3, -127, 0, 2, 127]);
+}
+
+#[test]
+#[ignore = "needs NDCAST_SHARED"]
+fn the_corpus_has_the_same_blocks() {
+    let shared = std::env::var("NDCAST_SHARED").expect("NDCAST_SHARED is set");
+    let file = std::fs::read(format!("{shared}/corpus/gguf/encode_vectors.gguf")).unwrap();
+    // The places of its three tensors. This crate reads no headers.
+    let values = file[224..2784].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+    let values = Vec::from_iter(values);
+    assert_eq!(encode(named("Q8_0"), &values, None), file[2784..][..680]);
+    assert_eq!(encode(named("Q4_0"), &values, None), file[3488..][..360]);
+}
+
+#[test]
+fn searches_have_less_error_than_libggml() {
+    let random = &mut Random(6);
+    let (values, importance) = (weights(random, 1 << 16), importances(random, 1024));
+    // Its squared errors without the importance, where it searches, and weighted by it. Version 0.12.
+    for (name, plain, weighted) in [
+        ("Q4_0", None, 1.0728),
+        ("Q4_1", None, 0.64188),
+        ("Q5_0", None, 0.26693),
+        ("Q5_1", None, 0.15344),
+        ("Q2_K", Some(3.3998), 9.0275),
+        ("Q3_K", Some(0.90150), 3.1372),
+        ("Q4_K", Some(0.19861), 0.67213),
+        ("Q5_K", Some(0.051041), 0.18285),
+        ("Q6_K", Some(0.012589), 0.045750),
+        ("IQ4_NL", Some(0.23314), 0.83970),
+        ("IQ4_XS", Some(0.23806), 0.86759),
+    ] {
+        for (importance, bound) in [(None, plain), (Some(&importance[..]), Some(weighted))] {
+            let Some(bound) = bound else { continue };
+            let decoded = elements(named(name), &encode(named(name), &values, importance));
+            let error = squared_error(&values, &decoded, importance);
+            assert!(error < bound, "{name} has an error of {error}, against {bound}");
+        }
+    }
+}
+
+#[test]
+fn searches_give_the_same_bytes_on_every_architecture() {
+    let random = &mut Random(7);
+    let (values, importance) = (weights(random, 1 << 14), importances(random, 256));
+    let blocks = TYPES
+        .map(|(name, ..)| [None, Some(&importance[..])].map(|it| encode(named(name), &values, it)));
+    // Our own bytes, from x86-64. A change to a search changes them, and so changes users' files.
+    assert_eq!(hash(&blocks.concat().concat()), 0x37b8_e0cd_36e0_957b);
 }
 
 #[test]
