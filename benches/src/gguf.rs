@@ -23,38 +23,46 @@ pub(crate) struct Ggml(pub(crate) &'static Library);
 impl Ggml {
     /// [`COUNT`] ordinary weights, as libggml encodes them.
     pub(crate) fn weights(self, kind: TensorType) -> Result<Vec<u8>> {
-        type Quantize =
-            unsafe extern "C" fn(c_int, *const f32, *mut u8, i64, i64, i64, *const f32) -> usize;
-
         let mut values = vec![0_f32; COUNT];
         Input::new(F32, F32, COUNT, cast_slice_mut(&mut values));
         // As `u32`, so that the blocks are aligned.
         let mut blocks = vec![0_u32; COUNT / kind.block_len() * kind.block_size() / 4];
-        // SAFETY: this is the signature in `ggml.h`, and each buffer holds one row of `COUNT`.
-        unsafe {
-            let quantize = self.0.get::<Quantize>(b"ggml_quantize_chunk")?;
-            quantize(
-                kind.id() as c_int,
-                values.as_ptr(),
-                blocks.as_mut_ptr().cast(),
-                0,
-                1,
-                COUNT as i64,
-                ptr::null(),
-            );
-        }
+        self.quantizer()?(kind, &values, COUNT, None, cast_slice_mut(&mut blocks));
         Ok(cast_slice_mut(&mut blocks).to_vec())
     }
 
-    fn entrant(self, kind: TensorType, src_len: usize) -> Result<Entrant<'static>> {
+    /// libggml's encoder. It takes a type, values, the length of their rows, each column's
+    /// importance, and room for the blocks.
+    #[expect(clippy::type_complexity, reason = "an alias cannot name an `impl` type")]
+    pub(crate) fn quantizer(
+        self,
+    ) -> Result<impl Fn(TensorType, &[f32], usize, Option<&[f32]>, &mut [u8])> {
+        type Quantize =
+            unsafe extern "C" fn(c_int, *const f32, *mut u8, i64, i64, i64, *const f32) -> usize;
+
+        // SAFETY: this is the signature in `ggml.h`.
+        let quantize = unsafe { *self.0.get::<Quantize>(b"ggml_quantize_chunk")? };
+        Ok(move |kind: TensorType, src: &[f32], row, importance: Option<&[f32]>, dst: &mut [u8]| {
+            assert_eq!(dst.len(), src.len() / kind.block_len() * kind.block_size());
+            assert!(importance.is_none_or(|it| it.len() == row));
+            let (rows, weights) = (src.len() / row, importance.map_or(ptr::null(), <[_]>::as_ptr));
+            let (id, src, dst) = (kind.id() as c_int, src.as_ptr(), dst.as_mut_ptr());
+            // SAFETY: the lengths of the buffers have just been checked.
+            unsafe { quantize(id, src, dst, 0, rows as i64, row as i64, weights) };
+        })
+    }
+
+    /// libggml's decoder of `count` elements to `f32`.
+    pub(crate) fn decoder(self, kind: TensorType, count: usize) -> Result<Entrant<'static>> {
         type Dequantize = unsafe extern "C" fn(*const u8, *mut u8, i64);
 
         let name = format!("dequantize_row_{}", kind.name().to_lowercase().replace("_k", "_K"));
         // SAFETY: this is the signature in `ggml-quants.h`.
         let dequantize = unsafe { *self.0.get::<Dequantize>(name.as_bytes())? };
-        Ok(Entrant::new("libggml", Role::Native, [src_len, len(F32, COUNT)], move |src, dst| {
-            // SAFETY: each buffer starts a page, and holds `COUNT` elements.
-            unsafe { dequantize(src.as_ptr(), dst.as_mut_ptr(), COUNT as i64) }
+        let lens = [count / kind.block_len() * kind.block_size(), len(F32, count)];
+        Ok(Entrant::new("libggml", Role::Native, lens, move |src, dst| {
+            // SAFETY: each buffer holds `count` elements, and every caller aligns it for `f32`.
+            unsafe { dequantize(src.as_ptr(), dst.as_mut_ptr(), count as i64) }
         }))
     }
 }
@@ -66,7 +74,7 @@ pub(crate) fn blocks(bench: &mut Bench, ggml: Ggml) -> Result<()> {
         let blocks = ggml.weights(kind)?;
         let (src, dst) = bench.arena.buffers();
         src[..blocks.len()].copy_from_slice(&blocks);
-        let mut libggml = ggml.entrant(kind, blocks.len())?;
+        let mut libggml = ggml.decoder(kind, COUNT)?;
         (libggml.run)(src, dst, crate::race::Turn::Check)?;
         let wide = dst[..len(F32, COUNT)].to_vec();
 

@@ -6,6 +6,7 @@ mod casts;
 mod chart;
 mod command;
 mod gguf;
+mod gguf_encoding;
 mod inputs;
 mod layouts;
 mod load;
@@ -50,6 +51,12 @@ struct Args {
     /// Race llama.cpp's tools too: the folder of its programs.
     #[arg(long)]
     llama_cpp: Option<PathBuf>,
+    /// Time the encoders of GGUF's blocks on this model: a GGUF file of `f32`, `f16` or `bf16`.
+    #[arg(long, requires_all = ["ggml", "imatrix"])]
+    weights: Option<PathBuf>,
+    /// That model's importance matrix, as `llama-imatrix` writes it.
+    #[arg(long, requires = "weights")]
+    imatrix: Option<PathBuf>,
     /// Race anamnesis's command too: the path of `amn`.
     #[arg(long)]
     anamnesis: Option<PathBuf>,
@@ -80,6 +87,8 @@ enum Part {
     Scaled,
     /// GGUF's blocks, with `--ggml`.
     Gguf,
+    /// Encoding GGUF's blocks, with `--ggml`, `--weights` and `--imatrix`.
+    GgufEncoding,
     /// The cost of a call, and of a shape-info view.
     Calls,
     /// ND4J's lossy codecs.
@@ -121,6 +130,7 @@ fn main() -> Result<()> {
     );
     ensure!(args.ggml.is_some() || !named(Part::Gguf), "that part needs --ggml");
     ensure!(args.llama_cpp.is_some() || !named(Part::Mixes), "that part needs --llama-cpp");
+    ensure!(args.weights.is_some() || !named(Part::GgufEncoding), "that part needs --weights");
     #[cfg(feature = "numkong")]
     numkong::configure_thread();
 
@@ -150,6 +160,12 @@ fn main() -> Result<()> {
             (Part::Gguf, _) => match ggml {
                 Some(ggml) => gguf::blocks(bench, ggml)?,
                 None => println!("No --ggml: GGUF's blocks are not timed.\n"),
+            },
+            (Part::GgufEncoding, _) => match (ggml, &args.weights, &args.imatrix) {
+                (Some(ggml), Some(weights), Some(imatrix)) => {
+                    gguf_encoding::blocks(bench, ggml, weights, imatrix)?;
+                }
+                _ => println!("No --weights: the encoders of GGUF's blocks are not timed.\n"),
             },
             (Part::Files, _) => command::files(bench, ggml, args.anamnesis.as_deref())?,
             (Part::Mixes, _) => match &args.llama_cpp {
