@@ -101,8 +101,11 @@ fn check_decoding(from: TensorType, to: DType, bytes: &[u8]) {
 
 fn seeds() -> Vec<Vec<u8>> {
     let types = (0..).zip(TensorType::all());
-    let blocks =
-        |(i, it): (u8, &TensorType)| [vec![i, i], vec![0x21; 2 * it.block_size()]].concat();
+    // The second block's bytes vary, to reach into the code books.
+    let blocks = |(i, it): (u8, &TensorType)| {
+        let varied = (0..it.block_size()).map(|at| (at * 37) as u8);
+        [vec![i, i], vec![0x21; it.block_size()], varied.collect()].concat()
+    };
     let weights = (0..512).map(|i| (i as f32).sin() / 50.0).flat_map(f32::to_le_bytes);
     let values = |(i, _)| [i, 0].into_iter().chain(weights.clone()).collect();
     types.clone().map(blocks).chain(types.filter(|(_, it)| it.has_encoder()).map(values)).collect()

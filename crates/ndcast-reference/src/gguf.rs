@@ -4,6 +4,12 @@ use ndcast_dtype::DType;
 
 use crate::value_of;
 
+// Only these data are shared with the decoders. A test holds them to libggml's output.
+#[path = "../../ndcast-quant/src/gguf/code_books.rs"]
+mod code_books;
+
+use code_books::{IQ1, IQ2_S, IQ2_XS, IQ2_XXS, IQ3_S, IQ3_XXS};
+
 const NON_LINEAR: [i32; 16] =
     [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 const DOUBLED_FP4: [i32; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
@@ -74,6 +80,66 @@ pub fn gguf_element(name: &str, block: &[u8], i: usize) -> Option<f32> {
                 (code, exponent) => times(2_f32.powi(exponent - 11), 8 + (code & 7)),
             };
             times(scale, DOUBLED_FP4[nibble(4, 8) as usize])
+        }
+        _ => return book_element(name, block, i),
+    })
+}
+
+/// The same for the types with a code book.
+fn book_element(name: &str, block: &[u8], i: usize) -> Option<f32> {
+    // `len` bits, from `bit` bits past the byte `at`.
+    let bits = |at: usize, bit: usize, len: usize| -> usize {
+        (0..len).map(|k| usize::from(block[at + (bit + k) / 8] >> ((bit + k) % 8) & 1) << k).sum()
+    };
+    let half = |bits: usize| value_of(DType::F16, bits as u64) as f32;
+    let sign = |is_negative: bool| if is_negative { -1.0 } else { 1.0 };
+    // Seven bits give seven signs, and the eighth makes the number of negative ones even.
+    let even_sign = |seven: usize| match i % 8 {
+        7 => sign(seven.count_ones() % 2 == 1),
+        place => sign(seven >> place & 1 == 1),
+    };
+    let ternary = |entry: usize, bit: usize| {
+        f32::from((IQ1[entry][i % 8].cast_signed() - 1) / 8) + 0.125 * sign(bit == 1)
+    };
+    let odd = |scale: f32, step: usize| scale * (2 * step + 1) as f32;
+    let (scale, part, run) = (half(bits(0, 0, 16)), i / 32, i / 8 % 4);
+    let stepped = |step: usize, unit: f32| scale * (0.5 + step as f32) * unit;
+
+    Some(match name {
+        "IQ1_S" => {
+            let at = 34 + 2 * part;
+            let entry = bits(2 + i / 8, 0, 8) + 256 * bits(at, 3 * run, 3);
+            odd(scale, bits(at, 12, 3)) * ternary(entry, bits(at, 15, 1))
+        }
+        "IQ1_M" => {
+            let scale = half((0..4).map(|word| bits(48 + 2 * word, 12, 4) << (4 * word)).sum());
+            let entry = bits(i / 8, 0, 8) + 256 * bits(32, i / 8 * 4, 3);
+            let step = bits(48 + i / 64 * 2, i / 16 % 4 * 3, 3);
+            odd(scale, step) * ternary(entry, bits(32, i / 8 * 4 + 3, 1))
+        }
+        "IQ2_XXS" => {
+            let at = 2 + 8 * part;
+            let level = f32::from(IQ2_XXS[bits(at + run, 0, 8)][i % 8]);
+            stepped(bits(at + 4, 28, 4), 0.25) * level * even_sign(bits(at + 4, 7 * run, 7))
+        }
+        "IQ2_XS" => {
+            let at = 2 + i / 8 * 2;
+            let level = f32::from(IQ2_XS[bits(at, 0, 9)][i % 8]);
+            stepped(bits(66, i / 16 * 4, 4), 0.25) * level * even_sign(bits(at, 9, 7))
+        }
+        "IQ2_S" => {
+            let entry = bits(2 + i / 8, 0, 8) + 256 * bits(66, i / 8 * 2, 2);
+            let level = f32::from(IQ2_S[entry][i % 8]);
+            stepped(bits(74, i / 16 * 4, 4), 0.25) * level * sign(bits(34, i, 1) == 1)
+        }
+        "IQ3_XXS" => {
+            let at = 66 + 4 * part;
+            let level = f32::from(IQ3_XXS[bits(2 + i / 4, 0, 8)][i % 4]);
+            stepped(bits(at, 28, 4), 0.5) * level * even_sign(bits(at, 7 * run, 7))
+        }
+        "IQ3_S" => {
+            let level = f32::from(IQ3_S[bits(2 + i / 4, 0, 8) + 256 * bits(66, i / 4, 1)][i % 4]);
+            odd(scale, bits(106, 4 * part, 4)) * level * sign(bits(74, i, 1) == 1)
         }
         _ => return None,
     })

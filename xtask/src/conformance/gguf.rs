@@ -11,6 +11,10 @@ use crate::shell;
 const PACKAGE: &str = "llama.cpp=9222=cpu*";
 const VARIABLE: &str = "NDCAST_LLAMA_CPP";
 
+pub(super) fn blocks() -> Result<()> {
+    shell::run(&mut script("gguf_blocks.py")?)
+}
+
 pub(super) fn models() -> Result<()> {
     run("gguf_models.py")
 }

@@ -33,6 +33,7 @@ const SUITES: &[Suite] = &[
     ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),
+    ("gguf-blocks", "random blocks of each GGUF type, decoded by libggml", gguf::blocks),
     ("gguf-models", "models written as GGUF, run by llama.cpp: probabilities, token ids, mixes and a chat", gguf::models),
     ("gguf-folders", "GGUF files of llama.cpp's own tools, as folders in transformers 4 and 5", gguf::folders),
     ("gguf-quality", "what our mixes cost SmolLM2, against those of llama-quantize", gguf::quality),

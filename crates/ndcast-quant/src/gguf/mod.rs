@@ -16,7 +16,9 @@
 //! ```
 
 mod blocks;
+mod book_blocks;
 mod chunk;
+mod code_books;
 mod decoder;
 mod encoder;
 mod encodings;

@@ -6,6 +6,7 @@ use core::hash::{Hash, Hasher};
 use ndcast_dtype::DType;
 
 use super::blocks::{self, DOUBLED_FP4, NON_LINEAR};
+use super::book_blocks;
 use super::chunk::Chunk;
 use super::encodings::{self, Encoding};
 use super::fused;
@@ -40,8 +41,16 @@ pub(super) struct Layout {
 }
 
 /// The contents of a type with this function in [`blocks`], these `f16` fields, and this table.
-/// The common types are `fused`, which about doubles their speed and takes more code.
+/// The common types are `fused`, which about doubles their speed and takes more code. Those with a code
+/// `book` have their function in [`book_blocks`].
 macro_rules! blocks {
+    (book $unpack:ident, $fields:expr) => {
+        Contents::Blocks(Layout {
+            unpack: |chunk, out| out.fill(chunk, $fields, book_blocks::$unpack),
+            decode: |_, _, _| false,
+            table: None,
+        })
+    };
     (fused $unpack:ident, $fields:expr) => {
         blocks!($unpack, $fields, None, |chunk, to, dst| {
             fused::decode(
@@ -98,13 +107,13 @@ static TYPES: [TensorType; 35] = [
     row(13, "Q5_K", 256, 176, blocks!(fused q5_k, [0, 2])).encoded(&encodings::Q5_K),
     row(14, "Q6_K", 256, 210, blocks!(fused q6_k, [208])).encoded(&encodings::Q6_K),
     row(15, "Q8_K", 256, 292, blocks!(q8_k, [])),
-    row(16, "IQ2_XXS", 256, 66, Contents::Opaque),
-    row(17, "IQ2_XS", 256, 74, Contents::Opaque),
-    row(18, "IQ3_XXS", 256, 98, Contents::Opaque),
-    row(19, "IQ1_S", 256, 50, Contents::Opaque),
+    row(16, "IQ2_XXS", 256, 66, blocks!(book iq2_xxs, [0])),
+    row(17, "IQ2_XS", 256, 74, blocks!(book iq2_xs, [0])),
+    row(18, "IQ3_XXS", 256, 98, blocks!(book iq3_xxs, [0])),
+    row(19, "IQ1_S", 256, 50, blocks!(book iq1_s, [0])),
     row(20, "IQ4_NL", 32, 18, blocks!(iq4_nl, [0], Some(&NON_LINEAR))).encoded(&encodings::IQ4_NL),
-    row(21, "IQ3_S", 256, 110, Contents::Opaque),
-    row(22, "IQ2_S", 256, 82, Contents::Opaque),
+    row(21, "IQ3_S", 256, 110, blocks!(book iq3_s, [0])),
+    row(22, "IQ2_S", 256, 82, blocks!(book iq2_s, [0])),
     row(23, "IQ4_XS", 256, 136, blocks!(iq4_xs, [0], Some(&NON_LINEAR)))
         .encoded(&encodings::IQ4_XS),
     plain(24, "I8", DType::I8),
@@ -112,7 +121,7 @@ static TYPES: [TensorType; 35] = [
     plain(26, "I32", DType::I32),
     plain(27, "I64", DType::I64),
     plain(28, "F64", DType::F64),
-    row(29, "IQ1_M", 256, 56, Contents::Opaque),
+    row(29, "IQ1_M", 256, 56, blocks!(book iq1_m, [])),
     plain(30, "BF16", DType::BF16),
     row(34, "TQ1_0", 256, 54, blocks!(tq1_0, [52])),
     row(35, "TQ2_0", 256, 66, blocks!(tq2_0, [64])),

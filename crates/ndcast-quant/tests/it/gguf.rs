@@ -71,6 +71,31 @@ fn every_type_decodes_as_its_formula() {
     }
 }
 
+/// The reference shares its code books with the decoders, so only libggml can vouch for those.
+#[test]
+fn code_books_and_q2_0_give_the_bits_of_libggml() {
+    // From `dequantize_row_*` of libggml 1.0, with every NaN made 0x7fc00000.
+    let hashes = [
+        ("IQ1_S", 0xd52b_096e_bc97_dc3b),
+        ("IQ1_M", 0x51fc_ce73_225b_31ac),
+        ("IQ2_XXS", 0xc7d8_d8be_58cc_e518),
+        ("IQ2_XS", 0xbfbc_c7c5_2c26_67ca),
+        ("IQ2_S", 0xf87b_2d56_fab9_b80f),
+        ("IQ3_XXS", 0x097e_dc59_5f21_9bec),
+        ("IQ3_S", 0xd2b3_47be_e04f_8276),
+        ("Q2_0", 0xcd8e_854e_1f95_1956),
+    ];
+    for (name, expected) in hashes {
+        let from = TensorType::from_name(name).unwrap();
+        // An entry of the largest book comes up about 16 times.
+        let src = Random(3).bytes(1024 * from.block_size());
+        let decoder = BlockDecoder::new(from, DType::F32).unwrap();
+        let values = decode(decoder, &src, 1024 * from.block_len());
+        let bytes = Vec::from_iter(values.into_iter().flat_map(u32::to_le_bytes));
+        assert_eq!(hash(&bytes), expected, "{name}");
+    }
+}
+
 #[test]
 fn the_fused_types_overflow_f16_where_their_formula_does() {
     for name in ["Q4_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K"] {

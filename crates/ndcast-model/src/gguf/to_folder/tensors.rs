@@ -130,7 +130,9 @@ impl Input<'_> {
         let fault = match self.shapes.get(name) {
             Some(&own) if own == shape => return Ok(self.tensor(name, shape)),
             // To llama.cpp, a vector is a matrix of one row.
-            Some([1, own @ ..]) if own == shape => return Ok(self.tensor(name, shape).reshape(shape)),
+            Some([1, own @ ..]) if own == shape => {
+                return Ok(self.tensor(name, shape).reshape(shape));
+            }
             Some(own) => format!("its shape is {own:?}, where the metadata needs {shape:?}"),
             None => match self
                 .cut(name, shape)
