@@ -1,5 +1,5 @@
 //! Scaled casts give the reference's bits and first refusal on every back end, and chosen scales
-//! can always be encoded with.
+//! can always be encoded with. A search is never worse than its recipe.
 //!
 //! Twelve bytes pick the cast and the grid. The rest, repeated as needed, are the numbers.
 
@@ -8,7 +8,7 @@
 use ndcast_dtype::DType::{self, *};
 use ndcast_fuzz::Input;
 use ndcast_kernels::Backend;
-use ndcast_quant::{Decoder, Encoder, Grid, MxRule, Recipe, Scales, Values};
+use ndcast_quant::{Decoder, Encoder, Grid, MxRule, Recipe, ScaleSearch, Scales, Values};
 use ndcast_reference::{self as reference, Overflow, Scaling, scale_index, value_of};
 
 ndcast_fuzz::target!(check, seeds);
@@ -106,6 +106,60 @@ fn check(data: &[u8]) {
         _ => Recipe::nvfp4(100.0),
     };
     check_choice(recipe.unwrap(), grid, &values);
+    let recipe = if flags >> 6 == 3 { Recipe::nvfp4(100.0) } else { Recipe::symmetric(I4, wide) };
+    let importance = Stored::take(bytes, F32, 8).2.into_iter().map(|it| it.abs().min(1e38) as f32);
+    let importance = (flags >> 5 & 1 == 1).then(|| Vec::from_iter(importance));
+    check_search(recipe.unwrap(), flags >> 6 == 2, &values, importance.as_deref());
+}
+
+/// Searches groups of eight.
+fn check_search(recipe: Recipe, has_zeros: bool, values: &Stored, importance: Option<&[f32]>) {
+    let count = values.2.iter().take_while(|value| value.is_finite()).count() / 8;
+    let src = Values::new(values.0, &values.1[..count * values.0.bits() as usize]);
+    let (dtype, codes) = (recipe.scale_dtype(), recipe.code_dtype());
+    let choose = |search: Option<ScaleSearch<'_>>| {
+        let [mut scales, mut zeros] = [dtype, I4].map(|it| vec![0; it.storage_len(count).unwrap()]);
+        let grid = Grid::groups(&[8 * count], 0, 8).unwrap();
+        match (search, has_zeros) {
+            (None, false) => recipe.choose(grid, src, &mut scales),
+            (None, true) => recipe.choose_with_zero_points(grid, src, &mut scales, &mut zeros),
+            (Some(search), false) => search.choose(src, &mut scales),
+            (Some(search), true) => search.choose_with_zero_points(src, &mut scales, &mut zeros),
+        }
+        .unwrap();
+        [(dtype, scales), (I4, zeros)]
+            .map(|(to, it)| Stored::take(&mut it.into_iter(), to, count).2)
+    };
+    let mut results = Backend::available().map(|backend| {
+        let search = ScaleSearch::new(recipe.backend(backend), 8).unwrap();
+        choose(Some(importance.map_or(search, |it| search.importance(it).unwrap())))
+    });
+    let (plain, searched) = (choose(None), results.next().unwrap());
+    assert!(results.all(|other| other == searched), "the back ends differ");
+
+    // The weights as the search documents them.
+    let columns = importance.unwrap_or(&[1.0; 8]);
+    let greatest = f64::from(columns.iter().fold(1e-30, |most, it| it.max(most)));
+    let weights =
+        Vec::from_iter(columns.iter().map(|&it| f64::from(it) / greatest + 0.5_f64.powi(16)));
+    for (group, values) in values.2.chunks(8).take(count).enumerate() {
+        let sum = |term: &dyn Fn(f64) -> f64| -> f64 {
+            values.iter().zip(&weights).map(|(&value, weight)| term(value).powi(2) * weight).sum()
+        };
+        let [plain, searched] = [&plain, &searched].map(|[scales, zeros]| {
+            let (scale, zero) = (scales[group], Some(zeros[group]));
+            assert!(scale.is_finite() && scale > 0.0);
+            let divisor = (codes == F4E2M1).then_some(100.0);
+            let scaling = Scaling { scale, zero, multiplier: None, divisor, bias: None };
+            let error = |value| {
+                let code = value_of(codes, scaling.encode(value, codes).unwrap());
+                value - f64::from_bits(scaling.decode(code, F64, Overflow::Native).bits)
+            };
+            sum(&error).sqrt()
+        });
+        // The search works in `f32`.
+        assert!(searched <= plain + 1e-6 * sum(&|value| value).sqrt(), "{searched} > {plain}");
+    }
 }
 
 fn check_choice(recipe: Recipe, grid: Grid, values: &Stored) {

@@ -127,6 +127,21 @@ pub(crate) fn whole_units(role: &'static str, len: usize, size: usize) -> Result
     }
 }
 
+/// Checks that an importance is one or more blocks of the type `to`, with no negative weight.
+pub(crate) fn check_importance(
+    columns: &[f32],
+    to: &'static str,
+    block_len: usize,
+) -> Result<(), Error> {
+    if columns.is_empty() || !columns.len().is_multiple_of(block_len) {
+        return Err(Error(Cause::ImportanceLength { columns: columns.len(), to, block_len }));
+    }
+    match columns.iter().position(|it| !(0.0..=f32::MAX).contains(it)) {
+        Some(column) => Err(Error(Cause::BadImportance { column, value: columns[column] })),
+        None => Ok(()),
+    }
+}
+
 /// Refuses `dtype` in this role unless it is `allowed`.
 pub(crate) fn check_dtype(
     role: &'static str,

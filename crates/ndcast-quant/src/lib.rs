@@ -15,6 +15,7 @@ pub mod packing;
 mod peaks;
 mod recipe;
 mod scales;
+mod search;
 mod tiles;
 mod values;
 
@@ -30,4 +31,5 @@ pub use microscaling::{
 pub use peaks::{largest_magnitude, largest_magnitudes};
 pub use recipe::{MxRule, Recipe, nvfp4_global_scale};
 pub use scales::Scales;
+pub use search::ScaleSearch;
 pub use values::Values;

@@ -26,14 +26,14 @@ use crate::{Error, Grid, Values};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
-    rule: Rule,
+    pub(crate) rule: Rule,
     codes: DType,
     scale: DType,
-    backend: Backend,
+    pub(crate) backend: Backend,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Rule {
+pub(crate) enum Rule {
     Symmetric,
     Reciprocal,
     Mx(MxRule),
@@ -320,7 +320,7 @@ fn finite_magnitude(value: f32) -> Result<f32, Error> {
 }
 
 /// Writes `values` as `dtype`, rounded to nearest and saturated.
-fn store(values: &[f32], dtype: DType, dst: &mut [u8], backend: Backend) {
+pub(crate) fn store(values: &[f32], dtype: DType, dst: &mut [u8], backend: Backend) {
     cast(saturating(DType::F32, dtype, backend), bytemuck::cast_slice(values), dst, values.len());
 }
 

@@ -53,10 +53,10 @@ pub mod kernels {
 #[cfg(feature = "quant")]
 pub mod quant {
     pub use ndcast_quant::{
-        Decoder, Distortion, Encoder, Error, ErrorKind, Grid, MxRule, Recipe, Scales, Values,
-        decode_mxfp4, decode_mxfp8, decode_nvfp4, dequantize_linear, encode_mxfp4, encode_mxfp8,
-        encode_nvfp4, largest_magnitude, largest_magnitudes, normalize_image, nvfp4_global_scale,
-        quantize_linear,
+        Decoder, Distortion, Encoder, Error, ErrorKind, Grid, MxRule, Recipe, ScaleSearch, Scales,
+        Values, decode_mxfp4, decode_mxfp8, decode_nvfp4, dequantize_linear, encode_mxfp4,
+        encode_mxfp8, encode_nvfp4, largest_magnitude, largest_magnitudes, normalize_image,
+        nvfp4_global_scale, quantize_linear,
     };
 
     /// GGUF's tensor types, and decoders and encoders for its blocks.

@@ -15,6 +15,7 @@ mod factors;
 mod fit;
 mod peaks;
 mod row;
+mod search;
 mod spans;
 mod squares;
 
@@ -26,5 +27,6 @@ pub use factors::{FACTORS, Factors, Global, Tile};
 pub use fit::{Curve, FIT_LEN, Fitted, Levels, Method, Rule, Search, fit};
 pub use peaks::{Band, Side, peaks};
 pub use row::Row;
+pub use search::{Grouping, Nibbles, search};
 pub use spans::{SPAN, Span, Unpack, decode_spans};
 pub use squares::sums_of_squares;

@@ -6,7 +6,7 @@ use ndcast_kernels::internal::scaled::{self, FIT_LEN, Fitted};
 
 use super::encodings::Encoding;
 use super::types::TensorType;
-use crate::error::{Cause, Error, check_length, check_wide, whole_units};
+use crate::error::{Cause, Error, check_importance, check_length, check_wide, whole_units};
 use crate::values::span;
 use crate::{Distortion, Values};
 
@@ -70,14 +70,7 @@ impl<'a> BlockEncoder<'a> {
     ///
     /// If the columns are not one or more whole blocks, or a weight is negative or not finite.
     pub fn importance(self, columns: &'a [f32]) -> Result<Self, Error> {
-        let block_len = self.to.block_len();
-        if columns.is_empty() || !columns.len().is_multiple_of(block_len) {
-            let (columns, to) = (columns.len(), self.to.name());
-            return Err(Error(Cause::ImportanceLength { columns, to, block_len }));
-        }
-        if let Some(column) = columns.iter().position(|it| !(0.0..=f32::MAX).contains(it)) {
-            return Err(Error(Cause::BadImportance { column, value: columns[column] }));
-        }
+        check_importance(columns, self.to.name(), self.to.block_len())?;
         Ok(Self { importance: Some(columns), ..self })
     }
 

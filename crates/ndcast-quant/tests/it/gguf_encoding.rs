@@ -50,7 +50,7 @@ fn encode(to: TensorType, values: &[f32], importance: Option<&[f32]>) -> Vec<u8>
 }
 
 /// Bell-shaped values with long tails, whose size changes from group to group.
-fn weights(random: &mut Random, count: usize) -> Vec<f32> {
+pub(crate) fn weights(random: &mut Random, count: usize) -> Vec<f32> {
     let mut size = 0.0;
     let weight = |i| {
         if i % 32 == 0 {
@@ -63,7 +63,7 @@ fn weights(random: &mut Random, count: usize) -> Vec<f32> {
 }
 
 /// Importances that are mostly near 1, with a few a hundred times that.
-fn importances(random: &mut Random, count: usize) -> Vec<f32> {
+pub(crate) fn importances(random: &mut Random, count: usize) -> Vec<f32> {
     (0..count).map(|_| (1.0 / (0.01 + random.signed().abs())) as f32).collect()
 }
 

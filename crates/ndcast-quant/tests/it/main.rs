@@ -7,3 +7,4 @@ mod gguf;
 mod gguf_encoding;
 mod packing;
 mod recipes;
+mod search;

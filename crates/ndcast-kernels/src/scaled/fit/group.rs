@@ -3,13 +3,9 @@
 //! A trial rounds the values to levels under some scale and offset. Weighted least squares then
 //! gives the best scale and offset for those levels, and their error, from three sums.
 
-use super::lanes::{Floats, Row, add_four, clamp, inverse, round};
+use super::lanes::{Floats, LEAST_WEIGHT, Row, add_four, clamp, inverse, round};
 use super::rule::{Levels, Rule, Search};
 use crate::simd::Simd;
-
-/// The least weight of an element, as a share of the greatest in its group. A column that is said
-/// not to matter still keeps roughly its value.
-const LEAST_WEIGHT: f32 = 1.0 / 65536.0;
 
 /// Added to a divisor that is zero for a group of zeros. Any other is far larger.
 const NEVER_ZERO: f32 = 1e-12;

@@ -4,7 +4,7 @@ use crate::raw;
 use crate::simd::{Simd, Vector};
 
 /// One number for each of several blocks.
-pub(super) type Floats<S> = Vector<S, f32>;
+pub(crate) type Floats<S> = Vector<S, f32>;
 
 /// Sixteen elements in a row of each of several blocks, in fours.
 pub(super) type Row<S> = [[Floats<S>; 4]; 4];
@@ -13,19 +13,23 @@ pub(super) type Row<S> = [[Floats<S>; 4]; 4];
 /// the sum's low bits.
 pub(super) const ROUNDER: f32 = (3 << 22) as f32;
 
+/// The least weight of an element, as a share of the greatest in its group. A column that is said
+/// not to matter still keeps roughly its value.
+pub(crate) const LEAST_WEIGHT: f32 = 1.0 / 65536.0;
+
 #[inline(always)]
-pub(super) fn round<S: Simd>(x: Floats<S>) -> Floats<S> {
+pub(crate) fn round<S: Simd>(x: Floats<S>) -> Floats<S> {
     x + ROUNDER - ROUNDER
 }
 
 #[inline(always)]
-pub(super) fn clamp<S: Simd>(x: Floats<S>, [lowest, highest]: [f32; 2]) -> Floats<S> {
+pub(crate) fn clamp<S: Simd>(x: Floats<S>, [lowest, highest]: [f32; 2]) -> Floats<S> {
     x.max(lowest).min(highest)
 }
 
 /// Adds four terms to a sum. They are added in pairs first, so that only one addition waits for it.
 #[inline(always)]
-pub(super) fn add_four<S: Simd>(sum: Floats<S>, [a, b, c, d]: [Floats<S>; 4]) -> Floats<S> {
+pub(crate) fn add_four<S: Simd>(sum: Floats<S>, [a, b, c, d]: [Floats<S>; 4]) -> Floats<S> {
     sum + ((a + b) + (c + d))
 }
 
@@ -46,7 +50,7 @@ pub(crate) fn to_halves<S: Simd>([a, b]: [Floats<S>; 2]) -> ([Floats<S>; 2], Vec
 
 /// Transposes the four by four words in each 128-bit lane.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, [a, b, c, d]: [S::Register; 4]) -> [S::Register; 4] {
+pub(crate) fn transpose<S: Simd>(simd: S, [a, b, c, d]: [S::Register; 4]) -> [S::Register; 4] {
     let ([ab0, ab1], [cd0, cd1]) = (simd.zip_lanes128::<u32>(a, b), simd.zip_lanes128::<u32>(c, d));
     let ([w, x], [y, z]) = (simd.zip_lanes128::<u64>(ab0, cd0), simd.zip_lanes128::<u64>(ab1, cd1));
     [w, x, y, z]

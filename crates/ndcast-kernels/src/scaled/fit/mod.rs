@@ -7,7 +7,7 @@
 mod codes;
 mod direct;
 mod group;
-mod lanes;
+pub(super) mod lanes;
 mod rule;
 mod units;
 
