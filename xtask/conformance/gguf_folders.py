@@ -6,7 +6,6 @@ A name is that of a check below, or of a tiny model.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tarfile
@@ -21,17 +20,13 @@ import transformers
 from command import ndcast, recipe
 from gguf_models import MAX_DIVERGENCE, check_splits, run_checks, saved
 from hub import smollm2
+from packages import DOWNLOADS, beside, pip
 from tiny_tokenizers import AWKWARD, TEXT
 from tiny_transformers import CASES, build, load
 
-DOWNLOADS = Path("target/conformance").resolve()
 # Versions of llama-cpp-python. The older is of the same age as the programs that are run.
 NEWER, OLDER = "0.3.38", "0.3.24"
 ONLY_IN_5 = ("qwen3_5", "gemma4")
-
-
-def pip(*words: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *words], check=True)
 
 
 @cache
@@ -57,9 +52,7 @@ def convert_upstream(
 
 
 def logits_in_transformers_4(folder: Path, tokens: Any) -> Any:
-    older = DOWNLOADS / "transformers-4"
-    if not older.is_dir():
-        pip("install", "--no-warn-conflicts", "--target", older, "transformers==4.57.6")
+    older = beside("transformers-4", "", "transformers==4.57.6")
     script = (
         "import sys, torch, transformers as t; folder = sys.argv[1];"
         "assert t.__version__.startswith('4.'); t.AutoTokenizer.from_pretrained(folder);"
@@ -67,7 +60,7 @@ def logits_in_transformers_4(folder: Path, tokens: Any) -> Any:
         "torch.save(model(torch.tensor(eval(sys.argv[2]))).logits, f'{folder}.pt')"
     )
     command = [sys.executable, "-c", script, str(folder), str(tokens.tolist())]
-    subprocess.run(command, env={**os.environ, "PYTHONPATH": str(older)}, check=True)
+    subprocess.run(command, env=older, check=True)
     return torch.load(f"{folder}.pt")
 
 
@@ -85,16 +78,22 @@ def check_restored(name: str, file: Path, most: float = MAX_DIVERGENCE) -> Any:
 
 def for_upstream(name: str, settings: Any, folder: Path) -> Path:
     """A tiny model, with a tokenizer that llama.cpp's converter knows."""
-    if not name.startswith(("qwen", "gpt_oss")):
-        kind = "gemma" if name.startswith("gemma4") else "sentencepiece"
-        return saved(build(name, settings), kind, folder)
-    pre = {"qwen3_5": "qwen35", "qwen": "qwen2", "gpt_oss": "gpt-2"}
+    if not name.startswith(("qwen", "gpt_oss", "gemma4")):
+        return saved(build(name, settings), "sentencepiece", folder)
+    pre = {
+        "qwen3_5": "qwen35",
+        "qwen": "qwen2",
+        "gpt_oss": "gpt-2",
+        "gemma4": "gemma-4",
+    }
     real = with_real_vocabulary(
         next(pre[it] for it in pre if name.startswith(it)), folder.parent
     )
     ndcast("convert", real, folder, "--force")
     size = json.loads((folder / "config.json").read_text())["vocab_size"]
-    model = build(name, settings | {"vocab_size": size})
+    model = build(
+        name, settings | {"vocab_size": size, "vocab_size_per_layer_input": size}
+    )
     tensors = model.state_dict()
     if name.startswith("qwen3_5"):
         model.config.mtp_num_hidden_layers = 1
@@ -127,8 +126,12 @@ def tiny(name: str, work: Path) -> None:
     # The way there and back loses nothing of 16 bits.
     saved(original.bfloat16(), kind, work / "in")
     ndcast("convert", work / "in", work / "back.gguf")
-    assert (
-        ndcast("compare", work / "in", work / "back.gguf")["equal"] or "scaled" in name
+    ndcast(
+        "compare",
+        work / "in",
+        work / "back.gguf",
+        "--rms",
+        "0.005" if "scaled" in name else "0",
     )
     ndcast("convert", work / "back.gguf", work / "back")
     before, after = (load(work / it).state_dict() for it in ("in", "back"))

@@ -16,3 +16,9 @@ def download(model: str, *files: str) -> Path:
 def smollm2(size: str) -> Path:
     files = ["model.safetensors", "tokenizer.json", "tokenizer_config.json"]
     return download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", *files)
+
+
+def minilm() -> Path:
+    files = ["model.safetensors", "modules.json", "1_Pooling/config.json"]
+    files += ["sentence_bert_config.json", "tokenizer.json", "tokenizer_config.json"]
+    return download("sentence-transformers/all-MiniLM-L6-v2", *files)

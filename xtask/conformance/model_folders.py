@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import diffusers
+import hub
 import numpy as np
 import peft
 import safetensors.torch
@@ -68,9 +69,7 @@ def t5_split_and_merged(work: Path) -> None:
 
 
 def minilm(work: Path) -> None:
-    files = ["model.safetensors", "modules.json", "1_Pooling/config.json"]
-    files += ["sentence_bert_config.json", "tokenizer.json", "tokenizer_config.json"]
-    source = download("sentence-transformers/all-MiniLM-L6-v2", *files)
+    source = hub.minilm()
     ndcast("convert", source, work, "--to", "f16")
     ours = sentence_transformers.SentenceTransformer(str(work))
     theirs = sentence_transformers.SentenceTransformer(str(source))

@@ -17,4 +17,4 @@ pub use architecture::{Architecture, Trait, has_trait, interleaves_rows, type_na
 pub use error::{Error, ErrorKind};
 pub use file_names::{Part, WeightsName};
 pub use fragile::Fragile;
-pub use role::{Role, fused_set};
+pub use role::{Role, experts_of, fused_set};

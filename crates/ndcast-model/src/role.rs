@@ -10,6 +10,8 @@ pub enum Role {
     Head,
     /// It chooses among experts.
     Router,
+    /// It gives one number for each head of linear attention.
+    Gate,
     /// Any module of a vision or audio tower.
     Tower,
     /// A normalisation.
@@ -33,19 +35,22 @@ struct Signs {
 
 /// The first that fits a module takes it.
 #[rustfmt::skip]
-const SIGNS: [Signs; 5] = [
+const SIGNS: [Signs; 6] = [
     Signs { role: Role::Head, leaves: &["embed_out", "head", "classifier", "score"], in_leaf: &[], anywhere: &["lm_head", "predictions"] },
     Signs { role: Role::Embedding, leaves: &["wte", "wpe", "shared", "relative_attention_bias"], in_leaf: &["emb"], anywhere: &[] },
     Signs { role: Role::Router, leaves: &["gate", "shared_expert_gate"], in_leaf: &[], anywhere: &["router"] },
+    Signs { role: Role::Gate, leaves: &["in_proj_a", "in_proj_b", "in_proj_ba"], in_leaf: &[], anywhere: &[] },
     Signs { role: Role::Tower, leaves: &[], in_leaf: &[], anywhere: &["vision", "visual", "audio_", "multi_modal_projector"] },
     Signs { role: Role::Norm, leaves: &[], in_leaf: &["norm"], anywhere: &[] },
 ];
 
 /// The projections that servers join into one matrix.
-const FUSED: [&[&str]; 4] = [
+const FUSED: [&[&str]; 6] = [
     &["q_proj", "k_proj", "v_proj"],
     &["gate_proj", "up_proj"],
     &["w1", "w3"],
+    &["query", "key", "value"],
+    &["in_proj_qkv", "in_proj_z"],
     &["q_a_proj", "kv_a_proj_with_mqa"],
 ];
 
@@ -72,6 +77,11 @@ impl Role {
 pub fn fused_set(module: &str) -> Option<(&str, usize)> {
     let (parent, leaf) = split(module);
     Some((parent, FUSED.iter().position(|set| set.contains(&leaf))?))
+}
+
+/// The module of all a layer's experts, if this is one of their matrices or a stack of those.
+pub fn experts_of(module: &str) -> Option<&str> {
+    module.find(".experts.").map(|at| &module[..at + ".experts".len()])
 }
 
 /// A name's module, and its last part.

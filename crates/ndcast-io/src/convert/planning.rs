@@ -12,7 +12,7 @@ use super::passes::config::{self, Folders, Outcome};
 use super::passes::job::{InModel, Job};
 use super::passes::rename::{self, Naming};
 use super::passes::select::Selection;
-use super::passes::{decode, files, precision, quantize, review, shard, transpose};
+use super::passes::{decode, files, precision, quantize, restack, review, shard, transpose};
 use super::plan::{Input, Plan};
 use crate::checkpoint::{Checkpoint, list_folder};
 use crate::config::{CONFIG_NAME, Config};
@@ -175,6 +175,7 @@ fn add_checkpoint<'a>(
     rename::apply(job, naming, &mut weights, &still_quantized, &mut remarks)?;
     let mut description = quantize::apply(job, &mut weights, &mut remarks)?;
     precision::apply(job, &mut weights)?;
+    restack::apply(job, &mut weights)?;
 
     // With no config to hold it, the description of what is quantised goes in the metadata.
     let has_config = job.checkpoint.is_foreign()

@@ -94,6 +94,11 @@ impl<'a> Weight<'a> {
         self.name.as_deref().unwrap_or_default()
     }
 
+    /// Its name, less any `.weight`.
+    pub(super) fn module(&self) -> &str {
+        self.name().strip_suffix(".weight").unwrap_or(self.name())
+    }
+
     pub(super) fn is_decoded(&self) -> bool {
         self.stand_in.is_none() && self.source.is_decoded()
     }

@@ -1,16 +1,14 @@
 //! Quantising.
 
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Scheme, Shape, TensorView};
-use serde_json::{Value, json};
 
 use crate::support::{assert_fails, le, safetensors, try_convert};
-use crate::tree::Tree;
 
-fn to(scheme: Scheme) -> ConvertOptions {
+pub(crate) fn to(scheme: Scheme) -> ConvertOptions {
     ConvertOptions::new().quantize(scheme)
 }
 
-fn noise(count: usize) -> Vec<f32> {
+pub(crate) fn noise(count: usize) -> Vec<f32> {
     let mut state = 1_u32;
     let mut next = |at: usize| {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
@@ -112,124 +110,6 @@ fn zeros_get_a_positive_scale_and_a_nan_is_placed() {
     }
 }
 
-fn model(model_type: &str) -> Tree {
-    let names = [
-        "model.embed_tokens.weight",
-        "model.layers.0.self_attn.q_proj.weight",
-        "model.layers.0.self_attn.k_proj.weight",
-        "model.layers.10.self_attn.q_proj.weight",
-        "model.layers.0.mlp.gate.weight",
-    ];
-    let values = noise(5 * 2048);
-    let tensors = names
-        .iter()
-        .zip(values.chunks(2048))
-        .map(|(&name, values)| (name, "F32", &[32, 64][..], le(values)));
-    let tree = Tree::new();
-    tree.write("m/model.safetensors", safetensors(&Vec::from_iter(tensors)));
-    tree.write(
-        "m/config.json",
-        format!("{{\n  \"model_type\": \"{model_type}\",\n  \"dtype\": \"bfloat16\"\n}}\n"),
-    );
-    tree
-}
-
-fn config(tree: &Tree, folder: &str) -> Value {
-    serde_json::from_slice::<Value>(&tree.read(&format!("{folder}/config.json"))).unwrap()["quantization_config"].take()
-}
-
-#[test]
-fn the_config_names_exactly_what_was_quantised() {
-    let tree = model("llama");
-    let warnings = tree.convert_model("m", "out", to(Scheme::Nvfp4).keep("*.10.*")).unwrap();
-    for words in ["(named to be kept)", "(an embedding)", "(a router of experts)"] {
-        assert!(warnings.contains(words), "{warnings}");
-    }
-    let targets: Vec<String> =
-        serde_json::from_value(config(&tree, "out")["config_groups"]["group_0"]["targets"].take())
-            .unwrap();
-    let targets =
-        regex::RegexSet::new(targets.iter().map(|target| target.replacen("re:", "^", 1))).unwrap();
-    for (module, is_quantized) in [
-        ("model.layers.0.self_attn.q_proj", true),
-        ("layers.0.self_attn.k_proj", true),
-        ("distilbert.transformer.layers.0.self_attn.k_proj", true),
-        ("vision.layers.0.self_attn.k_proj", false),
-        ("model.layers.10.self_attn.q_proj", false),
-        ("model.layers.0.mlp.gate", false),
-        ("lm_head", false),
-    ] {
-        assert_eq!(targets.is_match(module), is_quantized, "{module}");
-    }
-    let output = Checkpoint::open(tree.path("out")).unwrap();
-    let global = |leaf| {
-        output
-            .read_vec::<f32>(&format!("model.layers.0.self_attn.{leaf}.weight_global_scale"))
-            .unwrap()
-    };
-    assert_eq!(global("q_proj"), global("k_proj"));
-
-    assert_fails(
-        tree.convert_model("out", "again", to(Scheme::Mxfp8)),
-        ErrorKind::Scale,
-        "quantised already",
-    );
-    let block = to(Scheme::Fp8Block).group_size(32).cast("*.0.*q_proj*");
-    tree.convert_model("out", "again", block.clone().dequantize(true)).unwrap();
-    assert_eq!(config(&tree, "again")["weight_block_size"], json!([32, 32]));
-    assert_eq!(config(&tree, "again")["modules_to_not_convert"].as_array().unwrap().len(), 5);
-    tree.convert_model("out", "plain", ConvertOptions::new().dequantize(true)).unwrap();
-    assert_eq!(tree.read("plain/config.json"), tree.read("m/config.json"));
-    tree.convert_model("plain", "twice", block).unwrap();
-    assert!(tree.contents("twice") == tree.contents("again"));
-}
-
-#[test]
-fn a_model_that_may_load_and_be_wrong_is_refused() {
-    for (model_type, options, words) in [
-        ("gpt2", to(Scheme::Fp8Channel), "\"gpt2\" model"),
-        ("llama", to(Scheme::Fp8Block), "a smaller group size"),
-        ("llama", to(Scheme::Int4Group), "a smaller group size"),
-        ("llama", to(Scheme::Mxfp4).cast("*embed*"), "it is an embedding"),
-        ("t5", to(Scheme::Mxfp4), "mxfp4 layers in a \"t5\" model"),
-    ] {
-        let tree = model(model_type);
-        assert_fails(tree.convert_model("m", "out", options), ErrorKind::Scale, words);
-        assert!(!tree.path("out").exists());
-    }
-    assert_fails(
-        quantize(&[0.0; 8], [1, 8], &to(Scheme::Mxfp4).group_size(8)),
-        ErrorKind::Options,
-        "group size",
-    );
-}
-
-#[test]
-fn a_mixture_of_experts_is_quantised_only_as_transformers_loads_it() {
-    let names = ["l.0.attn.o.weight", "l.0.experts.0.w1.weight", "l.0.experts.1.w1.weight"];
-    let tree = Tree::new();
-    tree.write(
-        "m/model.safetensors",
-        safetensors(&names.map(|name| (name, "F32", &[1, 32][..], le(&noise(32))))),
-    );
-    tree.write("m/config.json", r#"{"model_type": "mixtral", "torch_dtype": "float32"}"#);
-    for options in
-        [to(Scheme::Nvfp4), to(Scheme::Int8Channel), to(Scheme::Fp8Tensor).keep("*.1.w1*")]
-    {
-        assert_fails(
-            tree.convert_model("m", "out", options),
-            ErrorKind::Scale,
-            "cannot load such a model",
-        );
-    }
-    let warnings = tree.convert_model("m", "out", to(Scheme::Mxfp8)).unwrap();
-    assert!(
-        warnings.contains("(an expert") && warnings.contains("now says bfloat16"),
-        "{warnings}"
-    );
-    assert!(tree.text("out/config.json").contains(r#""torch_dtype": "bfloat16""#));
-}
-
 #[test]
 fn a_tensor_that_would_be_read_as_part_of_the_weight_is_refused() {
     let quantized = |other: &str, options: ConvertOptions| {
@@ -247,4 +127,13 @@ fn a_tensor_that_would_be_read_as_part_of_the_weight_is_refused() {
     for other in ["l.bias", "l.scale", "l.scales", "l.input_scale"] {
         quantized(other, to(Scheme::Int8Channel)).unwrap();
     }
+}
+
+#[test]
+fn only_some_schemes_take_a_group_size() {
+    assert_fails(
+        quantize(&[0.0; 8], [1, 8], &to(Scheme::Mxfp4).group_size(8)),
+        ErrorKind::Options,
+        "group size",
+    );
 }

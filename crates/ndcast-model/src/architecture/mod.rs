@@ -33,20 +33,47 @@ pub enum Trait {
     Conv1d,
     /// `experts-by-input`: its stacked experts are stored as inputs by outputs.
     ExpertsByInput,
+    /// `splits-stacks`: its stacked experts are loaded one by one too.
+    SplitsStacks,
+    /// `reads-only-stacks`: that holds for vLLM, but not for transformers.
+    ReadsOnlyStacks,
+    /// `linear-experts`: under compressed-tensors, transformers takes its experts only one by one, as layers.
+    LinearExperts,
+    /// `mxfp4-stacks`: its stacked experts have a layout of their own in MXFP4.
+    Mxfp4Stacks,
+    /// `whisper-names`: its head is `proj_out`, and vLLM spells its layers as it does Whisper's.
+    WhisperNames,
+    /// `own-linear`: its layers have a class of their own, which transformers gives no scales in `fp8-block`.
+    OwnLinear,
 }
 
-const TRAIT_NAMES: [(Trait, &str); 4] = [
+const TRAIT_NAMES: [(Trait, &str); 10] = [
     (Trait::Quantizes, "quantizes"),
     (Trait::ReadsWeight, "reads-weight"),
     (Trait::Conv1d, "conv1d"),
     (Trait::ExpertsByInput, "experts-by-input"),
+    (Trait::SplitsStacks, "splits-stacks"),
+    (Trait::ReadsOnlyStacks, "reads-only-stacks"),
+    (Trait::LinearExperts, "linear-experts"),
+    (Trait::Mxfp4Stacks, "mxfp4-stacks"),
+    (Trait::WhisperNames, "whisper-names"),
+    (Trait::OwnLinear, "own-linear"),
 ];
 
 /// Whether a config's `model_type` has a trait.
 pub fn has_trait(model_type: &str, wanted: Trait) -> bool {
+    traits_of(model_type).any(|name| TRAIT_NAMES.contains(&(wanted, name)))
+}
+
+/// Whether vLLM has been seen to fail on a scheme in this type. `not-in-vllm:` lists how their names begin.
+pub(crate) fn fails_in_vllm(model_type: &str, scheme: &str) -> bool {
+    let lists = traits_of(model_type).filter_map(|word| word.strip_prefix("not-in-vllm:"));
+    lists.flat_map(|list| list.split(',')).any(|start| scheme.starts_with(start))
+}
+
+fn traits_of(model_type: &str) -> impl Iterator<Item = &'static str> + use<> {
     static ROWS: LazyLock<Rows> = LazyLock::new(|| rows(TRAITS, ' '));
-    let is_wanted = |name| TRAIT_NAMES.contains(&(wanted, name));
-    ROWS.get(model_type).is_some_and(|row| row.split(' ').any(is_wanted))
+    ROWS.get(model_type).copied().unwrap_or_default().split(' ')
 }
 
 /// Whether a module has the name of one of the projections that are `Conv1D` in GPT-2.

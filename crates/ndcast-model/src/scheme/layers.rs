@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use super::quantization::Quantization;
 use crate::architecture::{Trait, has_trait, is_conv1d_name};
 use crate::role::{Role, is_number};
 
@@ -24,6 +23,14 @@ pub enum Reason {
     OutsideLayers,
     /// Its sides are not multiples of the blocks'.
     PartialBlock,
+    /// The loader holds it in `f32`.
+    FullPrecision,
+    /// Servers join it to one that is left.
+    Fused,
+    /// It is a stack of experts that no loader takes quantised.
+    Stack,
+    /// The layout is for stacks of experts alone.
+    NoStack,
 }
 
 impl Display for Reason {
@@ -34,11 +41,13 @@ impl Display for Reason {
             Self::Role(Role::Embedding) => "an embedding",
             Self::Role(Role::Head) => "an output head",
             Self::Role(Role::Router) => "a router of experts",
+            Self::Role(Role::Gate) => "a gate of linear attention",
             Self::Role(Role::Tower) => "in a vision or audio tower",
-            Self::Role(Role::Expert) => {
-                "an expert, which transformers does not decode in this scheme"
-            }
             Self::Role(_) | Self::NotLinear => "not the matrix of a linear layer",
+            Self::FullPrecision => "one that its loader keeps in f32",
+            Self::Fused => "joined by servers to one that is left",
+            Self::Stack => "a stack of experts that no loader takes in this scheme",
+            Self::NoStack => "not a stack of experts, which is all that gpt-oss's MXFP4 holds",
             Self::Conv1d => "a Conv1D layer, which loaders do not decode",
             Self::OutsideLayers => "outside the model's repeated layers",
             Self::PartialBlock => {
@@ -50,12 +59,7 @@ impl Display for Reason {
 
 /// Why quantisers leave the weight of this module, if they do. More are left in a model that
 /// transformers is to load.
-pub fn reason_to_leave(
-    module: &str,
-    model_type: Option<&str>,
-    quantization: Quantization,
-    is_loaded: bool,
-) -> Option<Reason> {
+pub fn reason_to_leave(module: &str, model_type: Option<&str>, is_loaded: bool) -> Option<Reason> {
     let is_conv1d = model_type.map_or(is_conv1d_name(module) && module.contains("h."), |name| {
         has_trait(name, Trait::Conv1d)
     });
@@ -64,9 +68,6 @@ pub fn reason_to_leave(
         role if !matches!(role, Role::Linear | Role::Expert) => Some(Reason::Role(role)),
         _ if is_conv1d => Some(Reason::Conv1d),
         _ if is_loaded && !module.split('.').any(is_number) => Some(Reason::OutsideLayers),
-        Role::Expert if is_loaded && !quantization.loads_experts(true) => {
-            Some(Reason::Role(Role::Expert))
-        }
         _ => None,
     }
 }

@@ -1,19 +1,19 @@
-//! The tensors that a weight becomes under a scheme, and the config that describes them.
+//! The tensors that a weight becomes under a scheme.
 
 use ndcast_dtype::DType;
 use ndcast_quant::{MxRule, Recipe};
-use serde_json::{Value, json};
 
 use super::table::{Cover, Experts, Row, Scales, Scheme};
-use super::targets::patterns;
-use crate::architecture::{Trait, has_trait};
+use crate::architecture::{Trait, fails_in_vllm, has_trait};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A scheme, with the size of its groups or blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quantization {
     scheme: Scheme,
-    cover: Cover,
+    pub(super) cover: Cover,
+    /// Whether it is gpt-oss's own layout, in which stacks of experts are quantised and nothing else is.
+    pub(super) is_for_stacks: bool,
 }
 
 /// One of the tensors that a weight becomes.
@@ -63,7 +63,49 @@ impl Quantization {
             (Cover::Group(usual), _, Some(len)) if len == usual => Ok(cover),
             _ => Err("only int4-group and fp8-block take a group size"),
         };
-        Ok(Self { scheme, cover: cover.map_err(|fault| Error::new(ErrorKind::Options, fault))? })
+        Ok(Self {
+            scheme,
+            is_for_stacks: false,
+            cover: cover.map_err(|fault| Error::new(ErrorKind::Options, fault))?,
+        })
+    }
+
+    /// The same, in the layout that a model of this type is loaded from.
+    #[must_use]
+    pub fn for_model(self, model_type: &str) -> Self {
+        Self {
+            is_for_stacks: self.scheme == Scheme::Mxfp4
+                && has_trait(model_type, Trait::Mxfp4Stacks),
+            ..self
+        }
+    }
+
+    /// The same, with the largest size that servers run and that suits matrices of these shapes.
+    #[must_use]
+    pub fn sized_for(self, shapes: &[[usize; 2]], is_loaded: bool) -> Self {
+        let sized = [128, 64, 32]
+            .map(|size| Self::new(self.scheme, Some(size)).ok().filter(|_| !self.needs_bf16()));
+        let held = |it: &Self| {
+            shapes
+                .iter()
+                .filter(|&&shape| it.fits(shape, is_loaded))
+                .map(|[rows, cols]| (rows * cols) as f64)
+                .sum::<f64>()
+        };
+        // The fastest kernels take only squares of 128, which is worth leaving a few weights for.
+        let share = if let Cover::Square(_) = self.cover { 0.9 } else { 1.0 };
+        let enough = sized[2].as_ref().map_or(0.0, held) * share;
+        sized.into_iter().flatten().find(|it| held(it) >= enough).unwrap_or(self)
+    }
+
+    /// Whether it is gpt-oss's own layout, in which stacks of experts are quantised and nothing else is.
+    pub fn is_for_stacks(self) -> bool {
+        self.is_for_stacks
+    }
+
+    /// Whether its config is compressed-tensors'.
+    pub fn is_compressed_tensors(self) -> bool {
+        !self.is_for_stacks && !self.scheme.row().format.is_empty()
     }
 
     /// The scheme.
@@ -100,10 +142,21 @@ impl Quantization {
         let is_packed = self.scheme.row().codes.bits() < 8;
         has_trait(model_type, Trait::Quantizes)
             && !(is_packed && has_trait(model_type, Trait::ReadsWeight))
+            && !(self.scheme == Scheme::Fp8Block && has_trait(model_type, Trait::OwnLinear))
     }
 
-    /// Whether transformers loads a model of this scheme whose experts are `quantized`, or are not.
-    pub fn loads_experts(self, quantized: bool) -> bool {
+    /// Whether vLLM is known to fail on it in a model of this type.
+    pub fn fails_in_vllm(self, model_type: &str) -> bool {
+        fails_in_vllm(model_type, self.scheme.name())
+    }
+
+    /// Whether transformers reads experts that are stored one by one, and are `quantized` or are not.
+    pub fn reads_experts(self, model_type: &str, quantized: bool) -> bool {
+        if has_trait(model_type, Trait::ReadsOnlyStacks)
+            || has_trait(model_type, Trait::LinearExperts)
+        {
+            return has_trait(model_type, Trait::LinearExperts) && self.is_compressed_tensors();
+        }
         [Experts::Any, if quantized { Experts::Quantized } else { Experts::Plain }]
             .contains(&self.scheme.row().experts)
     }
@@ -126,8 +179,14 @@ impl Quantization {
         may_be_short || (shape[0].is_multiple_of(block[0]) && shape[1].is_multiple_of(block[1]))
     }
 
-    /// The tensors that a matrix of this shape becomes, when its scales have `scale_dtype`.
-    pub fn parts(self, shape @ [rows, cols]: [usize; 2], scale_dtype: DType) -> Vec<StoredPart> {
+    /// The tensors that a matrix of this shape becomes, when its scales have `scale_dtype`. Its rows are
+    /// those of so many `experts`, if it is a stack.
+    pub fn parts(
+        self,
+        shape @ [rows, cols]: [usize; 2],
+        experts: usize,
+        scale_dtype: DType,
+    ) -> Vec<StoredPart> {
         let Row { codes, stored, scales, .. } = self.scheme.row();
         let (per_word, [height, width]) =
             ((stored.bits() / codes.bits()) as usize, self.block(shape));
@@ -138,6 +197,13 @@ impl Quantization {
         };
         let scale_dtype = if scale_dtype == DType::F8E8M0 { DType::U8 } else { scale_dtype };
         let part = |holds, ending, dtype, extents| StoredPart { holds, ending, dtype, extents };
+        if self.is_for_stacks {
+            let grid = vec![experts, rows / experts, cols / width];
+            return vec![
+                part(Holds::Codes, "_blocks", stored, [&grid[..], &[width / per_word]].concat()),
+                part(Holds::Scales, "_scales", scale_dtype, grid),
+            ];
+        }
         let mut parts = vec![
             part(
                 Holds::Codes,
@@ -160,47 +226,5 @@ impl Quantization {
                 .then(|| part(Holds::GlobalScale, "_global_scale", DType::F32, vec![1])),
         );
         parts
-    }
-
-    /// The `quantization_config` that says which modules are `quantized`, and which are `left`.
-    pub fn config(self, quantized: &[&str], left: &[&str]) -> Value {
-        let Row { codes, scales, format, .. } = self.scheme.row();
-        let mut weights = json!({
-            "num_bits": codes.bits(),
-            "type": if codes.float_format().is_some() { "float" } else { "int" },
-            "symmetric": true,
-            "dynamic": false,
-        });
-        weights["strategy"] = match self.cover {
-            Cover::Tensor => "tensor",
-            Cover::Row => "channel",
-            Cover::Group(len) => {
-                weights["group_size"] = len.into();
-                if self.has_global_scale() { "tensor_group" } else { "group" }
-            }
-            Cover::Square(side) => {
-                return json!({
-                    "quant_method": "fp8",
-                    "fmt": "e4m3",
-                    "activation_scheme": "dynamic",
-                    "weight_block_size": [side, side],
-                    "modules_to_not_convert": left,
-                });
-            }
-        }
-        .into();
-        match scales {
-            Scales::PowersOfTwo => weights["scale_dtype"] = "torch.uint8".into(),
-            Scales::TwoLevel => weights["scale_dtype"] = "torch.float8_e4m3fn".into(),
-            _ => {}
-        }
-        let targets = patterns(quantized);
-        json!({
-            "quant_method": "compressed-tensors",
-            "format": format,
-            "quantization_status": "compressed",
-            "ignore": left,
-            "config_groups": { "group_0": { "targets": targets, "format": format, "weights": weights } },
-        })
     }
 }

@@ -88,7 +88,7 @@ impl Scheme {
         Self::Nvfp4,
     ];
 
-        #[rustfmt::skip]
+    #[rustfmt::skip]
     pub(super) fn row(self) -> Row {
         let (name, codes, stored, cover, scales, experts, format) = match self {
             Self::Fp8Tensor   => ("fp8-tensor",   F8E4M3Fn, F8E4M3Fn, Cover::Tensor,      Scales::Symmetric,   Experts::Any,       "float-quantized"),
@@ -118,8 +118,13 @@ impl Display for Scheme {
 impl FromStr for Scheme {
     type Err = Error;
 
+    /// `fp8`, `int8` and `int4` are the usual scheme of each.
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase().replace('_', "-");
+        let name = [("fp8", "fp8-channel"), ("int8", "int8-channel"), ("int4", "int4-group")]
+            .iter()
+            .find(|it| it.0 == name)
+            .map_or(&*name, |it| it.1);
         Self::ALL.iter().copied().find(|scheme| scheme.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|scheme| scheme.name()).collect();
             Error::new(

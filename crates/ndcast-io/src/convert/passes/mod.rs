@@ -11,6 +11,7 @@ mod network;
 pub(super) mod precision;
 pub(super) mod quantize;
 pub(super) mod rename;
+pub(super) mod restack;
 pub(super) mod review;
 pub(super) mod select;
 pub(super) mod shard;

@@ -243,9 +243,10 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 }
 
-/// The rows and columns of a weight that is quantised.
+/// The rows and columns of a weight that is quantised. A stack has the rows of all its matrices.
 fn matrix(weight: &Weight<'_>) -> [usize; 2] {
-    [0, 1].map(|axis| weight.values.shape().extents()[axis])
+    let (cols, outer) = weight.shape().extents().split_last().expect("it has two axes or more");
+    [outer.iter().product(), *cols]
 }
 
 /// Names the weight, unless the fault is the output's or the callback's.
