@@ -49,6 +49,21 @@ def convert_upstream(
     command = [sys.executable, str(script), str(folder), "--outfile", str(file), *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
+    if "qwen3_5" in (folder / "config.json").read_text():
+        # llama.cpp's sample of this vocabulary has Qwen2's tokens, by which the converter names the split.
+        named = file.rename(file.with_suffix(".qwen2"))
+        command = [
+            sys.executable,
+            "-m",
+            "gguf.scripts.gguf_new_metadata",
+            str(named),
+            str(file),
+        ]
+        subprocess.run(
+            [*command, "--pre-tokenizer", "qwen35", "--force"],
+            check=True,
+            capture_output=True,
+        )
 
 
 def logits_in_transformers_4(folder: Path, tokens: Any) -> Any:

@@ -112,7 +112,7 @@ def outcome(folder: str) -> str:
         return f"ok {sum(it.nbytes for it in parameters.values())}"
     except Exception as error:  # noqa: BLE001
         traceback.print_exc()
-        return repr(error)[:400]
+        return ascii(f"{error!r:.400}")
 
 
 if __name__ == "__main__":
