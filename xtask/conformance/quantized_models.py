@@ -22,7 +22,7 @@ from sentence_transformers import SentenceTransformer
 
 TYPES = "crates/ndcast-model/src/architecture/traits.txt"
 FP8 = ["fp8-tensor", "fp8-channel", "fp8-block"]
-PACKED = ["int4-group", "mxfp4", "nvfp4"]
+PACKED = ["int4-group", "int4-asymmetric", "mxfp4", "nvfp4"]
 SCHEMES = [*FP8, "int8-channel", "mxfp8", *PACKED]
 
 # The schemes that each type is refused.

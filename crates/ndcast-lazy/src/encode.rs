@@ -6,7 +6,8 @@ use std::sync::Mutex;
 
 use ndcast_dtype::{ByteOrder, DType};
 use ndcast_kernels::Losses;
-use ndcast_quant::{Distortion, Encoder, Grid, Recipe, Scales, largest_magnitudes, packing};
+use ndcast_quant::packing::{self, Packing};
+use ndcast_quant::{Distortion, Encoder, Grid, Recipe, ScaleSearch, Scales, largest_magnitudes};
 
 use crate::error::{Error, Result};
 use crate::pipeline::{Consumer, Pipeline};
@@ -19,7 +20,7 @@ const LONGEST_GROUP: usize = 128 << 10;
 
 /// How a matrix is quantised. Four-bit codes come in groups that fill whole words and whole rows.
 #[derive(Clone, Copy, Debug)]
-pub struct Encoding {
+pub struct Encoding<'i> {
     /// Its rows and columns.
     pub shape: [usize; 2],
     /// Those of a block, which has one scale.
@@ -28,6 +29,12 @@ pub struct Encoding {
     pub recipe: Recipe,
     /// A second scale, which divides the decoded values.
     pub global: Option<f32>,
+    /// Whether each block has a zero point. The codes must then be `i4`.
+    pub has_zero_points: bool,
+    /// Whether a search improves on the recipe. The codes must then have four bits.
+    pub searches: bool,
+    /// How much each column matters to a search. It is empty if all matter alike.
+    pub importance: &'i [f32],
 }
 
 /// What is left of a quantised matrix once its codes have been given out.
@@ -36,11 +43,14 @@ pub struct Encoding {
 pub struct Encoded {
     /// One for each block, in the recipe's dtype and the host's byte order.
     pub scales: Vec<u8>,
+    /// One for each block, if there are any. They are offset as the codes are, and
+    /// [packed down their columns](Packing::down_columns).
+    pub zero_points: Vec<u8>,
     /// How far the codes are from the values.
     pub distortion: Distortion,
 }
 
-impl Encoding {
+impl Encoding<'_> {
     /// The length of the runs of elements that have a scale each, if the blocks are such runs.
     fn group(&self) -> Option<usize> {
         let [height, width] = self.block;
@@ -56,6 +66,23 @@ impl Encoding {
     /// The rows and columns of scales.
     pub fn grid(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.shape[axis].div_ceil(self.block[axis]))
+    }
+
+    /// Packs the zero points, which are `i4` in C order.
+    fn pack(&self, mut zero_points: Vec<u8>) -> Result<Vec<u8>> {
+        let (grid, packing) = (self.grid(), Packing::down_columns(4)?);
+        packing::flip_offset(DType::I4, &mut zero_points)?;
+        // Eight rows at a time make one row of words, and start a byte.
+        let (mut words, mut bytes) = (vec![0; 4 * grid[0].div_ceil(8) * grid[1]], Vec::new());
+        let len = 4 * grid[1].max(1);
+        let bands = zero_points.chunks(len).zip(words.chunks_mut(len));
+        for ((pairs, words), first) in bands.zip((0..).step_by(8)) {
+            let rows = 8.min(grid[0] - first);
+            bytes.clear();
+            bytes.extend(pairs.iter().flat_map(|pair| [pair & 15, pair >> 4]));
+            packing.pack([rows, grid[1]], &bytes[..rows * grid[1]], words)?;
+        }
+        Ok(words)
     }
 }
 
@@ -102,36 +129,52 @@ impl Pipeline {
     /// offset by 8. `peaks` is empty unless the encoding [needs them](Encoding::needs_peaks).
     ///
     /// # Errors
-    /// If a value cannot be read or is not finite, or the consumer fails.
+    /// If a value cannot be read or is not finite, the encoding's parts do not suit each other, or the
+    /// consumer fails.
     pub fn encode(
         &self,
         values: &Values<'_>,
-        encoding: Encoding,
+        encoding: Encoding<'_>,
         peaks: &[f32],
         consumer: &mut Consumer<'_>,
     ) -> Result<Encoded> {
+        let Encoding { shape: [_, cols], block, recipe, has_zero_points, importance, .. } =
+            encoding;
+        if (encoding.needs_peaks() && (has_zero_points || encoding.searches))
+            || (has_zero_points && recipe.code_dtype() != DType::I4)
+            || !(importance.is_empty() || (encoding.searches && importance.len() == cols))
+        {
+            return Err(Error::Contradiction(format!(
+                "blocks of {block:?} in rows of {cols} cannot have this search or these zero points"
+            )));
+        }
+        let search = encoding.searches.then(|| ScaleSearch::new(recipe, block[1])).transpose()?;
+        let search = match search {
+            Some(search) if !importance.is_empty() => Some(search.importance(importance)?),
+            search => search,
+        };
+
         let size = byte_len(encoding.recipe.scale_dtype(), 1);
         let mut chosen = vec![0; peaks.len() * size];
         for (scale, &peak) in chosen.chunks_exact_mut(size).zip(peaks) {
             encoding.recipe.choose_for(peak, values.dtype(), scale)?;
         }
-        let len = if encoding.needs_peaks() {
-            0
-        } else {
-            encoding.grid().iter().product::<usize>() * size
-        };
+        let count = if encoding.needs_peaks() { 0 } else { encoding.grid().iter().product() };
+        let zeros_len = if has_zero_points { byte_len(DType::I4, count) } else { 0 };
         let codes = Codes {
             values,
             encoding,
+            search,
             chosen,
-            found: vec![0; len].into(),
+            found: [vec![0; count * size], vec![0; zeros_len]].into(),
             distortions: Distortions::default(),
         };
         self.pump(&codes, ByteOrder::NATIVE, consumer)?;
         let distortion = codes.distortions.sum();
-        let found = std::mem::take(&mut *lock(&codes.found));
+        let [found, zeros] = std::mem::take(&mut *lock(&codes.found));
         Ok(Encoded {
             scales: if encoding.needs_peaks() { codes.chosen } else { found },
+            zero_points: if has_zero_points { encoding.pack(zeros)? } else { zeros },
             distortion,
         })
     }
@@ -139,10 +182,12 @@ impl Pipeline {
 
 struct Codes<'s> {
     values: &'s Values<'s>,
-    encoding: Encoding,
-    /// All the scales, if they are chosen first; and otherwise those that have been found so far.
+    encoding: Encoding<'s>,
+    search: Option<ScaleSearch<'s>>,
+    /// All the scales, if they are chosen first.
     chosen: Vec<u8>,
-    found: Mutex<Vec<u8>>,
+    /// Otherwise, the scales and the zero points that have been found so far.
+    found: Mutex<[Vec<u8>; 2]>,
     distortions: Distortions,
 }
 
@@ -161,18 +206,48 @@ impl Distortions {
 }
 
 impl Codes<'_> {
+    /// Chooses the scales of whole groups, and their zero points if they have any.
+    fn choose(
+        &self,
+        grid: Grid,
+        values: &[u8],
+        [scales, zeros]: [&mut [u8]; 2],
+    ) -> Result<(), ndcast_quant::Error> {
+        let (recipe, values) =
+            (self.encoding.recipe, ndcast_quant::Values::new(self.values.dtype(), values));
+        match (self.search, self.encoding.has_zero_points) {
+            (None, false) => recipe.choose(grid, values, scales),
+            (None, true) => recipe.choose_with_zero_points(grid, values, scales, zeros),
+            (Some(search), false) => search.choose(values, scales),
+            (Some(search), true) => search.choose_with_zero_points(values, scales, zeros),
+        }
+    }
+
+    /// Keeps the scales and any zero points of the groups from `first` on, which is even.
+    fn keep(&self, first: usize, [scales, zeros]: [&[u8]; 2]) {
+        let [all_scales, all_zeros] = &mut *lock(&self.found);
+        let start = byte_len(self.encoding.recipe.scale_dtype(), first);
+        all_scales[start..][..scales.len()].copy_from_slice(scales);
+        if self.encoding.has_zero_points {
+            all_zeros[first / 2..][..zeros.len()].copy_from_slice(zeros);
+        }
+    }
+
     /// Encodes `values`, which start at element `first`.
     fn encode(
         &self,
         grid: Grid,
-        scales: &[u8],
+        [scales, zeros]: [&[u8]; 2],
         values: &[u8],
         codes: &mut [u8],
         first: usize,
     ) -> Result<()> {
         let Encoding { recipe, global, .. } = self.encoding;
         let scales = Scales::new(grid, ndcast_quant::Values::new(recipe.scale_dtype(), scales))?;
-        let scales = global.map_or(scales, |global| scales.global_divisor(global));
+        let mut scales = global.map_or(scales, |global| scales.global_divisor(global));
+        if self.encoding.has_zero_points {
+            scales = scales.zero_points(ndcast_quant::Values::new(DType::I4, zeros))?;
+        }
         let encoder = Encoder::new(self.values.dtype(), recipe.code_dtype())?;
         let distortion = encoder
             .run_measuring(&scales, values, codes)
@@ -195,8 +270,8 @@ impl Producer for Codes<'_> {
     }
 
     fn block_len(&self) -> usize {
-        // Whole groups, or whole words, and an even number of them.
-        let unit = 2 * self.encoding.group().unwrap_or(8);
+        // An even number of whole groups or words; or of rows, if their columns differ in importance.
+        let unit = 2 * self.encoding.group().unwrap_or(8).max(self.encoding.importance.len());
         (self.values.block_len() / unit).max(1) * unit
     }
 
@@ -216,11 +291,12 @@ impl Producer for Codes<'_> {
         if let Some(group) = self.encoding.group() {
             let grid = Grid::groups(&[range.len()], 0, group)?;
             let mut scales = pool.take(grid.scale_count() * size);
-            let chosen = recipe.choose(grid, ndcast_quant::Values::new(from, &values), &mut scales);
+            let zeros_len = byte_len(DType::I4, grid.scale_count());
+            let mut zeros = pool.take(if self.encoding.has_zero_points { zeros_len } else { 0 });
+            let chosen = self.choose(grid, &values, [&mut scales, &mut zeros]);
             chosen.map_err(|error| Error::from(error).offset_by(range.start))?;
-            lock(&self.found)[range.start / group * size..][..scales.len()]
-                .copy_from_slice(&scales);
-            self.encode(grid, &scales, &values, &mut codes, range.start)?;
+            self.keep(range.start / group, [&scales, &zeros]);
+            self.encode(grid, [&scales, &zeros], &values, &mut codes, range.start)?;
             return Ok(Block::native(codes, Losses::default()));
         }
         for (first, window) in windows([1, rows, cols], block, range.clone()) {
@@ -231,7 +307,7 @@ impl Producer for Codes<'_> {
             let scales = &self.chosen[start * size..][..cover.count() * size];
             self.encode(
                 window.grid(block),
-                scales,
+                [scales, &[]],
                 &values[part(from)],
                 &mut codes[part(self.dtype())],
                 first,

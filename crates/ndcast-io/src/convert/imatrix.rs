@@ -1,11 +1,13 @@
 //! An importance matrix: for each weight, how much each of its columns matters.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use ndcast_formats::InputFile;
 use ndcast_formats::limits::NAME;
+use ndcast_model::gguf::Columns;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
@@ -19,6 +21,13 @@ pub(crate) struct Importance {
     /// How many columns it has, in all its matrices.
     len: usize,
     place: Place,
+}
+
+/// The part of an entry that is for one of a folder's matrices.
+#[derive(Debug)]
+pub(crate) struct Guide {
+    importance: Importance,
+    columns: Columns,
 }
 
 #[derive(Clone, Debug)]
@@ -54,26 +63,44 @@ impl Imatrix {
         }
         Ok(Some(entry.clone()))
     }
+
+    /// What it has for a folder's matrix with `count` of these `columns`, if anything.
+    pub(super) fn guide(&self, columns: Columns, count: usize) -> Result<Option<Guide>> {
+        let importance = self.of(&columns.tensor, &[columns.matrices, 1, count])?;
+        Ok(importance.map(|importance| Guide { importance, columns }))
+    }
 }
 
 impl Importance {
     /// Each column's mean square. In a matrix that was never used, all matter alike.
     pub(super) fn read(&self) -> Result<Vec<f32>> {
+        self.read_part(0..self.len)
+    }
+
+    /// The same for a range of the columns of all its matrices.
+    fn read_part(&self, range: Range<usize>) -> Result<Vec<f32>> {
         let (mut sums, counts) = match &self.place {
-            Place::Gguf(file, name) => (
-                file.read_vec::<f32>(&format!("{name}.in_sum2"))?,
-                file.read_vec::<f32>(&format!("{name}.counts"))?,
-            ),
+            Place::Gguf(file, name) => {
+                let key = format!("{name}.in_sum2");
+                let rows = file.entry(&key).and_then(|it| it.shape().extents().first().copied());
+                let row_len = (self.len / rows.unwrap_or(1).max(1)).max(1);
+                let rows = range.start / row_len..range.end.div_ceil(row_len);
+                let sums = file.read_slice::<f32>(&key, 0, rows)?;
+                (
+                    sums[range.start % row_len..][..range.len()].to_vec(),
+                    file.read_vec::<f32>(&format!("{name}.counts"))?,
+                )
+            }
             Place::Older(file, offset, calls) => {
-                let mut bytes = vec![0; 4 * self.len];
-                file.read_at(*offset, &mut bytes)?;
+                let mut bytes = vec![0; 4 * range.len()];
+                file.read_at(offset + 4 * range.start as u64, &mut bytes)?;
                 (
                     bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
                     vec![(*calls).max(1) as f32],
                 )
             }
         };
-        if !sums.len().is_multiple_of(counts.len())
+        if !self.len.is_multiple_of(counts.len())
             || !sums.iter().chain(&counts).all(|it| (0.0..f32::INFINITY).contains(it))
         {
             return Err(Error::new(
@@ -81,11 +108,23 @@ impl Importance {
                 "its entry in the importance matrix is not finite sums of squares and their counts",
             ));
         }
-        for (sums, &count) in sums.chunks_mut((self.len / counts.len().max(1)).max(1)).zip(&counts)
-        {
-            sums.iter_mut().for_each(|sum| *sum = if count >= 1.0 { *sum / count } else { 1.0 });
+        for (sum, at) in sums.iter_mut().zip(range) {
+            let count = counts[at / (self.len / counts.len())];
+            *sum = if count >= 1.0 { *sum / count } else { 1.0 };
         }
         Ok(sums)
+    }
+}
+
+impl Guide {
+    /// Each column's mean square, in the folder's order.
+    pub(super) fn read(&self) -> Result<Vec<f32>> {
+        let len = self.importance.len / self.columns.matrices;
+        let start = self.columns.matrix * len;
+        let squares = self.importance.read_part(start..start + len)?;
+        self.columns.in_folder_order(squares).ok_or_else(|| {
+            Error::new(ErrorKind::Malformed, "it does not have as many columns as the config says")
+        })
     }
 }
 

@@ -52,6 +52,7 @@ pub struct ConvertOptions {
     pub(super) quantize: Option<Scheme>,
     pub(super) mix: Option<Mix>,
     pub(super) imatrix: Option<PathBuf>,
+    pub(super) plain_scales: bool,
     pub(super) group_size: Option<usize>,
     pub(super) filter: Filter,
     pub(super) keep: Vec<String>,
@@ -157,13 +158,21 @@ impl ConvertOptions {
         }
     }
 
-    /// Guides the [mix](Self::mix) by an importance matrix, as `llama-imatrix` writes it in either format.
+    /// Whether the int4 schemes and NVFP4 take the scales of their layout's own recipe. By default,
+    /// a search finds scales with less error. The other schemes have no search.
+    pub fn plain_scales(mut self, plain_scales: bool) -> Self {
+        self.plain_scales = plain_scales;
+        self
+    }
+
+    /// Guides a [mix](Self::mix), or a [scheme](Self::quantize)'s search, by an importance matrix, as
+    /// `llama-imatrix` writes it in either format.
     pub fn imatrix(mut self, path: impl Into<PathBuf>) -> Self {
         self.imatrix = Some(path.into());
         self
     }
 
-    /// The length of a group of [`Scheme::Int4Group`], a multiple of 8; or the side of a block of
+    /// The length of a group of either int4 [`Scheme`], a multiple of 8; or the side of a block of
     /// [`Scheme::Fp8Block`], at least 16. The default is 128.
     pub fn group_size(mut self, len: usize) -> Self {
         self.group_size = Some(len);

@@ -154,9 +154,6 @@ impl ConvertOptions {
                 "{mix} is a mix of llama.cpp's, and needs a GGUF output"
             )));
         }
-        if self.imatrix.is_some() {
-            return Err(Error::options("an importance matrix guides only a mix of llama.cpp's"));
-        }
         Ok((Selection::new(self, checkpoints)?, Naming::new(self)?))
     }
 }

@@ -9,7 +9,7 @@ use ndcast_model::scheme::{Quantization, StoredPart};
 use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
-use super::imatrix::Importance;
+use super::imatrix::{Guide, Importance};
 use crate::checkpoint::Handle;
 use crate::error::Result;
 
@@ -52,6 +52,8 @@ pub(crate) struct Scaled {
     pub(super) parts: Vec<StoredPart>,
     /// How far along the list each weight is that shares its global scale. It is itself at 0.
     pub(super) peers: Vec<isize>,
+    /// How much each column matters to the search for its scales.
+    pub(super) guide: Option<Guide>,
 }
 
 impl<'a> Weight<'a> {

@@ -25,6 +25,7 @@ mod quantizing;
 mod running;
 mod safetensors;
 mod scaled_corpus;
+mod searching;
 mod serving;
 mod shards;
 mod strided;

@@ -17,7 +17,7 @@ pub(crate) fn noise(count: usize) -> Vec<f32> {
     (0..count).map(&mut next).collect()
 }
 
-fn quantize(
+pub(crate) fn quantize(
     values: &[f32],
     shape: [usize; 2],
     options: &ConvertOptions,
@@ -26,6 +26,14 @@ fn quantize(
     let checkpoint = Checkpoint::from_tensors([("l.weight", view)])?;
     let (file, report) = options.plan(&checkpoint, Format::Safetensors)?.to_vec()?;
     Ok((file, report.quantization_error().unwrap()))
+}
+
+/// The zero points of the first `count` blocks of `l.weight`, from their words; or zeros.
+pub(crate) fn zero_points(checkpoint: &Checkpoint<'_>, count: usize) -> Vec<f64> {
+    let Ok(words) = checkpoint.read("l.weight_zero_point") else { return vec![0.0; count] };
+    let (across, words) = (words.shape().extents()[1], words.to_vec::<i32>().unwrap());
+    let nibble = |at: usize| words[at / across / 8 * across + at % across] >> (at / across % 8 * 4);
+    (0..count).map(|at| f64::from((nibble(at) & 15) - 8)).collect()
 }
 
 /// The magnitudes that a scheme's codes stand for, and what a block's largest is divided by.
@@ -38,6 +46,7 @@ fn levels(scheme: Scheme) -> (Vec<f64>, Option<f64>) {
     match scheme {
         Scheme::Int8Channel => ((-128..128).map(f64::from).collect(), Some(127.5)),
         Scheme::Int4Group => ((-8..8).map(f64::from).collect(), Some(7.5)),
+        Scheme::Int4Asymmetric => ((-8..8).map(f64::from).collect(), None),
         Scheme::Mxfp4 | Scheme::Nvfp4 => (both(vec![0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0]), None),
         _ => (both(fp8.collect()), Some(448.0).filter(|_| scheme != Scheme::Mxfp8)),
     }
@@ -47,19 +56,23 @@ fn levels(scheme: Scheme) -> (Vec<f64>, Option<f64>) {
 fn each_value_gets_its_nearest_code_on_any_thread_count() {
     for shape in [[400, 384], [1, 140_032]] {
         let values = noise(shape[0] * shape[1]);
-        for &scheme in Scheme::ALL {
-            let (file, reported) = quantize(&values, shape, &to(scheme).threads(1)).unwrap();
+        let searched = [Scheme::Int4Group, Scheme::Int4Asymmetric, Scheme::Nvfp4];
+        let plain = Scheme::ALL.iter().map(|&scheme| (scheme, true));
+        for (scheme, is_plain) in plain.chain(searched.map(|scheme| (scheme, false))) {
+            let options = to(scheme).plain_scales(is_plain);
+            let (file, reported) = quantize(&values, shape, &options.clone().threads(1)).unwrap();
             assert!(
-                quantize(&values, shape, &to(scheme).threads(5)).unwrap()
-                    == (file.clone(), reported)
+                quantize(&values, shape, &options.threads(5)).unwrap() == (file.clone(), reported)
             );
 
             let checkpoint = Checkpoint::from_bytes(&file).unwrap();
             let [weight] = checkpoint.quantized_weights() else { panic!("{scheme}") };
             assert_eq!(weight.shape().unwrap().extents(), shape);
-            assert!(weight.scheme() == Some(scheme.name()) || shape[0] == 1, "{weight:?}");
+            let name = scheme.name().replace("asymmetric", "group");
+            assert!(weight.scheme() == Some(&name) || shape[0] == 1, "{weight:?}");
             let decoded = checkpoint.read_decoded::<f64>("l.weight").unwrap();
             let scales = checkpoint.read_scales("l.weight").unwrap().to_vec::<f64>().unwrap();
+            let zeros = zero_points(&checkpoint, scales.len());
             let ([height, width], (levels, divisor)) = (weight.block().unwrap(), levels(scheme));
             let block = |at: usize| {
                 at / shape[1] / height * shape[1].div_ceil(width) + at % shape[1] / width
@@ -71,13 +84,13 @@ fn each_value_gets_its_nearest_code_on_any_thread_count() {
                 if at % 397 == 0 {
                     let least = levels
                         .iter()
-                        .map(|level| (value - level * scales[block(at)]).abs())
+                        .map(|level| (value - (level - zeros[block(at)]) * scales[block(at)]).abs())
                         .fold(f64::MAX, f64::min);
                     assert!((value - decoded[at]).abs() <= least + 1e-12, "{scheme} {at}");
                 }
             }
             assert!(((error / norm).sqrt() / reported - 1.0).abs() < 1e-4, "{scheme}");
-            if let Some(divisor) = divisor {
+            if let Some(divisor) = divisor.filter(|_| is_plain) {
                 assert!(
                     peaks
                         .iter()

@@ -160,6 +160,7 @@ fn our_error_is_no_larger_than_the_librarys() {
         ("ct-fp8-channel", Scheme::Fp8Channel, None),
         ("ct-fp8-tensor", Scheme::Fp8Tensor, None),
         ("ct-int4-group", Scheme::Int4Group, Some(32)),
+        ("ct-int4-group-asym", Scheme::Int4Asymmetric, Some(32)),
         ("ct-int4-group128-f16", Scheme::Int4Group, None),
         ("ct-int8-channel", Scheme::Int8Channel, None),
         ("ct-mxfp4", Scheme::Mxfp4, None),
@@ -170,9 +171,10 @@ fn our_error_is_no_larger_than_the_librarys() {
         table("SOURCES.tsv").into_iter().map(|row| (row[0].clone(), row[1].clone())).collect();
     for (folder, scheme, group) in schemes {
         let (source, output) = (corpus(&sources[folder]), tempfile::tempdir().unwrap());
-        let options = group
-            .into_iter()
-            .fold(ConvertOptions::new().quantize(scheme), ConvertOptions::group_size);
+        let options = group.into_iter().fold(
+            ConvertOptions::new().quantize(scheme).plain_scales(true),
+            ConvertOptions::group_size,
+        );
         options.plan_model(&Model::open(&source).unwrap()).unwrap().save(&output).unwrap();
         let [source, ours, theirs] = [source, output.path().to_owned(), corpus(folder)]
             .map(|path| Checkpoint::open(path).unwrap());

@@ -1,5 +1,6 @@
 //! Models as llama.cpp has them: their metadata, their tensors, and the mixes that they are quantised in.
 
+mod columns;
 mod families;
 mod keys;
 mod mix;
@@ -10,6 +11,7 @@ mod tensors;
 mod to_folder;
 mod transformer;
 
+pub use columns::Columns;
 pub use mix::{Mix, stays_f32};
 pub use settings::{Setting, Settings};
 pub use source::{Derived, Function, Source};

@@ -8,8 +8,9 @@ use super::transformer::Transformer;
 use crate::error::{Error, Result};
 
 /// What may come before the names of the text model's tensors, and before that of its head.
-const PREFIXES: [&str; 4] = ["model.language_model.", "language_model.model.", "model.", ""];
-const HEAD_PREFIXES: [&str; 2] = ["", "language_model."];
+pub(super) const PREFIXES: [&str; 4] =
+    ["model.language_model.", "language_model.model.", "model.", ""];
+pub(super) const HEAD_PREFIXES: [&str; 2] = ["", "language_model."];
 
 /// The extents of the input's tensors, by name.
 pub(super) type Shapes<'s> = HashMap<&'s str, &'s [usize]>;

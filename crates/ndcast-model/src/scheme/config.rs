@@ -76,6 +76,7 @@ impl Quantization {
             Cover::Tensor | Cover::Square(_) => {}
         }
         match scales {
+            Scales::Asymmetric => weights["symmetric"] = false.into(),
             Scales::PowersOfTwo => weights["scale_dtype"] = "torch.uint8".into(),
             Scales::TwoLevel => weights["scale_dtype"] = "torch.float8_e4m3fn".into(),
             _ => {}

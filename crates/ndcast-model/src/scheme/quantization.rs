@@ -37,7 +37,9 @@ pub enum Holds {
     Codes,
     /// A scale for each block.
     Scales,
-    /// The scale over those.
+    /// A zero point for each block, packed.
+    ZeroPoints,
+    /// The scale over the scales.
     GlobalScale,
     /// The weight's rows and columns.
     Shape,
@@ -52,16 +54,18 @@ impl Quantization {
         let Row { cover, scales, .. } = scheme.row();
         let cover = match (cover, scales, size) {
             (_, _, None) => Ok(cover),
-            (Cover::Group(_), Scales::Symmetric, Some(len @ 1..=65_536)) if len % 8 == 0 => {
+            (Cover::Group(_), Scales::Symmetric | Scales::Asymmetric, Some(len @ 1..=65_536))
+                if len % 8 == 0 =>
+            {
                 Ok(Cover::Group(len))
             }
-            (Cover::Group(_), Scales::Symmetric, _) => {
+            (Cover::Group(_), Scales::Symmetric | Scales::Asymmetric, _) => {
                 Err("a group's size must be a multiple of 8, up to 65536")
             }
             (Cover::Square(_), _, Some(side @ 16..)) => Ok(Cover::Square(side)),
             (Cover::Square(_), ..) => Err("a block's side must be at least 16"),
             (Cover::Group(usual), _, Some(len)) if len == usual => Ok(cover),
-            _ => Err("only int4-group and fp8-block take a group size"),
+            _ => Err("only the int4 schemes and fp8-block take a group size"),
         };
         Ok(Self {
             scheme,
@@ -120,11 +124,22 @@ impl Quantization {
     pub fn recipe(self, dtype: DType, global: Option<f32>) -> Result<Recipe, ndcast_quant::Error> {
         let Row { codes, scales, .. } = self.scheme.row();
         match scales {
-            Scales::Symmetric => Recipe::symmetric(codes, dtype),
+            Scales::Symmetric | Scales::Asymmetric => Recipe::symmetric(codes, dtype),
             Scales::BlockFp8 => Recipe::block_fp8(DType::F32),
             Scales::PowersOfTwo => Recipe::mx(codes, MxRule::Nearest),
             Scales::TwoLevel => Recipe::nvfp4(global.unwrap_or(1.0)),
         }
+    }
+
+    /// Whether a [search](ndcast_quant::ScaleSearch) can improve on its recipe.
+    pub fn has_search(self) -> bool {
+        let Row { codes, scales, .. } = self.scheme.row();
+        codes == DType::I4 || scales == Scales::TwoLevel
+    }
+
+    /// Whether each block has a zero point.
+    pub fn has_zero_points(self) -> bool {
+        self.scheme.row().scales == Scales::Asymmetric
     }
 
     /// Whether a second scale lies over those of the blocks. [Fused](crate::fused_set) weights share it.
@@ -218,6 +233,10 @@ impl Quantization {
                 grid,
             ),
         ];
+        parts.extend(self.has_zero_points().then(|| {
+            let words = vec![rows.div_ceil(per_word), cols.div_ceil(width)];
+            part(Holds::ZeroPoints, "_zero_point", stored, words)
+        }));
         parts.extend(
             (stored == DType::I32).then(|| part(Holds::Shape, "_shape", DType::I64, vec![2])),
         );

@@ -24,6 +24,8 @@ pub enum Scheme {
     Int8Channel,
     /// `i4`, with a scale for each group along a row.
     Int4Group,
+    /// `i4`, with a scale and a zero point for each group along a row.
+    Int4Asymmetric,
     /// `f8e4m3fn`, with a power of two for each 32.
     Mxfp8,
     /// `f4e2m1`, with a power of two for each 32.
@@ -46,6 +48,8 @@ pub(super) enum Cover {
 pub(super) enum Scales {
     /// They have the model's dtype.
     Symmetric,
+    /// The same, each with a zero point.
+    Asymmetric,
     /// DeepSeek's, which are `f32`.
     BlockFp8,
     PowersOfTwo,
@@ -83,6 +87,7 @@ impl Scheme {
         Self::Fp8Block,
         Self::Int8Channel,
         Self::Int4Group,
+        Self::Int4Asymmetric,
         Self::Mxfp8,
         Self::Mxfp4,
         Self::Nvfp4,
@@ -91,14 +96,15 @@ impl Scheme {
     #[rustfmt::skip]
     pub(super) fn row(self) -> Row {
         let (name, codes, stored, cover, scales, experts, format) = match self {
-            Self::Fp8Tensor   => ("fp8-tensor",   F8E4M3Fn, F8E4M3Fn, Cover::Tensor,      Scales::Symmetric,   Experts::Any,       "float-quantized"),
-            Self::Fp8Channel  => ("fp8-channel",  F8E4M3Fn, F8E4M3Fn, Cover::Row,         Scales::Symmetric,   Experts::Any,       "float-quantized"),
-            Self::Fp8Block    => ("fp8-block",    F8E4M3Fn, F8E4M3Fn, Cover::Square(128), Scales::BlockFp8,    Experts::Any,       ""),
-            Self::Int8Channel => ("int8-channel", I8,       I8,       Cover::Row,         Scales::Symmetric,   Experts::Neither,   "int-quantized"),
-            Self::Int4Group   => ("int4-group",   I4,       I32,      Cover::Group(128),  Scales::Symmetric,   Experts::Quantized, "pack-quantized"),
-            Self::Mxfp8       => ("mxfp8",        F8E4M3Fn, F8E4M3Fn, Cover::Group(32),   Scales::PowersOfTwo, Experts::Plain,     "mxfp8-quantized"),
-            Self::Mxfp4       => ("mxfp4",        F4E2M1,   U8,       Cover::Group(32),   Scales::PowersOfTwo, Experts::Quantized, "mxfp4-pack-quantized"),
-            Self::Nvfp4       => ("nvfp4",        F4E2M1,   U8,       Cover::Group(16),   Scales::TwoLevel,    Experts::Neither,   "nvfp4-pack-quantized"),
+            Self::Fp8Tensor      => ("fp8-tensor",      F8E4M3Fn, F8E4M3Fn, Cover::Tensor,      Scales::Symmetric,   Experts::Any,       "float-quantized"),
+            Self::Fp8Channel     => ("fp8-channel",     F8E4M3Fn, F8E4M3Fn, Cover::Row,         Scales::Symmetric,   Experts::Any,       "float-quantized"),
+            Self::Fp8Block       => ("fp8-block",       F8E4M3Fn, F8E4M3Fn, Cover::Square(128), Scales::BlockFp8,    Experts::Any,       ""),
+            Self::Int8Channel    => ("int8-channel",    I8,       I8,       Cover::Row,         Scales::Symmetric,   Experts::Neither,   "int-quantized"),
+            Self::Int4Group      => ("int4-group",      I4,       I32,      Cover::Group(128),  Scales::Symmetric,   Experts::Quantized, "pack-quantized"),
+            Self::Int4Asymmetric => ("int4-asymmetric", I4,       I32,      Cover::Group(128),  Scales::Asymmetric,  Experts::Neither,   "pack-quantized"),
+            Self::Mxfp8          => ("mxfp8",           F8E4M3Fn, F8E4M3Fn, Cover::Group(32),   Scales::PowersOfTwo, Experts::Plain,     "mxfp8-quantized"),
+            Self::Mxfp4          => ("mxfp4",           F4E2M1,   U8,       Cover::Group(32),   Scales::PowersOfTwo, Experts::Quantized, "mxfp4-pack-quantized"),
+            Self::Nvfp4          => ("nvfp4",           F4E2M1,   U8,       Cover::Group(16),   Scales::TwoLevel,    Experts::Neither,   "nvfp4-pack-quantized"),
         };
         Row { name, codes, stored, cover, scales, experts, format }
     }

@@ -104,7 +104,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", requires = "quantize", help_heading = "Scaled casts")]
     imatrix: Option<PathBuf>,
 
-    /// The group of int4-group, or the block's side of fp8-block [default: 128]
+    /// Take the recipe's scales for int4 and nvfp4, and do not search for better ones
+    #[arg(long, requires = "quantize", help_heading = "Scaled casts")]
+    plain_scales: bool,
+
+    /// The group of the int4 schemes, or the block's side of fp8-block [default: 128]
     #[arg(long, value_name = "N", requires = "quantize", help_heading = "Scaled casts")]
     group_size: Option<usize>,
 
@@ -205,6 +209,7 @@ impl Args {
             .exact(self.exact)
             .all_floats(self.all_floats)
             .dequantize(self.dequantize)
+            .plain_scales(self.plain_scales)
             .threads(self.threads.unwrap_or(0))
             .whole_model(self.whole_model)
             .overwrite(self.force);

@@ -58,7 +58,8 @@ fn check_options(options: &ConvertOptions, is_from_folder: bool) -> Result<()> {
         }
         _ if !options.cast.is_empty() || options.all_floats => "llama.cpp decides which of a GGUF's tensors can be cast".to_owned(),
         _ if is_from_folder && moves_tensors => "llama.cpp decides the names and the axes of a model's tensors".to_owned(),
-        None if options.imatrix.is_some() => "an importance matrix guides only a mix of llama.cpp's".to_owned(),
+        None if options.imatrix.is_some() => "an importance matrix guides a GGUF output only in a mix of llama.cpp's".to_owned(),
+        Some(mix) if options.plain_scales => format!("{mix} has no plain scales: its blocks are chosen in one way"),
         Some(_) if options.rules.exact => "quantising changes values, so it cannot be exact".to_owned(),
         Some(mix) if mix.needs_imatrix() && options.imatrix.is_none() => format!("{mix} ruins a model unless an importance matrix guides it"),
         _ => return Ok(()),

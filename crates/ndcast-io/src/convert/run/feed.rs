@@ -13,7 +13,7 @@ use ndcast_quant::nvfp4_global_scale;
 
 use super::report::{Report, TensorReport};
 use crate::convert::file::Content;
-use crate::convert::imatrix::Importance;
+use crate::convert::imatrix::{Guide, Importance};
 use crate::convert::plan::Plan;
 use crate::convert::weight::{Scaled, Storage, Weight};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,8 +30,16 @@ pub(super) struct Run<'r, 'a> {
     outcomes: Vec<TensorReport>,
     /// The largest magnitude in each weight that has a global scale, by its position.
     peaks: HashMap<usize, f32>,
-    /// The scales of the weight whose codes were written last, and its global scale.
-    scales: (Vec<u8>, Option<f32>),
+    unwritten: Unwritten,
+}
+
+/// What is still to be written of the weight whose codes were written last.
+#[derive(Default)]
+struct Unwritten {
+    scales: Vec<u8>,
+    /// As little-endian words.
+    zero_points: Vec<u8>,
+    global: Option<f32>,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
@@ -59,7 +67,7 @@ impl<'r, 'a> Run<'r, 'a> {
             output_len: 0,
             outcomes: vec![TensorReport::default(); plan.weights.len()],
             peaks: HashMap::new(),
-            scales: Default::default(),
+            unwritten: Unwritten::default(),
         }
     }
 
@@ -93,11 +101,19 @@ impl<'r, 'a> Run<'r, 'a> {
                 self.write_codes(item.id, scaled, item.dtype, order, out)
             }
             Some((_, Holds::Scales)) => {
-                put(std::mem::take(&mut self.scales.0), item.dtype, order, out)
+                put(std::mem::take(&mut self.unwritten.scales), item.dtype, order, out)
             }
-            Some((_, Holds::GlobalScale)) => {
-                put(self.scales.1.unwrap_or(1.0).to_ne_bytes().into(), item.dtype, order, out)
+            Some((_, Holds::ZeroPoints)) => {
+                let words = std::mem::take(&mut self.unwritten.zero_points);
+                let words = words.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+                put(words.flat_map(u32::to_ne_bytes).collect(), item.dtype, order, out)
             }
+            Some((_, Holds::GlobalScale)) => put(
+                self.unwritten.global.unwrap_or(1.0).to_ne_bytes().into(),
+                item.dtype,
+                order,
+                out,
+            ),
             Some((_, Holds::Shape)) => put(
                 matrix(weight).map(|it| (it as u64).to_ne_bytes()).concat(),
                 item.dtype,
@@ -168,7 +184,16 @@ impl<'r, 'a> Run<'r, 'a> {
             .then(|| self.global_scale(position, scaled))
             .transpose()?;
         let (shape, recipe) = (matrix(weight), quantization.recipe(scaled.dtype, global)?);
-        let encoding = Encoding { shape, block: quantization.block(shape), recipe, global };
+        let importance = &scaled.guide.as_ref().map_or(Ok(Vec::new()), Guide::read)?;
+        let encoding = Encoding {
+            shape,
+            block: quantization.block(shape),
+            recipe,
+            global,
+            has_zero_points: quantization.has_zero_points(),
+            searches: quantization.has_search() && !self.plan.options.plain_scales,
+            importance,
+        };
         let peaks = if encoding.needs_peaks() {
             self.largest_magnitudes(weight, encoding.block)?
         } else {
@@ -188,8 +213,9 @@ impl<'r, 'a> Run<'r, 'a> {
                 consumer(&words, count)
             })
         })?;
-        (self.outcomes[position].distortion, self.scales) =
-            (Some(encoded.distortion), (encoded.scales, global));
+        self.outcomes[position].distortion = Some(encoded.distortion);
+        self.unwritten =
+            Unwritten { scales: encoded.scales, zero_points: encoded.zero_points, global };
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod checks;
 mod choose;
+mod guides;
 mod request;
 mod stacks;
 
@@ -62,6 +63,9 @@ pub(crate) fn apply(
             .map_err(|error| error.in_tensor(weight.source.key()))?;
     }
     share_global_scales(weights);
+    if let Some(path) = &job.options.imatrix {
+        guides::apply(path, request.config, weights, remarks)?;
+    }
     checks::check_no_false_parts(weights)?;
     let left = Vec::from_iter(
         candidates.iter().filter_map(|it| Some((it.verdict.err()?, &weights[it.position]))),
@@ -127,8 +131,13 @@ fn quantize(
     }
     weight.values = weight.values.cast(source_dtype, job.options.rules)?;
     weight.name.get_or_insert_with(|| weight.source.key().into());
-    weight.storage =
-        Storage::Scaled(Box::new(Scaled { quantization, dtype, parts, peers: vec![0] }));
+    weight.storage = Storage::Scaled(Box::new(Scaled {
+        quantization,
+        dtype,
+        parts,
+        peers: vec![0],
+        guide: None,
+    }));
     Ok(())
 }
 

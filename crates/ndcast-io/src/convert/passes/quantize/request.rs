@@ -35,11 +35,23 @@ impl<'r> Request<'r> {
 /// The quantisation that the options ask for, if they ask for one that makes sense.
 pub(crate) fn requested(options: &ConvertOptions) -> Result<Option<Quantization>> {
     let fault = match (options.quantize, options.to) {
+        (None, _) if options.imatrix.is_some() && options.mix.is_none() => {
+            "nothing is quantised, so an importance matrix has nothing to guide"
+        }
         (None, _) if options.group_size.is_none() => return Ok(None),
-        (None, _) => "only int4-group and fp8-block take a group size",
+        (None, _) => "only the int4 schemes and fp8-block take a group size",
         _ if options.rules.exact => "quantising changes values, so it cannot be exact",
+        _ if options.imatrix.is_some() && options.plain_scales => {
+            "an importance matrix guides a search, and plain scales are not searched for"
+        }
         (Some(scheme), None | Some(DType::F16 | DType::BF16 | DType::F32)) => {
-            return Ok(Some(Quantization::new(scheme, options.group_size)?));
+            let quantization = Quantization::new(scheme, options.group_size)?;
+            if options.imatrix.is_some() && !quantization.has_search() {
+                return Err(Error::options(format_args!(
+                    "{scheme} has no search for an importance matrix to guide; the int4 schemes and nvfp4 have"
+                )));
+            }
+            return Ok(Some(quantization));
         }
         _ => "the rest of a quantised model must be f16, bf16 or f32",
     };
