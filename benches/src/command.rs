@@ -72,6 +72,7 @@ pub(crate) fn files(bench: &mut Bench, ggml: Option<Ggml>, anamnesis: Option<&Pa
         ("ndcast convert BF16 OUT --quantize fp8-channel", fine),
         ("ndcast convert BF16 OUT --quantize fp8-block", fine),
         ("ndcast convert BF16 OUT --quantize int4-group", coarse),
+        ("ndcast convert BF16 OUT --quantize int4-asymmetric", coarse),
         ("ndcast convert BF16 OUT --quantize mxfp4", coarse),
         ("ndcast convert BF16 OUT --quantize nvfp4", coarse),
         ("ndcast convert MXFP4 OUT --dequantize --to bf16", coarse),

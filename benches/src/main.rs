@@ -19,6 +19,7 @@ mod report;
 mod rivals;
 mod sample_files;
 mod scaled;
+mod serving;
 mod small_jobs;
 mod workshop;
 
@@ -57,6 +58,12 @@ struct Args {
     /// That model's importance matrix, as `llama-imatrix` writes it.
     #[arg(long, requires = "weights")]
     imatrix: Option<PathBuf>,
+    /// Time quantising this folder, whose weights are in one `model.safetensors`.
+    #[arg(long, requires = "llm_compressor")]
+    folder: Option<PathBuf>,
+    /// Race llm-compressor on that folder: an interpreter that has it.
+    #[arg(long, requires = "folder")]
+    llm_compressor: Option<PathBuf>,
     /// Race anamnesis's command too: the path of `amn`.
     #[arg(long)]
     anamnesis: Option<PathBuf>,
@@ -103,6 +110,8 @@ enum Part {
     Files,
     /// The command on a whole model in llama.cpp's mixes, with `--llama-cpp`.
     Mixes,
+    /// The command on a real model beside llm-compressor, with `--folder`.
+    Serving,
     /// Loading a model as `Vec<f16>`, with `--model`.
     Load,
     /// Build time and code size.
@@ -131,6 +140,7 @@ fn main() -> Result<()> {
     ensure!(args.ggml.is_some() || !named(Part::Gguf), "that part needs --ggml");
     ensure!(args.llama_cpp.is_some() || !named(Part::Mixes), "that part needs --llama-cpp");
     ensure!(args.weights.is_some() || !named(Part::GgufEncoding), "that part needs --weights");
+    ensure!(args.folder.is_some() || !named(Part::Serving), "that part needs --folder");
     #[cfg(feature = "numkong")]
     numkong::configure_thread();
 
@@ -171,6 +181,10 @@ fn main() -> Result<()> {
             (Part::Mixes, _) => match &args.llama_cpp {
                 Some(folder) => models::quantize(bench, folder)?,
                 None => println!("No --llama-cpp: the mixes are not timed.\n"),
+            },
+            (Part::Serving, _) => match (&args.folder, &args.llm_compressor) {
+                (Some(folder), Some(python)) => serving::quantize(bench, folder, python)?,
+                _ => println!("No --folder: llm-compressor is not raced.\n"),
             },
             (Part::Command, Some(model)) => command::model(bench, model)?,
             (Part::Load, Some(model)) => load::model(bench, model)?,

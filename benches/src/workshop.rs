@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -74,6 +75,24 @@ impl Workshop {
             }
         }
         Ok(timings)
+    }
+
+    /// Runs a job, lets `judge` read the folder, then takes its best of that and some more `rounds`.
+    pub(crate) fn time<T>(
+        &self,
+        job: &str,
+        rounds: usize,
+        judge: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<(Timing, T)> {
+        let start = Instant::now();
+        let peak_mib = peak_memory(&self.command(job))?;
+        let (mut seconds, verdict) = (start.elapsed().as_secs_f64(), judge(self.folder())?);
+        let written = self.take_output()?;
+        for _ in 0..rounds {
+            seconds = seconds.min(self.run(job)?);
+            self.take_output()?;
+        }
+        Ok((Timing { seconds, peak_mib, written }, verdict))
     }
 
     /// Removes what a command wrote, and gives its size.

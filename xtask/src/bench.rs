@@ -13,8 +13,11 @@ pub(crate) struct Bench {
     /// Race NumPy, PyTorch and torchao too. It installs them under `target/`.
     #[arg(long)]
     python: bool,
+    /// Race llm-compressor too, on the model that `-- --folder` names. It installs it under `target/`.
+    #[arg(long)]
+    llm_compressor: bool,
     /// Run the criterion benchmarks instead.
-    #[arg(long, conflicts_with_all = ["numkong", "python"])]
+    #[arg(long, conflicts_with_all = ["numkong", "python", "llm_compressor"])]
     criterion: bool,
     /// Arguments for the benchmark itself; `-- --help` lists them.
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -37,6 +40,10 @@ impl Bench {
         if self.python {
             let python = Python::environment("bench", &["numpy", "ml_dtypes", "torch", "torchao"])?;
             cargo.arg("--python").arg(python.path());
+        }
+        if self.llm_compressor {
+            let python = Python::environment("llm-compressor", &["llmcompressor==0.15.0"])?;
+            cargo.arg("--llm-compressor").arg(python.path());
         }
         shell::run(&mut cargo)
     }

@@ -40,6 +40,6 @@ pub(crate) fn run() -> Result<()> {
     module("ruff check --no-cache benches xtask")?;
     module("ruff format --check --no-cache benches xtask")?;
     module(
-        "mypy --strict --ignore-missing-imports --cache-dir target/mypy benches/rivals.py benches/scaled_rivals.py benches/arm xtask",
+        "mypy --strict --ignore-missing-imports --cache-dir target/mypy benches/rivals.py benches/scaled_rivals.py benches/model_free.py benches/arm xtask",
     )
 }

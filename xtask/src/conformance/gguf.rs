@@ -27,6 +27,10 @@ pub(super) fn quality() -> Result<()> {
     run("gguf_quality.py")
 }
 
+pub(super) fn costs() -> Result<()> {
+    run("quantization_costs.py")
+}
+
 fn run(file: &str) -> Result<()> {
     shell::run(script(file)?.env(VARIABLE, programs()?))
 }

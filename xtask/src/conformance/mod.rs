@@ -37,6 +37,7 @@ const SUITES: &[Suite] = &[
     ("gguf-models", "models written as GGUF, run by llama.cpp: probabilities, token ids, mixes and a chat", gguf::models),
     ("gguf-folders", "GGUF files of llama.cpp's own tools, as folders in transformers 4 and 5", gguf::folders),
     ("gguf-quality", "what our mixes cost SmolLM2, against those of llama-quantize", gguf::quality),
+    ("quantization-costs", "what each scheme costs SmolLM2, beside llama.cpp's mixes", gguf::costs),
     ("large-files", "peak memory at 200 MB and 5 GiB, and a Zip64 npz that NumPy reads", numpy_files::large),
     ("nd4j", "files both ways, against ND4J 0.9.1, 1.0.0-beta3 and 1.0.0-M2.1", frameworks::nd4j),
     ("nd4j-shapes", "shape info, against ND4J's static helpers", frameworks::nd4j_shapes),
