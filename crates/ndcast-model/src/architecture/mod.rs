@@ -187,6 +187,7 @@ fn every_pattern_compiles() {
 #[test]
 fn every_trait_is_known() {
     for word in rows(TRAITS, ' ').values().flat_map(|row| row.split_whitespace().skip(1)) {
-        assert!(TRAIT_NAMES.iter().any(|&(_, name)| name == word), "{word}");
+        let is_list = word.strip_prefix("not-in-vllm:").is_some_and(|list| !list.is_empty());
+        assert!(is_list || TRAIT_NAMES.iter().any(|&(_, name)| name == word), "{word}");
     }
 }
