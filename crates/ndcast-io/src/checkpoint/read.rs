@@ -166,13 +166,29 @@ impl<'a> Checkpoint<'a> {
     /// # Errors
     /// As for [`read_as`](Self::read_as); or if there are more slices than axes, or `dtype` has 4 bits.
     pub fn read_part(&self, entry: &Entry, slices: &[Slice], dtype: DType) -> Result<Tensor> {
+        self.to_tensor(&self.sliced(entry, slices, dtype)?, entry.key())
+    }
+
+    /// As [`read_part`](Self::read_part), into the caller's bytes, and says what the cast lost.
+    ///
+    /// # Errors
+    /// As for `read_part`, or if `bytes` is not the size of the part.
+    pub fn read_part_into(
+        &self,
+        entry: &Entry,
+        slices: &[Slice],
+        dtype: DType,
+        mut bytes: &mut [u8],
+    ) -> Result<Losses> {
+        let values = sized(self.sliced(entry, slices, dtype)?, entry.key(), bytes.len())?;
+        write_all(&values, entry.key(), &mut bytes)
+    }
+
+    fn sliced(&self, entry: &Entry, slices: &[Slice], dtype: DType) -> Result<Expr<'a>> {
         let slice = |layout: Layout| {
             (0..).zip(slices).try_fold(layout, |layout, (axis, &slice)| layout.slice(axis, slice))
         };
-        self.to_tensor(
-            &self.part(self.resolve(self.slot_of(entry)?, dtype)?, &slice, dtype)?,
-            entry.key(),
-        )
+        self.part(self.resolve(self.slot_of(entry)?, dtype)?, &slice, dtype)
     }
 
     /// What a read of `key` as `dtype` means.
@@ -199,14 +215,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn find_sized(&self, key: &str, dtype: DType, len: usize) -> Result<Expr<'a>> {
-        let values = self.values_as(self.find_as(key, dtype)?, dtype)?;
-        let (count, expected) = (values.shape().element_count(), storage_len(&values));
-        if expected != len as u64 {
-            let message =
-                format!("{count} {dtype} elements take {expected} bytes, but the buffer has {len}");
-            return Err(Error::new(ErrorKind::Length, message).in_tensor(key));
-        }
-        Ok(values)
+        sized(self.values_as(self.find_as(key, dtype)?, dtype)?, key, len)
     }
 
     pub(crate) fn values_as(&self, slot: Slot, dtype: DType) -> Result<Expr<'a>> {
@@ -267,6 +276,18 @@ impl<'a> Checkpoint<'a> {
             |error| Error::unsupported("cannot be held in memory").in_tensor(key).caused_by(error),
         )
     }
+}
+
+/// The values, if they take exactly `len` bytes.
+fn sized<'e>(values: Expr<'e>, key: &str, len: usize) -> Result<Expr<'e>> {
+    let (count, dtype) = (values.shape().element_count(), values.dtype());
+    let expected = storage_len(&values);
+    if expected != len as u64 {
+        let message =
+            format!("{count} {dtype} elements take {expected} bytes, but the buffer has {len}");
+        return Err(Error::new(ErrorKind::Length, message).in_tensor(key));
+    }
+    Ok(values)
 }
 
 fn storage_len(values: &Expr<'_>) -> u64 {

@@ -40,6 +40,11 @@ impl Checkpoint<'_> {
         self.slots_decoding(|_| true).into_iter().map(|slot| self.entry_at(slot)).collect()
     }
 
+    /// The entry that stands for the quantised weight of this name, or else the one with this key.
+    pub fn decoded_entry(&self, name: &str) -> Option<&Entry> {
+        self.find_decoded(name).ok().map(|slot| self.entry_at(slot))
+    }
+
     /// The tensors, with one in place of those of each weight that `is_decoded` picks.
     pub(crate) fn slots_decoding(
         &self,

@@ -87,6 +87,11 @@ fn a_part_may_start_within_a_byte() {
     let slices = [Slice::new().step(-1), Slice::from(1..)];
     let part = checkpoint.read_part(&checkpoint.entries()[0], &slices, DType::F32).unwrap();
     assert_eq!(part.to_vec::<f32>().unwrap(), [3.0, 4.0, 1.0, 1.5]);
+    let (entry, mut bytes) = (checkpoint.decoded_entry("w").unwrap(), [0; 4]);
+    checkpoint.read_part_into(entry, &slices, DType::U8, &mut bytes).unwrap();
+    assert_eq!(bytes, [3, 4, 1, 1]);
+    let short = checkpoint.read_part_into(entry, &slices, DType::U8, &mut bytes[1..]);
+    assert_fails(short, ErrorKind::Length, "take 4 bytes");
     assert_fails(
         other.read_part(&checkpoint.entries()[0], &[], DType::F32),
         ErrorKind::NotFound,
