@@ -1,16 +1,20 @@
-//! Results on standard output, and everything else on standard error.
+//! Results on standard output, and everything else on standard error; or all of it to a [`Caller`].
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
 use console::style;
 use serde::Serialize;
 
+use crate::caller::Caller;
 use crate::failure::{Failure, Outcome};
+use crate::progress::Meter;
 use crate::text::printable;
 
 pub(crate) struct Console {
     json: bool,
+    caller: Option<Arc<dyn Caller>>,
 }
 
 /// A command's result. It serialises as the JSON form, and can write itself as text.
@@ -20,7 +24,15 @@ pub(crate) trait Answer: Serialize {
 
 impl Console {
     pub(crate) fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, caller: None }
+    }
+
+    pub(crate) fn for_caller(caller: Arc<dyn Caller>) -> Self {
+        Self { json: true, caller: Some(caller) }
+    }
+
+    pub(crate) fn meter(&self) -> Meter {
+        self.caller.clone().map_or_else(Meter::bar, Meter::Caller)
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -29,6 +41,10 @@ impl Console {
 
     /// Prints a result. A reader that has stopped listening, such as `head`, is no failure.
     pub(crate) fn answer(&self, answer: &impl Answer) -> Outcome {
+        if let Some(caller) = &self.caller {
+            caller.answer(serde_json::to_string(answer).map_err(Failure::new)?);
+            return Ok(());
+        }
         let mut out = BufWriter::new(io::stdout().lock());
         let written =
             if self.json { write_json(answer, &mut out) } else { answer.write_text(&mut out) };
@@ -41,10 +57,16 @@ impl Console {
     }
 
     pub(crate) fn warn(&self, message: impl Display) {
-        self.tell("warning", message);
+        match &self.caller {
+            Some(caller) => caller.warn(printable(&message.to_string()).into_owned()),
+            None => self.tell("warning", message),
+        }
     }
 
     pub(crate) fn tell(&self, label: &str, message: impl Display) {
+        if self.caller.is_some() {
+            return;
+        }
         let label = match label {
             "error" | "interrupted" => style(label).red(),
             "warning" => style(label).yellow(),

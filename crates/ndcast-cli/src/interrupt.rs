@@ -9,6 +9,8 @@ use signal_hook::flag;
 pub(crate) const EXIT_CODE: u8 = 130;
 
 /// At first a signal ends the process at once. After [`defer`](Self::defer) it only raises a flag.
+/// The default one sees no signal.
+#[derive(Default)]
 pub(crate) struct Interrupt {
     at_once: Arc<AtomicBool>,
     raised: Arc<AtomicBool>,

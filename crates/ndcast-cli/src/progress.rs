@@ -1,6 +1,41 @@
-//! The progress bar of a long command.
+//! The progress of a long command.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use ndcast::io::Progress;
+
+use crate::caller::Caller;
+
+/// Where progress is shown.
+pub(crate) enum Meter {
+    Bar(ProgressBar),
+    Caller(Arc<dyn Caller>),
+}
+
+impl Meter {
+    pub(crate) fn bar() -> Self {
+        Self::Bar(bar())
+    }
+
+    pub(crate) fn show(&self, progress: Progress<'_>) -> ControlFlow<()> {
+        match self {
+            Self::Bar(bar) => {
+                bar.set_length(progress.total());
+                bar.set_position(progress.done());
+                ControlFlow::Continue(())
+            }
+            Self::Caller(caller) => caller.progress(progress),
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        if let Self::Bar(bar) = self {
+            bar.finish_and_clear();
+        }
+    }
+}
 
 /// A bar of bytes on standard error, which draws nothing unless that is a terminal, and is gone once
 /// it is dropped.

@@ -2,7 +2,6 @@
 
 mod findings;
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use ndcast::Overflow;
@@ -12,7 +11,6 @@ use self::findings::Findings;
 use crate::args::{Named, Opening, Picking};
 use crate::console::Console;
 use crate::failure::{Failure, Outcome};
-use crate::progress;
 use crate::text::{pattern_for, quoted};
 
 /// Compare the values in two files, of any formats and dtypes
@@ -76,12 +74,8 @@ impl Args {
         let open =
             |path| self.opening.open_input(path, self.a.is_dir() && self.b.is_dir(), console);
         let (a, b) = (open(&self.a)?, open(&self.b)?);
-        let bar = progress::bar();
-        let options = self.options().on_progress(move |progress| {
-            bar.set_length(progress.total());
-            bar.set_position(progress.done());
-            ControlFlow::Continue(())
-        });
+        let meter = console.meter();
+        let options = self.options().on_progress(move |progress| meter.show(progress));
         let comparison = options.compare(&a, &b)?;
         // That takes the bar away.
         drop(options);

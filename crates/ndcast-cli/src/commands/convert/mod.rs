@@ -19,7 +19,6 @@ use crate::args::{Named, Opening};
 use crate::console::Console;
 use crate::failure::{Failure, Outcome};
 use crate::interrupt::Interrupt;
-use crate::progress;
 
 /// Write a checkpoint in another format or precision
 ///
@@ -189,15 +188,13 @@ impl Args {
             return console.answer(&Summary::new(&self.output, &plan, None));
         }
 
-        let bar = progress::bar();
+        let meter = console.meter();
         let plan = plan.on_progress(|progress: Progress<'_>| {
-            bar.set_length(progress.total());
-            bar.set_position(progress.done());
-            if interrupt.is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if interrupt.is_raised() { ControlFlow::Break(()) } else { meter.show(progress) }
         });
         interrupt.defer();
         let report = plan.save(conversion.output());
-        bar.finish_and_clear();
+        meter.clear();
         let report = report.map_err(failed)?;
         losses::warn(&plan, &report, self.verbose, console);
         console.answer(&Summary::new(&self.output, &plan, Some((&report, started.elapsed()))))
