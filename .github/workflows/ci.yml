@@ -30,6 +30,7 @@ jobs:
           - { os: ubuntu-latest, task: assertions }
           - { os: ubuntu-latest, task: min-versions }
           - { os: ubuntu-latest, task: package }
+          - { os: ubuntu-latest, task: wheel }
           - os: ubuntu-latest
             task: miri
             install: rustup toolchain install nightly --profile minimal --component miri,rust-src

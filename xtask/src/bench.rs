@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::python::Python;
-use crate::shell;
+use crate::{shell, wheel};
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
@@ -19,6 +19,9 @@ pub(crate) struct Bench {
     /// Run the criterion benchmarks instead.
     #[arg(long, conflicts_with_all = ["numkong", "python", "llm_compressor"])]
     criterion: bool,
+    /// Time the Python package instead. It installs PyTorch under `target/`.
+    #[arg(long, conflicts_with_all = ["numkong", "python", "criterion"])]
+    wheel: bool,
     /// Arguments for the benchmark itself; `-- --help` lists them.
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     args: Vec<String>,
@@ -26,6 +29,9 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub(crate) fn run(self) -> Result<()> {
+        if self.wheel {
+            return wheel::bench(&self.args);
+        }
         let mut cargo = shell::cargo();
         cargo.args(if self.criterion {
             &["bench", "--bench", "casts"][..]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::shell;
 use crate::workspace::{self, Package};
 
-/// Each published crate, and the crates of the workspace that it may depend on. Lowest first.
+/// Each shipped crate, and the crates of the workspace that it may depend on. Lowest first.
 #[rustfmt::skip]
 const LAYERS: &[(&str, &[&str])] = &[
     ("ndcast-dtype", &[]),
@@ -23,6 +23,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("ndcast-io", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor", "ndcast-lazy", "ndcast-formats", "ndcast-model"]),
     ("ndcast", &["ndcast-dtype", "ndcast-shape", "ndcast-shape-info", "ndcast-kernels", "ndcast-quant", "ndcast-compression", "ndcast-tensor", "ndcast-io"]),
     ("ndcast-cli", &["ndcast"]),
+    ("ndcast-python", &["ndcast", "ndcast-cli"]),
 ];
 
 fn list<'a>(package: &'a Package, key: &str) -> &'a [serde_json::Value] {
@@ -30,18 +31,18 @@ fn list<'a>(package: &'a Package, key: &str) -> &'a [serde_json::Value] {
 }
 
 #[test]
-fn the_published_crates_are_the_layers() {
-    let packages = workspace::published().unwrap();
-    let mut published = Vec::from_iter(packages.iter().map(Package::name));
+fn the_shipped_crates_are_the_layers() {
+    let packages = workspace::shipped().unwrap();
+    let mut shipped = Vec::from_iter(packages.iter().map(Package::name));
     let mut layers = Vec::from_iter(LAYERS.iter().map(|&(name, _)| name));
-    published.sort_unstable();
+    shipped.sort_unstable();
     layers.sort_unstable();
-    assert_eq!(published, layers);
+    assert_eq!(shipped, layers);
 }
 
 #[test]
 fn dependencies_point_down_the_layers() {
-    for package in workspace::published().unwrap() {
+    for package in workspace::shipped().unwrap() {
         let (_, allowed) = LAYERS.iter().find(|(name, _)| *name == package.name()).unwrap();
         for dependency in list(&package, "dependencies").iter().filter(|it| it["kind"] != "dev") {
             let name = dependency["name"].as_str().unwrap();
@@ -70,6 +71,25 @@ fn only_the_kernels_may_be_unsafe() {
             assert_eq!(forbids, package.name() != "ndcast-kernels", "{root}");
         }
     }
+}
+
+#[test]
+fn the_python_package_is_unsafe_only_to_borrow_buffers() {
+    let modules = modules("ndcast-python");
+    assert!(modules[&Module::new()].contains("#![deny(unsafe_code)]"));
+    let exceptions = modules.values().flat_map(|text| text.split("(unsafe_code)]").skip(1));
+    let lines = Vec::from_iter(exceptions.filter_map(|rest| rest.lines().nth(1)));
+    assert_eq!(lines, ["", "mod buffer;"]);
+}
+
+/// Building it takes Python to link to.
+#[test]
+fn cargo_alone_builds_none_of_the_python_package() {
+    let packages = workspace::shipped().unwrap();
+    let package = packages.iter().find(|package| package.name() == "ndcast-python").unwrap();
+    let is_untested = |it: &serde_json::Value| it["test"] == false && it["doctest"] == false;
+    assert!(list(package, "targets").iter().all(is_untested));
+    assert!(package.field("features")["default"].is_null());
 }
 
 const FILE_LAYERS: [&str; 4] = ["ndcast-lazy", "ndcast-formats", "ndcast-model", "ndcast-io"];

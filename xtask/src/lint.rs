@@ -37,9 +37,13 @@ pub(crate) fn run() -> Result<()> {
         let mut command = shell::command(python.path());
         shell::run(command.arg("-m").args(args.split(' ')))
     };
-    module("ruff check --no-cache benches xtask")?;
-    module("ruff format --check --no-cache benches xtask")?;
-    module(
-        "mypy --strict --ignore-missing-imports --cache-dir target/mypy benches/rivals.py benches/scaled_rivals.py benches/model_free.py benches/arm xtask",
-    )
+    module("ruff check --no-cache benches crates xtask")?;
+    module("ruff format --check --no-cache benches crates xtask")?;
+    let mypy = "mypy --strict --ignore-missing-imports --cache-dir target/mypy";
+    let package = "crates/ndcast-python/python/ndcast";
+    module(&format!(
+        "{mypy} benches/rivals.py benches/scaled_rivals.py benches/model_free.py benches/python_package.py benches/arm xtask {package}"
+    ))?;
+    // Its stub hides this file unless it is named.
+    module(&format!("{mypy} {package}/_commands.py"))
 }

@@ -14,6 +14,7 @@ mod python;
 mod release;
 mod semver;
 mod shell;
+mod wheel;
 mod workspace;
 
 use std::process::ExitCode;
@@ -40,7 +41,7 @@ enum Task {
     ModelTypes,
     #[command(flatten)]
     Platform(platforms::Platform),
-    /// Package every published crate, install the command from the packages and from git, and use it.
+    /// Package every published crate, install the command with cargo and with pip, and use it.
     Package,
     /// Build the last release's command, and record its files and its manual for the tests.
     RecordRelease,
@@ -52,6 +53,8 @@ enum Task {
     },
     /// Cast all 2^32 f32 values to each narrower dtype, and hold each to the reference.
     Sweep,
+    /// Build the Python package, and run its tests in a new environment outside the checkout.
+    Wheel,
 }
 
 fn main() -> ExitCode {
@@ -79,5 +82,6 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::RecordRelease => release::record(),
         Task::Semver { revision } => semver::run(revision),
         Task::Sweep => cargo("run --release --package ndcast-conformance --bin sweep"),
+        Task::Wheel => wheel::test(),
     }
 }

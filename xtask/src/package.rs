@@ -7,15 +7,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell;
 use crate::workspace::{self, Package};
+use crate::{shell, wheel};
 
 /// Packages every published crate, then installs the command from git and from the packages.
+/// Then it does the like with pip.
 pub(crate) fn run() -> Result<()> {
     shell::require("git", "git")?;
     shell::require("tar", "tar")?;
     let packages = workspace::published()?;
-    check_no_c(&packages)?;
+    check_no_c(&workspace::shipped()?)?;
     // Cargo's own verification would build against its cached copy of the last packages of this
     // version. Installing from the new ones, below, builds them all.
     shell::run(
@@ -43,7 +44,9 @@ pub(crate) fn run() -> Result<()> {
     let head = shell::output(shell::command("git").args(["rev-parse", "HEAD"]))?;
     let mut from_git = install(outside);
     from_git.args(["--locked", "--git", &shell::git_url(), "--rev", head.trim(), "ndcast-cli"]);
-    install_and_convert(from_git, &outside.join("from-git"))
+    install_and_convert(from_git, &outside.join("from-git"))?;
+
+    wheel::install_each_way(outside, head.trim(), convert_with)
 }
 
 /// Users need nothing but Rust.
@@ -93,6 +96,12 @@ fn install(outside: &Path) -> Command {
 
 fn install_and_convert(mut install: Command, root: &Path) -> Result<()> {
     shell::run(install.arg("--root").arg(root))?;
+    convert_with(&root.join(format!("bin/ndcast{EXE_SUFFIX}")))
+}
+
+fn convert_with(ndcast: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let root = folder.path();
     let header = br#"{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}"#;
     let elements = [1.0_f32, -2.5].map(f32::to_le_bytes).concat();
     fs::write(
@@ -100,8 +109,7 @@ fn install_and_convert(mut install: Command, root: &Path) -> Result<()> {
         [&(header.len() as u64).to_le_bytes(), &header[..], &elements].concat(),
     )?;
 
-    let mut ndcast = Command::new(root.join(format!("bin/ndcast{EXE_SUFFIX}")));
-    shell::run(ndcast.current_dir(root).args([
+    shell::run(Command::new(ndcast).current_dir(root).args([
         "convert",
         "in.safetensors",
         "out.safetensors",

@@ -22,21 +22,35 @@ impl Python {
             return Ok(Self(python.into()));
         }
         let folder = shell::target_dir().join("python").join(name);
-        let python = folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
         let (receipt, wanted) = (folder.join("installed.txt"), requirements.join("\n"));
-        if !python.is_file() || fs::read_to_string(&receipt).ok().as_ref() != Some(&wanted) {
-            let usual = if cfg!(windows) { "python" } else { "python3" };
-            let base = env::var_os("PYTHON").unwrap_or_else(|| usual.into());
-            shell::require(&base, "Python 3.11, or name it in PYTHON")?;
-            shell::run(shell::command(&base).args(["-m", "venv", "--clear"]).arg(&folder))
-                .context("install Python's venv module (`apt install python3-venv`)")?;
-            let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
-            shell::run(shell::command(&python).args(pip).args(requirements)).with_context(|| {
+        let python = Self::in_folder(&folder);
+        if !python.0.is_file() || fs::read_to_string(&receipt).ok().as_ref() != Some(&wanted) {
+            shell::run(Self::fresh(&folder)?.pip_install().args(requirements)).with_context(|| {
                 format!("name another Python in PYTHON, or one that has these packages in {variable}")
             })?;
             fs::write(receipt, wanted)?;
         }
-        Ok(Self(python))
+        Ok(python)
+    }
+
+    /// A new environment in `folder`, with nothing but pip.
+    pub(crate) fn fresh(folder: &Path) -> Result<Self> {
+        let usual = if cfg!(windows) { "python" } else { "python3" };
+        let base = env::var_os("PYTHON").unwrap_or_else(|| usual.into());
+        shell::require(&base, "Python 3.11, or name it in PYTHON")?;
+        shell::run(shell::command(&base).args(["-m", "venv", "--clear"]).arg(folder))
+            .context("install Python's venv module (`apt install python3-venv`)")?;
+        Ok(Self::in_folder(folder))
+    }
+
+    fn in_folder(folder: &Path) -> Self {
+        Self(folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" }))
+    }
+
+    pub(crate) fn pip_install(&self) -> Command {
+        let mut pip = shell::command(&self.0);
+        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+        pip
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -28,12 +28,20 @@ pub(crate) fn last_release() -> Result<Release> {
     Ok(Release { version: field("version")?, commit: field("commit")? })
 }
 
-/// The packages that may be published.
+/// The packages that may be published on crates.io.
 pub(crate) fn published() -> Result<Vec<Package>> {
+    packages(|package| package["publish"].is_null())
+}
+
+/// The packages that users get: those, and the Python package.
+pub(crate) fn shipped() -> Result<Vec<Package>> {
+    packages(|package| package["publish"].is_null() || package["name"] == "ndcast-python")
+}
+
+fn packages(is_wanted: impl Fn(&&Value) -> bool) -> Result<Vec<Package>> {
     let metadata = metadata()?;
     let packages = metadata["packages"].as_array().context("cargo listed no packages")?;
-    let published = packages.iter().filter(|package| package["publish"].is_null());
-    Ok(published.cloned().map(Package).collect())
+    Ok(packages.iter().filter(is_wanted).cloned().map(Package).collect())
 }
 
 impl Package {

@@ -31,6 +31,7 @@ const SUITES: &[Suite] = &[
     ("model-folders", "whole models, loaded by transformers, diffusers and PEFT; an MXNet network in PyTorch", models::folders),
     ("halved-models", "models cast to bf16 and f16, against the casts of transformers and diffusers", models::halved),
     ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
+    ("python-torch", "the Python package on torch's tensors, against torch", crate::wheel::test_with_torch),
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),
     ("gguf-blocks", "random blocks of each GGUF type, decoded by libggml", gguf::blocks),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{shell, workspace};
 
 pub(super) fn run() -> Result<()> {
-    for package in workspace::published()? {
+    for package in workspace::shipped()? {
         let check = |features: &[&str]| {
             let mut cargo = shell::cargo();
             cargo.args(["clippy", "--quiet", "--package", package.name()]).args(features);

@@ -20,9 +20,9 @@ pub(crate) enum Platform {
     Emulate(emulate::Emulate),
     /// Build the libraries for WebAssembly, without and with its SIMD.
     Wasm,
-    /// Check every published crate with the minimum Rust version.
+    /// Check every shipped crate with the minimum Rust version.
     Msrv,
-    /// Check every published crate with the lowest versions that it allows of its dependencies.
+    /// Check every shipped crate with the lowest versions that it allows of its dependencies.
     MinVersions,
     /// Run the kernels' tests with debug assertions, which the dev profile turns off for them.
     Assertions,
@@ -67,7 +67,7 @@ fn wasm() -> Result<()> {
 fn msrv() -> Result<()> {
     let mut cargo = Toolchain::of_version(env!("CARGO_PKG_RUST_VERSION"))?.cargo("msrv");
     cargo.args(["check", "--locked", "--all-features"]);
-    shell::run(cargo.args(Package::selection(&workspace::published()?)))
+    shell::run(cargo.args(Package::selection(&workspace::shipped()?)))
 }
 
 fn min_versions() -> Result<()> {
@@ -92,7 +92,7 @@ fn min_versions() -> Result<()> {
     let resolve = ["generate-lockfile", "--quiet", "-Zdirect-minimal-versions"];
     shell::run(cargo().env("RUSTC_BOOTSTRAP", "1").args(resolve))?;
     let check = ["check", "--quiet", "--locked", "--all-features"];
-    shell::run(cargo().args(check).args(Package::selection(&workspace::published()?)))
+    shell::run(cargo().args(check).args(Package::selection(&workspace::shipped()?)))
 }
 
 fn assertions() -> Result<()> {
