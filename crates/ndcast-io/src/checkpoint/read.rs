@@ -104,13 +104,8 @@ impl<'a> Checkpoint<'a> {
     /// # Errors
     /// If there is no such weight, or it cannot be decoded or read.
     pub fn read_scales(&self, name: &str) -> Result<Tensor> {
-        let absent = || {
-            Error::new(
-                ErrorKind::NotFound,
-                "no quantised weight of this name has a tensor of scales",
-            )
-            .in_tensor(name)
-        };
+        let message = "no quantised weight of this name has a tensor of scales";
+        let absent = || Error::new(ErrorKind::NotFound, message).in_tensor(name);
         let position = self.quantized().named(name).ok_or_else(absent)?;
         let handle = self.handle(Slot::Decoded(position));
         let decoded = handle.decoding(&self.quantized_weights()[position])?;
@@ -125,14 +120,8 @@ impl<'a> Checkpoint<'a> {
             Shape::new(formula.grid())?,
             ByteOrder::NATIVE,
         );
-        self.to_tensor(
-            &if decoded.is_transposed && formula.codebook.is_none() {
-                grid.transpose()?
-            } else {
-                grid
-            },
-            name,
-        )
+        let is_transposed = decoded.is_transposed && formula.codebook.is_none();
+        self.to_tensor(&if is_transposed { grid.transpose()? } else { grid }, name)
     }
 
     /// Reads the rows or columns of one tensor-parallel rank: a `range` of one axis, and all of the
