@@ -31,6 +31,7 @@ def convert(
     dequantize: bool = False,
     quantize: str | None = None,
     imatrix: Path | None = None,
+    plain_scales: bool = False,
     group_size: int | None = None,
     only: _Strings | None = None,
     drop: _Strings | None = None,
