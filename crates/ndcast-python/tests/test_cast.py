@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import threading
@@ -202,6 +203,7 @@ def test_no_reference_or_memory_is_leaked():
         ndcast.cast(x, out=out)
         with pytest.raises(ValueError):
             ndcast.cast(x, "f16", out=out)
+    gc.collect()
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (sys.getrefcount(x), sys.getrefcount(out)) == counts

@@ -100,7 +100,8 @@ class LazyTensor:
         return self._checkpoint._reader.read(self._name, slices, shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self[...].__array__(dtype)
+        # NumPy does the cast to `dtype`. Before version 2, passing None on would mean f64.
+        return self[...].__array__()
 
     def __repr__(self) -> str:
         return f"<ndcast.LazyTensor {self._name!r}>"
