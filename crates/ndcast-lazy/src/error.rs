@@ -18,7 +18,7 @@ pub enum Error {
     /// A view could not be read.
     #[error(transparent)]
     View(ndcast_tensor::Error),
-    /// The tensors of a quantised weight contradict its formula.
+    /// Tensors do not fit each other, or the formula that joins them.
     #[error("{0}")]
     Contradiction(String),
     /// The caller's storage or callback failed.

@@ -36,6 +36,12 @@ pub(crate) enum Op<'a> {
     Affine([Expr<'a>; 2], Factor),
     Map(Expr<'a>, Box<dyn Fn(f64) -> f64 + Send + Sync>),
     Concat(Vec<Expr<'a>>),
+    /// Each chunk, and the positions of its elements.
+    Chunks(Vec<(Layout, Expr<'a>)>),
+    /// The values, the two matrices, and the scale of their product.
+    AddProduct([Expr<'a>; 3], f64),
+    /// The values, the matrix that is measured, and the lengths that it should have.
+    Lengths([Expr<'a>; 3], Factor),
 }
 
 impl<'a> Expr<'a> {
@@ -204,18 +210,90 @@ impl<'a> Expr<'a> {
     /// # Errors
     /// If the number of factors does not suit the shape, or either is complex.
     pub fn scale(&self, factors: Self, factor: Factor) -> Result<Self> {
+        self.check_factors(&factors, factor)?;
+        let wide = self.cast(DType::F64, Rules::default())?;
+        Ok(Self::new(DType::F64, self.shape().clone(), Op::Affine([wide, factors], factor)))
+    }
+
+    /// The values, as `f64`, times the factors that would give the rows of `measured` these Euclidean
+    /// `lengths`; or its columns, if `by_column`. A row is all that follows the first axis.
+    ///
+    /// # Errors
+    /// If the shapes or the number of lengths do not fit, or a tensor is complex.
+    pub fn scale_to_lengths(&self, measured: &Self, lengths: Self, by_column: bool) -> Result<Self> {
+        let factor = if by_column { Factor::MultipliesColumn } else { Factor::MultipliesPart };
+        self.check_factors(&lengths, factor)?;
+        let wide = |expr: &Self| expr.cast(DType::F64, Rules::default());
+        let measured = wide(measured)?.reinterpret(DType::F64, self.shape().clone())?;
+        let op = Op::Lengths([wide(self)?, measured, lengths], factor);
+        Ok(Self::new(DType::F64, self.shape().clone(), op))
+    }
+
+    /// The values plus `scale` times the product of two matrices, which has as many elements, in C order.
+    /// It is worked out in `f32`, unless the values are `f64`.
+    ///
+    /// # Errors
+    /// If the shapes do not fit, a matrix is empty, or a tensor is complex.
+    pub fn add_product(&self, left: &Self, right: &Self, scale: f64) -> Result<Self> {
+        let count = self.shape().element_count();
+        let fits = matches!(
+            (left.shape().extents(), right.shape().extents()),
+            (&[rows, rank], &[inner, columns])
+                if rank == inner && rank > 0 && count > 0 && rows.checked_mul(columns) == Some(count)
+        );
+        if !fits {
+            return Err(Error::Contradiction(format!(
+                "the product of {left:?} and {right:?} does not fit {self:?}"
+            )));
+        }
+        let dtype = if self.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+        let wide = |expr: &Self| expr.cast(dtype, Rules::default());
+        let op = Op::AddProduct([wide(self)?, wide(left)?, right.clone()], scale);
+        Ok(Self::new(dtype, self.shape().clone(), op))
+    }
+
+    /// A tensor made of `chunks`, each given with the index of its first element. They must not overlap.
+    ///
+    /// # Errors
+    /// If a chunk has another dtype or reaches outside the tensor, they have more or fewer elements than
+    /// it has, or those have 4 bits.
+    pub fn assemble(dtype: DType, shape: Shape, chunks: Vec<(&[usize], Self)>) -> Result<Self> {
+        let counts = chunks.iter().map(|(_, chunk)| chunk.shape().element_count());
+        let is_like = |(start, chunk): &(&[usize], Self)| {
+            chunk.dtype() == dtype && [start.len(), chunk.shape().rank()] == [shape.rank(); 2]
+        };
+        if dtype.bits() < 8
+            || !chunks.iter().all(is_like)
+            || counts.fold(0, usize::saturating_add) != shape.element_count()
+        {
+            return Err(Error::Contradiction(format!("these do not fill {shape}: {chunks:?}")));
+        }
+        let mut placed = Vec::new();
+        for (start, chunk) in chunks.into_iter().filter(|(_, chunk)| !chunk.shape().is_empty()) {
+            let mut place = Layout::contiguous(shape.clone(), Order::C);
+            for (axis, (&start, &len)) in (0..).zip(start.iter().zip(chunk.shape().extents())) {
+                place = place.narrow(axis, start..start.saturating_add(len))?;
+            }
+            placed.push((place, chunk));
+        }
+        Ok(match &placed[..] {
+            [(_, only)] => only.clone(),
+            _ => Self::new(dtype, shape, Op::Chunks(placed)),
+        })
+    }
+
+    fn check_factors(&self, factors: &Self, factor: Factor) -> Result<()> {
         let count = factors.shape().element_count();
         let fits = match factor {
             Factor::MultipliesPart => {
                 count > 0 && self.shape().element_count().is_multiple_of(count)
             }
-            Factor::DividesColumn => self.shape().extents().last() == Some(&count),
+            Factor::DividesColumn | Factor::MultipliesColumn => self.shape().extents().last() == Some(&count),
         };
         if !fits {
             return Err(Error::Contradiction(format!("{count} factors do not fit {self:?}")));
         }
-        let wide = self.cast(DType::F64, Rules::default())?;
-        Ok(Self::new(DType::F64, self.shape().clone(), Op::Affine([wide, factors], factor)))
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::cast::{Cast, Rules};
 use crate::error::Result;
 use crate::expr::{Expr, Op};
 use crate::nodes::{
-    Casted, Computed, Decoded, Joined, Reinterpreted, Rule, Stored, Unpacked, Viewed,
+    Assembled, Summed, factors_for_lengths, Casted, Computed, Decoded, Joined, Reinterpreted, Rule, Stored, Unpacked, Viewed,
 };
 use crate::pipeline::Pipeline;
 use crate::pool::{Pool, byte_len};
@@ -110,6 +110,27 @@ impl Opener<'_, '_> {
                 },
                 cast,
             ),
+            Op::Lengths([input, measured, lengths], factor) => {
+                let (measured, lengths) = (self.open(measured, None, Access::InOrder)?, read_all(lengths)?);
+                let factors = factors_for_lengths(&*measured, &lengths, *factor, self.poll)?;
+                let inner = self.open(input, None, access)?;
+                Casted::boxed(Computed { inner, rule: Rule::Factors(factors, *factor) }, cast)
+            }
+            Op::AddProduct([input, left, right], scale) => {
+                let anywhere = Access::Random { count: left.shape().element_count() };
+                let opened = [self.open(input, None, access)?, self.open(left, None, anywhere)?];
+                let (rank, right) = (right.shape().extents()[0], read_all(right)?);
+                match dtype {
+                    DType::F64 => Casted::boxed(Summed::<f64>::new(opened, &right, rank, *scale)?, cast),
+                    _ => Casted::boxed(Summed::<f32>::new(opened, &right, rank, *scale)?, cast),
+                }
+            }
+            Op::Chunks(chunks) => {
+                let chunks = chunks
+                    .iter()
+                    .map(|(place, chunk)| Ok((place, self.open(chunk, None, whole(chunk, access))?)));
+                Casted::boxed(Assembled { chunks: chunks.collect::<Result<_>>()?, dtype, count }, cast)
+            }
             Op::Concat(parts) => {
                 // Parts that end within a byte cannot be joined.
                 let before = cast.filter(|cast| cast.to().bits() >= 8);
@@ -173,5 +194,6 @@ fn read_all(expr: &Expr<'_>) -> Result<Vec<f64>> {
         .open(&wide, None, Access::InOrder)
         .map(Values)?;
     let bytes = values.read(0..values.element_count(), &pool)?;
+    values.check_unchanged()?;
     Ok(bytes.as_chunks().0.iter().map(|&bytes| f64::from_ne_bytes(bytes)).collect())
 }

@@ -1,6 +1,7 @@
 //! Another producer's values, each scaled by a factor or put through a function.
 
-use std::ops::Range;
+use std::iter;
+use std::ops::{Div, Mul, Range};
 
 use ndcast_dtype::DType;
 use ndcast_kernels::Losses;
@@ -18,6 +19,28 @@ pub enum Factor {
     MultipliesPart,
     /// Each column is divided by its own.
     DividesColumn,
+    /// Each column is multiplied by its own.
+    MultipliesColumn,
+}
+
+impl Factor {
+    /// Cuts a `range` of `total` elements where a part or a row ends. Each run is counted from the start
+    /// of the range, and comes with which of the `count` factors its first element takes.
+    pub(super) fn runs(
+        self,
+        range: Range<usize>,
+        total: usize,
+        count: usize,
+    ) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let (is_by_part, mut at) = (self == Self::MultipliesPart, range.start);
+        iter::from_fn(move || {
+            let start = Some(at).filter(|&at| at < range.end)?;
+            let len = if is_by_part { total / count } else { count };
+            at = range.end.min(start - start % len + len);
+            let first = if is_by_part { start / len } else { start % len };
+            Some((start - range.start..at - range.start, first))
+        })
+    }
 }
 
 /// What becomes of each value.
@@ -33,19 +56,25 @@ pub(crate) struct Computed<'s> {
 }
 
 impl Computed<'_> {
-    fn apply(&self, values: &mut [u8], positions: impl Iterator<Item = usize>) {
-        let total = self.element_count();
-        for (bytes, at) in values.as_chunks_mut().0.iter_mut().zip(positions) {
-            let value = f64::from_ne_bytes(*bytes);
-            *bytes = f64::to_ne_bytes(match &self.rule {
-                Rule::Factors(factors, Factor::MultipliesPart) => {
-                    value * factors[at / (total / factors.len())]
-                }
-                Rule::Factors(factors, Factor::DividesColumn) => {
-                    value / factors[at % factors.len()]
-                }
-                Rule::Function(function) => function(value),
-            });
+    /// Changes the `values` at a `range` of positions.
+    fn apply(&self, values: &mut [[u8; 8]], range: Range<usize>) {
+        fn each<F>(values: &mut [[u8; 8]], with: impl Iterator<Item = F>, rule: impl Fn(f64, F) -> f64) {
+            for (bytes, with) in values.iter_mut().zip(with) {
+                *bytes = rule(f64::from_ne_bytes(*bytes), with).to_ne_bytes();
+            }
+        }
+
+        let (factors, factor) = match &self.rule {
+            Rule::Factors(factors, factor) => (factors, factor),
+            Rule::Function(function) => return each(values, range, |value, _| function(value)),
+        };
+        for (run, first) in factor.runs(range, self.element_count(), factors.len()) {
+            let (run, own) = (&mut values[run], factors[first..].iter());
+            match factor {
+                Factor::MultipliesPart => each(run, iter::repeat(&factors[first]), Mul::mul),
+                Factor::MultipliesColumn => each(run, own, Mul::mul),
+                Factor::DividesColumn => each(run, own, Div::div),
+            }
         }
     }
 }
@@ -59,6 +88,14 @@ impl Producer for Computed<'_> {
         self.inner.element_count()
     }
 
+    fn block_len(&self) -> usize {
+        self.inner.block_len()
+    }
+
+    fn block_size(&self) -> usize {
+        self.inner.block_size()
+    }
+
     fn is_sequential(&self) -> bool {
         self.inner.is_sequential()
     }
@@ -66,13 +103,17 @@ impl Producer for Computed<'_> {
     fn block<'p>(&'p self, range: Range<usize>, pool: &'p Pool) -> Result<Block<'p>> {
         let mut values =
             self.inner.block(range.clone(), pool)?.into_native(DType::F64, pool)?.into_buffer(pool);
-        self.apply(&mut values, range);
+        self.apply(values.as_chunks_mut().0, range);
         Ok(Block::native(values, Losses::default()))
     }
 
     fn gather(&self, runs: &Runs, target: &mut [u8], pool: &Pool) -> Result<Losses> {
         self.inner.gather(runs, target, pool)?;
-        self.apply(target, runs.layout_from(0).positions());
+        let starts = runs.layout_from(0);
+        let starts = starts.positions().step_by(runs.len);
+        for (run, start) in target.as_chunks_mut().0.chunks_mut(runs.len).zip(starts) {
+            self.apply(run, start..start + runs.len);
+        }
         Ok(Losses::default())
     }
 
