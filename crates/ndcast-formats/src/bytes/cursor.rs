@@ -64,8 +64,11 @@ impl<'s> Cursor<'s> {
     /// The next `N` bytes, as for `u32::from_le_bytes(cursor.array()?)`.
     pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let mut bytes = [0; N];
-        self.advance(N as u64, |input| input.reader().read_exact(&mut bytes))?;
-        Ok(bytes)
+        self.fill(&mut bytes).map(|()| bytes)
+    }
+
+    pub(crate) fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
+        self.advance(buffer.len() as u64, |input| input.reader().read_exact(buffer))
     }
 
     /// The next `len` bytes. Memory grows as they arrive, not on the word of `len`.

@@ -3,12 +3,13 @@
 use ndcast_dtype::{ByteOrder, DType};
 use ndcast_shape::{Layout, Order, Shape};
 
+use super::latin1::Latin1;
 use super::saved::Saved;
 use super::view::numbers;
 use crate::bytes::Data;
 use crate::error::{Error, Result};
 use crate::index::{self, Entry};
-use crate::pickle::{Id, Latin1, Span, Value, Values};
+use crate::pickle::{Id, Span, Value, Values};
 use crate::reader::checked_shape;
 
 /// Whether calling this global makes an array.

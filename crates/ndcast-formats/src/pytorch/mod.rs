@@ -3,6 +3,7 @@
 //! Each of three containers gives a [`Saved`]. A walk then finds its tensors and names them.
 
 mod array;
+mod latin1;
 mod legacy;
 mod members;
 mod negate;

@@ -2,8 +2,6 @@
 
 use std::ops::{Index, Range};
 
-use crate::limits::Limit;
-
 /// The opcodes of all of a file's pickles. Each makes one value at most.
 const MOST_OPCODES: u64 = 20_000_000;
 /// Deflate lets a small file hold a long pickle, so the limit is lower for those.
@@ -12,21 +10,27 @@ const FEWEST_OPCODES: u64 = 1_000_000;
 
 /// Stands for one of the [`Values`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Id(u32);
+pub struct Id(u32);
 
 impl Id {
     /// Its position among the values.
-    pub(crate) fn index(self) -> usize {
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
-pub(crate) enum Value {
+/// One value. Those that it holds are given by their ids.
+#[derive(Debug)]
+pub enum Value {
+    /// Python's `None`.
     None,
+    /// A `bool`.
     Bool(bool),
+    /// An `int`.
     Int(i64),
     /// An integer of more than 64 bits, which is not kept.
     BigInt,
+    /// A `float`.
     Float(f64),
     /// A `str`, in UTF-8.
     Text(Box<Span>),
@@ -36,61 +40,66 @@ pub(crate) enum Value {
     Global(Id, Id),
     /// A tuple, a list or a set.
     Sequence(Vec<Id>),
+    /// A `dict`, as its keys and values in order.
     Dict(Vec<(Id, Id)>),
     /// Something kept outside the pickle, by the value that identifies it.
     Persistent(Id),
+    /// The result of a call.
     Object(Box<Object>),
 }
 
 /// The content of a string.
-pub(crate) struct Span {
+#[derive(Debug)]
+pub struct Span {
     /// Where it lies in the input.
-    pub(crate) range: Range<u64>,
+    pub range: Range<u64>,
     /// Absent if it is long, and so was passed over.
-    pub(crate) bytes: Option<Box<[u8]>>,
+    pub bytes: Option<Box<[u8]>>,
 }
 
 /// What would have come of a call, had it been made.
-pub(crate) struct Object {
+#[derive(Debug)]
+pub struct Object {
     /// The class or function.
-    pub(crate) callee: Id,
+    pub callee: Id,
     /// A sequence.
-    pub(crate) arguments: Id,
+    pub arguments: Id,
     /// What was then appended to it.
-    pub(crate) items: Vec<Id>,
+    pub items: Vec<Id>,
     /// What was then set in it by key.
-    pub(crate) pairs: Vec<(Id, Id)>,
+    pub pairs: Vec<(Id, Id)>,
     /// What would have gone to its `__setstate__` or its `__dict__`.
-    pub(crate) state: Option<Id>,
+    pub state: Option<Id>,
 }
 
 /// The values of all the pickles of one file, which share its limits.
-pub(crate) struct Values {
+#[derive(Debug)]
+pub struct Values {
     all: Vec<Value>,
-    pub(super) opcodes: u64,
-    pub(super) opcode_limit: Limit,
+    pub(crate) opcodes: u64,
+    pub(crate) most_opcodes: u64,
     /// The bytes of the strings that are held.
-    pub(super) held_len: u64,
+    pub(crate) held_len: u64,
 }
 
 impl Values {
-    pub(crate) fn new(file_len: u64) -> Self {
-        let max = file_len.saturating_mul(OPCODES_PER_BYTE).clamp(FEWEST_OPCODES, MOST_OPCODES);
-        let opcode_limit = Limit::new(max, "pickle opcodes in a file of this size");
-        Self { all: Vec::new(), opcodes: 0, opcode_limit, held_len: 0 }
+    /// No values yet. The limits grow with the length of the file.
+    pub fn new(file_len: u64) -> Self {
+        let most_opcodes = file_len.saturating_mul(OPCODES_PER_BYTE).clamp(FEWEST_OPCODES, MOST_OPCODES);
+        Self { all: Vec::new(), opcodes: 0, most_opcodes, held_len: 0 }
     }
 
     /// How many opcodes have been read.
-    pub(crate) fn opcodes(&self) -> u64 {
+    pub fn opcodes(&self) -> u64 {
         self.opcodes
     }
 
-    pub(super) fn add(&mut self, value: Value) -> Id {
+    pub(crate) fn add(&mut self, value: Value) -> Id {
         self.all.push(value);
         Id(self.all.len() as u32 - 1)
     }
 
-    pub(super) fn get_mut(&mut self, id: Id) -> &mut Value {
+    pub(crate) fn get_mut(&mut self, id: Id) -> &mut Value {
         &mut self.all[id.index()]
     }
 
@@ -99,14 +108,15 @@ impl Values {
     }
 
     /// Each persistent value, and the value that identifies it.
-    pub(crate) fn persistent(&self) -> impl Iterator<Item = (Id, Id)> {
+    pub fn persistent(&self) -> impl Iterator<Item = (Id, Id)> {
         self.ids().filter_map(|id| match self[id] {
             Value::Persistent(identity) => Some((id, identity)),
             _ => None,
         })
     }
 
-    pub(crate) fn unsigned(&self, id: Id) -> Option<u64> {
+    /// An integer that is not negative.
+    pub fn unsigned(&self, id: Id) -> Option<u64> {
         match self[id] {
             Value::Int(number) => number.try_into().ok(),
             _ => None,
@@ -114,7 +124,7 @@ impl Values {
     }
 
     /// A short string in UTF-8. Bytes count, since Python 2 has one type for both.
-    pub(crate) fn text(&self, id: Id) -> Option<&str> {
+    pub fn text(&self, id: Id) -> Option<&str> {
         match &self[id] {
             Value::Text(span) | Value::Bytes(span) => str::from_utf8(span.bytes.as_ref()?).ok(),
             _ => None,
@@ -122,21 +132,23 @@ impl Values {
     }
 
     /// The module and the name of a global.
-    pub(crate) fn global(&self, id: Id) -> Option<(&str, &str)> {
+    pub fn global(&self, id: Id) -> Option<(&str, &str)> {
         match self[id] {
             Value::Global(module, name) => self.text(module).zip(self.text(name)),
             _ => None,
         }
     }
 
-    pub(crate) fn sequence(&self, id: Id) -> Option<&[Id]> {
+    /// The items of a tuple, a list or a set.
+    pub fn sequence(&self, id: Id) -> Option<&[Id]> {
         match &self[id] {
             Value::Sequence(items) => Some(items),
             _ => None,
         }
     }
 
-    pub(crate) fn object(&self, id: Id) -> Option<&Object> {
+    /// The result of a call.
+    pub fn object(&self, id: Id) -> Option<&Object> {
         match &self[id] {
             Value::Object(object) => Some(object),
             _ => None,
@@ -144,7 +156,7 @@ impl Values {
     }
 
     /// The module, the name and the arguments of an object that comes of calling a global.
-    pub(crate) fn call(&self, id: Id) -> Option<(&str, &str, &[Id])> {
+    pub fn call(&self, id: Id) -> Option<(&str, &str, &[Id])> {
         let object = self.object(id)?;
         let (module, name) = self.global(object.callee)?;
         Some((module, name, self.sequence(object.arguments)?))
@@ -152,7 +164,7 @@ impl Values {
 
     /// For each value, by its index, whether it is `wanted` or holds such a value at any depth.
     /// A dict holds its values, not its keys.
-    pub(crate) fn holders(&self, wanted: impl Fn(Id) -> bool) -> Vec<bool> {
+    pub fn holders(&self, wanted: impl Fn(Id) -> bool) -> Vec<bool> {
         let mut links = Vec::new();
         for holder in self.ids() {
             let (items, pairs, more) = match &self[holder] {

@@ -1,19 +1,22 @@
 //! The stack machine, for the binary protocols: 1 to 5.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use super::values::{Id, Object, Span, Value, Values};
-use crate::bytes::Cursor;
-use crate::error::{Error, Result};
-use crate::limits::{self, Limit};
+use crate::error::{Error, Result, check_limit};
+use crate::input::Input;
+use crate::values::{Id, Object, Span, Value, Values};
 
 /// A longer string is data and not a name, so only its place is kept.
 const LONGEST_HELD: u64 = 4096;
-const LINE: Limit = Limit::new(LONGEST_HELD, "bytes in a line of a pickle");
+const MOST_HELD: u64 = 100_000_000;
 
 impl Values {
     /// Reads one pickle, up to and including its STOP, and gives its result.
-    pub(crate) fn load(&mut self, input: &mut Cursor<'_>) -> Result<Id> {
+    ///
+    /// # Errors
+    /// If the input fails, or the pickle is malformed, in the text protocol or past a limit.
+    pub fn load(&mut self, input: &mut impl Input) -> Result<Id> {
         let mut machine = Machine {
             values: self,
             input,
@@ -23,28 +26,33 @@ impl Values {
         };
         loop {
             let start = machine.input.offset();
-            if let Some(result) = machine.step().map_err(|error| error.at(start))? {
-                return Ok(result);
+            match machine.step() {
+                Ok(None) => {}
+                Ok(Some(result)) => return Ok(result),
+                Err(mut error) => {
+                    error.offset = start;
+                    return Err(error);
+                }
             }
         }
     }
 }
 
-struct Machine<'m, 's> {
+struct Machine<'m, I> {
     values: &'m mut Values,
-    input: &'m mut Cursor<'s>,
+    input: &'m mut I,
     stack: Vec<Id>,
     /// The height of the stack at each MARK that is still open.
     marks: Vec<usize>,
     memo: HashMap<u64, Id>,
 }
 
-impl Machine<'_, '_> {
+impl<I: Input> Machine<'_, I> {
     /// Runs one opcode, and gives the result if that was the last. Comments give `pickletools`' names.
     fn step(&mut self) -> Result<Option<Id>> {
         self.values.opcodes += 1;
-        self.values.opcode_limit.check(self.values.opcodes)?;
-        let [opcode] = self.input.array()?;
+        check_limit(self.values.opcodes, self.values.most_opcodes, "pickle opcodes in a file of this size")?;
+        let [opcode] = self.array()?;
         match opcode {
             b'.' => return self.pop().map(Some),             // STOP
             0x80 => self.check_protocol()?,                  // PROTO
@@ -78,11 +86,11 @@ impl Machine<'_, '_> {
             0x88 | 0x89 => Value::Bool(opcode == 0x88), // NEWTRUE, NEWFALSE
             b'K' => Value::Int(self.number::<1>()?.cast_signed()), // BININT1
             b'M' => Value::Int(self.number::<2>()?.cast_signed()), // BININT2
-            b'J' => Value::Int(i32::from_le_bytes(self.input.array()?).into()), // BININT
+            b'J' => Value::Int(i32::from_le_bytes(self.array()?).into()), // BININT
             0x8a => self.long::<1>()?,                  // LONG1
             0x8b => self.long::<4>()?,                  // LONG4
             b'I' | b'L' => self.decimal()?,             // INT, LONG
-            b'G' => Value::Float(f64::from_be_bytes(self.input.array()?)), // BINFLOAT
+            b'G' => Value::Float(f64::from_be_bytes(self.array()?)), // BINFLOAT
             0x8c => Value::Text(self.span::<1>()?),     // SHORT_BINUNICODE
             b'X' => Value::Text(self.span::<4>()?),     // BINUNICODE
             0x8d => Value::Text(self.span::<8>()?),     // BINUNICODE8
@@ -135,10 +143,26 @@ impl Machine<'_, '_> {
         }
     }
 
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        Ok(self.input.fill(&mut bytes).map(|()| bytes)?)
+    }
+
+    /// `len` is at most [`LONGEST_HELD`].
+    fn bytes(&mut self, len: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len as usize];
+        Ok(self.input.fill(&mut bytes).map(|()| bytes)?)
+    }
+
+    fn skip(&mut self, len: u64) -> Result<Range<u64>> {
+        let start = self.input.offset();
+        Ok(self.input.pass_over(len).map(|()| start..self.input.offset())?)
+    }
+
     /// An unsigned little-endian number of `N` bytes.
     fn number<const N: usize>(&mut self) -> Result<u64> {
         let mut bytes = [0; 8];
-        bytes[..N].copy_from_slice(&self.input.array::<N>()?);
+        bytes[..N].copy_from_slice(&self.array::<N>()?);
         Ok(u64::from_le_bytes(bytes))
     }
 
@@ -146,9 +170,9 @@ impl Machine<'_, '_> {
     fn long<const N: usize>(&mut self) -> Result<Value> {
         let len = self.number::<N>()?;
         if len > 8 {
-            return self.input.skip(len).map(|_| Value::BigInt);
+            return self.skip(len).map(|_| Value::BigInt);
         }
-        let given = self.input.bytes(len, LINE)?;
+        let given = self.bytes(len)?;
         let is_negative = given.last().is_some_and(|&byte| byte >= 0x80);
         let mut bytes = [if is_negative { 0xff } else { 0 }; 8];
         bytes[..given.len()].copy_from_slice(&given);
@@ -171,11 +195,11 @@ impl Machine<'_, '_> {
     fn line(&mut self) -> Result<Vec<u8>> {
         let mut line = Vec::new();
         loop {
-            match self.input.array()? {
+            match self.array()? {
                 [b'\n'] => return self.hold(line.len() as u64).map(|()| line),
                 [byte] => line.push(byte),
             }
-            LINE.check(line.len() as u64)?;
+            check_limit(line.len() as u64, LONGEST_HELD, "bytes in a line of a pickle")?;
         }
     }
 
@@ -191,17 +215,17 @@ impl Machine<'_, '_> {
     fn span<const N: usize>(&mut self) -> Result<Box<Span>> {
         let len = self.number::<N>()?;
         if len > LONGEST_HELD {
-            return Ok(Box::new(Span { range: self.input.skip(len)?, bytes: None }));
+            return Ok(Box::new(Span { range: self.skip(len)?, bytes: None }));
         }
         self.hold(len)?;
         let start = self.input.offset();
-        let bytes = Some(self.input.bytes(len, LINE)?.into());
+        let bytes = Some(self.bytes(len)?.into());
         Ok(Box::new(Span { range: start..start + len, bytes }))
     }
 
     fn hold(&mut self, len: u64) -> Result<()> {
         self.values.held_len += len;
-        limits::HEADER.check(self.values.held_len)
+        check_limit(self.values.held_len, MOST_HELD, "bytes of header")
     }
 
     /// How many values lie above the last mark, or above the bottom of the stack.

@@ -6,7 +6,7 @@ use crate::bytes::{ByteReader, Data, Source, Transform};
 use crate::error::{Error, Result};
 
 /// UTF-8 text, whose characters are the bytes that are wanted.
-pub(crate) struct Latin1(pub(crate) Data);
+pub(super) struct Latin1(pub(super) Data);
 
 impl Transform for Latin1 {
     fn open<'s>(&'s self, source: &'s Source<'s>) -> Result<ByteReader<'s>> {
