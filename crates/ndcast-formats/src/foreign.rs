@@ -41,6 +41,9 @@ pub(super) fn explain(head: &[u8], source: &Source<'_>) -> Option<Error> {
             "this is a Python pickle, such as PyTorch writes, which is not supported"
         }
         [b'P', b'K', ..] if !cfg!(feature = "pytorch") && names_a_pickle(head, source) => PYTORCH,
+        [0x1f, 0x8b, 8, ..] => {
+            "this is a gzip file, as an older .nemo archive is; decompress it first"
+        }
         // Protobuf: the IR version, then one of the model's other fields.
         [0x08, 1..=0x20, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => {
             "this is an ONNX model, which is not supported"

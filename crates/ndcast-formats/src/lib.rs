@@ -46,7 +46,7 @@ pub use bytes::{InputFile, Poll};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "gguf")]
 pub use gguf::GgufPart;
-pub use index::{Array, Container, Entry, Metadata, Stored, Text, Value, unique_names};
+pub use index::{Array, Chunk, Container, Entry, Metadata, Stored, Text, Value, unique_names};
 pub use reader::ReadOptions;
 pub(crate) use reader::{Reader, read_head};
 pub use set::{Access, EntryReader, FileSet, Shard};

@@ -76,6 +76,8 @@ table! {
     PyTorch if "pytorch" => ("pytorch", [], super::pytorch::PyTorch, None, sharded: false),
     /// Several PyTorch files, and the JSON index that says which holds each tensor. They are only read.
     PyTorchShards if "pytorch" => ("pytorch-shards", [], super::pytorch::PyTorch, None, sharded: true),
+    /// A folder of `torch.distributed.checkpoint`, by its `.metadata`. It is only read.
+    PyTorchDistributed if "pytorch" => ("pytorch-distributed", [], super::pytorch::Distributed, None, sharded: false),
     /// A GGUF file, or all the parts of a split one.
     Gguf if "gguf" => ("gguf", ["gguf"], super::gguf::Gguf, Some(&super::gguf::Gguf), sharded: false),
     /// A safetensors file.
@@ -146,8 +148,8 @@ impl Format {
         let index = self.reader().read(source, options)?;
         let Some(next) = Self::of_rest(source, index.rest_len)? else { return Ok(index) };
         let message = format!(
-            "a {next} record follows the first, as in a .distcp file of torch.distributed.checkpoint, \
-             and only a file of one record can be read"
+            "a {next} record follows the first, and only a file of one record can be read; if it is \
+             a .distcp file of torch.distributed.checkpoint, name its folder"
         );
         Err(Error::new(ErrorKind::Incomplete, message).at(source.len() - index.rest_len))
     }

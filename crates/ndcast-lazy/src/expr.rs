@@ -220,7 +220,12 @@ impl<'a> Expr<'a> {
     ///
     /// # Errors
     /// If the shapes or the number of lengths do not fit, or a tensor is complex.
-    pub fn scale_to_lengths(&self, measured: &Self, lengths: Self, by_column: bool) -> Result<Self> {
+    pub fn scale_to_lengths(
+        &self,
+        measured: &Self,
+        lengths: Self,
+        by_column: bool,
+    ) -> Result<Self> {
         let factor = if by_column { Factor::MultipliesColumn } else { Factor::MultipliesPart };
         self.check_factors(&lengths, factor)?;
         let wide = |expr: &Self| expr.cast(DType::F64, Rules::default());
@@ -288,7 +293,9 @@ impl<'a> Expr<'a> {
             Factor::MultipliesPart => {
                 count > 0 && self.shape().element_count().is_multiple_of(count)
             }
-            Factor::DividesColumn | Factor::MultipliesColumn => self.shape().extents().last() == Some(&count),
+            Factor::DividesColumn | Factor::MultipliesColumn => {
+                self.shape().extents().last() == Some(&count)
+            }
         };
         if !fits {
             return Err(Error::Contradiction(format!("{count} factors do not fit {self:?}")));

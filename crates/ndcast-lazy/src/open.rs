@@ -7,7 +7,8 @@ use crate::cast::{Cast, Rules};
 use crate::error::Result;
 use crate::expr::{Expr, Op};
 use crate::nodes::{
-    Assembled, Summed, factors_for_lengths, Casted, Computed, Decoded, Joined, Reinterpreted, Rule, Stored, Unpacked, Viewed,
+    Assembled, Casted, Computed, Decoded, Joined, Reinterpreted, Rule, Stored, Summed, Unpacked,
+    Viewed, factors_for_lengths,
 };
 use crate::pipeline::Pipeline;
 use crate::pool::{Pool, byte_len};
@@ -111,7 +112,8 @@ impl Opener<'_, '_> {
                 cast,
             ),
             Op::Lengths([input, measured, lengths], factor) => {
-                let (measured, lengths) = (self.open(measured, None, Access::InOrder)?, read_all(lengths)?);
+                let (measured, lengths) =
+                    (self.open(measured, None, Access::InOrder)?, read_all(lengths)?);
                 let factors = factors_for_lengths(&*measured, &lengths, *factor, self.poll)?;
                 let inner = self.open(input, None, access)?;
                 Casted::boxed(Computed { inner, rule: Rule::Factors(factors, *factor) }, cast)
@@ -121,15 +123,20 @@ impl Opener<'_, '_> {
                 let opened = [self.open(input, None, access)?, self.open(left, None, anywhere)?];
                 let (rank, right) = (right.shape().extents()[0], read_all(right)?);
                 match dtype {
-                    DType::F64 => Casted::boxed(Summed::<f64>::new(opened, &right, rank, *scale)?, cast),
+                    DType::F64 => {
+                        Casted::boxed(Summed::<f64>::new(opened, &right, rank, *scale)?, cast)
+                    }
                     _ => Casted::boxed(Summed::<f32>::new(opened, &right, rank, *scale)?, cast),
                 }
             }
             Op::Chunks(chunks) => {
-                let chunks = chunks
-                    .iter()
-                    .map(|(place, chunk)| Ok((place, self.open(chunk, None, whole(chunk, access))?)));
-                Casted::boxed(Assembled { chunks: chunks.collect::<Result<_>>()?, dtype, count }, cast)
+                let chunks = chunks.iter().map(|(place, chunk)| {
+                    Ok((place, self.open(chunk, None, whole(chunk, access))?))
+                });
+                Casted::boxed(
+                    Assembled { chunks: chunks.collect::<Result<_>>()?, dtype, count },
+                    cast,
+                )
             }
             Op::Concat(parts) => {
                 // Parts that end within a byte cannot be joined.

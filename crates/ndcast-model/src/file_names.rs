@@ -6,6 +6,9 @@
 //! | An index | `model.safetensors.index.json` | `model.safetensors.index.fp16.json` |
 //! | A shard | `model-00001-of-00002.safetensors` | `model.fp16-00001-of-00002.safetensors` |
 
+/// The file that lists the tensors in a folder of `torch.distributed.checkpoint`.
+pub const DISTRIBUTED_METADATA: &str = ".metadata";
+
 /// The stems that loaders look for, each with the one that its safetensors have.
 const STEMS: [(&str, &str); 4] = [
     ("model", "model"),

@@ -5,6 +5,7 @@ mod architecture;
 pub mod dl4j;
 mod error;
 mod file_names;
+pub mod folder;
 mod fragile;
 pub mod gguf;
 pub mod quantized;
@@ -15,6 +16,6 @@ pub mod training;
 
 pub use architecture::{Architecture, Trait, has_trait, interleaves_rows, type_name};
 pub use error::{Error, ErrorKind};
-pub use file_names::{Part, WeightsName};
+pub use file_names::{DISTRIBUTED_METADATA, Part, WeightsName};
 pub use fragile::Fragile;
 pub use role::{Role, experts_of, fused_set};

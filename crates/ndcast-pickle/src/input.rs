@@ -30,7 +30,8 @@ impl Input for io::Cursor<&[u8]> {
     }
 
     fn pass_over(&mut self, len: u64) -> io::Result<()> {
-        let end = self.position().checked_add(len).filter(|&end| end <= self.get_ref().len() as u64);
+        let end =
+            self.position().checked_add(len).filter(|&end| end <= self.get_ref().len() as u64);
         end.map(|end| self.set_position(end)).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 }

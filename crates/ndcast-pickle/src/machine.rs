@@ -51,7 +51,11 @@ impl<I: Input> Machine<'_, I> {
     /// Runs one opcode, and gives the result if that was the last. Comments give `pickletools`' names.
     fn step(&mut self) -> Result<Option<Id>> {
         self.values.opcodes += 1;
-        check_limit(self.values.opcodes, self.values.most_opcodes, "pickle opcodes in a file of this size")?;
+        check_limit(
+            self.values.opcodes,
+            self.values.most_opcodes,
+            "pickle opcodes in a file of this size",
+        )?;
         let [opcode] = self.array()?;
         match opcode {
             b'.' => return self.pop().map(Some),             // STOP

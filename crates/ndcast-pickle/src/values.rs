@@ -85,7 +85,8 @@ pub struct Values {
 impl Values {
     /// No values yet. The limits grow with the length of the file.
     pub fn new(file_len: u64) -> Self {
-        let most_opcodes = file_len.saturating_mul(OPCODES_PER_BYTE).clamp(FEWEST_OPCODES, MOST_OPCODES);
+        let most_opcodes =
+            file_len.saturating_mul(OPCODES_PER_BYTE).clamp(FEWEST_OPCODES, MOST_OPCODES);
         Self { all: Vec::new(), opcodes: 0, most_opcodes, held_len: 0 }
     }
 

@@ -27,7 +27,13 @@ pub(crate) struct Member(Arc<Storage>);
 
 /// Lists the files of an archive, in the order of its central directory.
 pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
-    let reader = BufReader::with_capacity(1024, source.window(0..source.len()));
+    members_within(source, 0..source.len())
+}
+
+/// Likewise, of an archive that is a part of a file.
+pub(crate) fn members_within(source: &Source<'_>, whole: Range<u64>) -> Result<Vec<Member>> {
+    let in_file = |offset: u64| whole.start.saturating_add(offset).min(whole.end);
+    let reader = BufReader::with_capacity(1024, source.window(whole.clone()));
     let mut archive = ZipArchive::new(reader).map_err(bad_archive)?;
     if archive.offset() > 0 {
         return Err(several_archives());
@@ -47,14 +53,14 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
             Ok(name) => name.to_owned(),
             Err(_) => file.name().map_err(bad_archive)?.into_owned(),
         };
-        let start = file.data_start().unwrap_or(u64::MAX).min(source.len());
-        let range = Cursor::within(source, start..source.len())
+        let start = in_file(file.data_start().unwrap_or(u64::MAX));
+        let range = Cursor::within(source, start..whole.end)
             .skip(file.compressed_size())
             .map_err(|error| error.in_member(&name))?;
         let (len, crc32) = (file.size(), file.crc32());
-        check_local_header(source, file.header_start(), file.name_raw(), crc32, len)
+        check_local_header(source, in_file(file.header_start()), file.name_raw(), crc32, len)
             .map_err(|error| error.in_member(&name))?;
-        spans.push(file.header_start()..range.end);
+        spans.push(in_file(file.header_start())..range.end);
         last_listing = last_listing.max(file.central_header_start());
         // The Finder adds a folder of its own notes to every archive.
         if file.is_dir() || name.starts_with("__MACOSX/") {
@@ -75,9 +81,9 @@ pub(crate) fn members(source: &Source<'_>) -> Result<Vec<Member>> {
         let storage = if deflated { storage.deflated(len, &inflation) } else { storage };
         members.push(Member(Arc::new(storage)));
     }
-    check_no_archive_follows(source, last_listing)?;
-    check_spans(source, spans)?;
-    Limit::expansion(source.len()).check(total)?;
+    check_no_archive_follows(source, in_file(last_listing)..whole.end)?;
+    check_spans(source, &whole, spans)?;
+    Limit::expansion(whole.end - whole.start).check(total)?;
     Ok(members)
 }
 
@@ -109,10 +115,10 @@ fn check_local_header(
 }
 
 /// Members may not overlap, and none that the directory omits may lie between them.
-fn check_spans(source: &Source<'_>, mut spans: Vec<Range<u64>>) -> Result<()> {
+fn check_spans(source: &Source<'_>, whole: &Range<u64>, mut spans: Vec<Range<u64>>) -> Result<()> {
     spans.sort_unstable_by_key(|span| span.start);
-    let mut end = 0;
-    for span in spans.into_iter().chain(std::iter::once(source.len()..source.len())) {
+    let mut end = whole.start;
+    for span in spans.into_iter().chain(std::iter::once(whole.end..whole.end)) {
         if span.start < end {
             return Err(Error::malformed("two members of the zip archive overlap").at(span.start));
         }
@@ -130,10 +136,11 @@ fn check_spans(source: &Source<'_>, mut spans: Vec<Range<u64>>) -> Result<()> {
 }
 
 /// If two archives are laid out alike, the second's end record also fits the first's directory.
-fn check_no_archive_follows(source: &Source<'_>, last_listing: u64) -> Result<()> {
+fn check_no_archive_follows(source: &Source<'_>, from_last_listing: Range<u64>) -> Result<()> {
+    let Range { start, end } = from_last_listing;
     // A listing has three fields of up to 64 KiB, and the end record has one.
-    let mut tail = vec![0; source.len().saturating_sub(last_listing).min(5 << 16) as usize];
-    source.read_at(last_listing, &mut tail)?;
+    let mut tail = vec![0; (end - start).min(5 << 16) as usize];
+    source.read_at(start, &mut tail)?;
     let is_joint = |end: &[u8]| end.starts_with(END_MAGIC) && end.ends_with(LOCAL_MAGIC);
     if tail.windows(END_LEN + LOCAL_MAGIC.len()).any(is_joint) {
         return Err(several_archives());
@@ -142,8 +149,8 @@ fn check_no_archive_follows(source: &Source<'_>, last_listing: u64) -> Result<()
 }
 
 fn several_archives() -> Error {
-    let message = "the file holds several zip archives back to back, as a .distcp file of \
-                   torch.distributed.checkpoint does, and only one archive can be read";
+    let message = "the file holds several zip archives back to back, and only one can be read; if it \
+                   is a .distcp file of torch.distributed.checkpoint, name its folder";
     Error::new(ErrorKind::Incomplete, message)
 }
 

@@ -34,12 +34,24 @@ enum Content {
         data: Data,
         reason: Box<str>,
     },
+    /// Two or more, which fill it.
+    Chunks(DType, Vec<Chunk>),
     /// It has no data of its own.
     StandIn(DType),
     Other {
         kind: ErrorKind,
         reason: Box<str>,
     },
+}
+
+/// A box within a tensor, which is stored by itself.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// The index in the tensor of its first element.
+    pub start: Vec<usize>,
+    /// Its elements.
+    pub entry: Entry,
 }
 
 /// How an entry's elements lie in its bytes.
@@ -97,7 +109,7 @@ impl Entry {
     pub fn dtype(&self) -> Option<DType> {
         match &self.content {
             Content::Dense(dense) => Some(dense.dtype),
-            Content::StandIn(dtype) => Some(*dtype),
+            Content::Chunks(dtype, _) | Content::StandIn(dtype) => Some(*dtype),
             Content::Blocks { .. } | Content::Other { .. } => None,
         }
     }
@@ -107,7 +119,15 @@ impl Entry {
     /// # Errors
     /// If it is anything else. The error says why it cannot be converted.
     pub fn plain_dtype(&self) -> Result<DType> {
+        if let Content::Chunks(dtype, _) = self.content {
+            return Ok(dtype);
+        }
         self.as_dense().map(|dense| dense.dtype)
+    }
+
+    /// The parts that it is read from, if it is not [stored](Self::stored) in one piece.
+    pub fn chunks(&self) -> &[Chunk] {
+        if let Content::Chunks(_, chunks) = &self.content { chunks } else { &[] }
     }
 
     /// What the format itself calls the type: `F32`, `<f4` or `FLOAT`, say.
@@ -143,7 +163,7 @@ impl Entry {
     /// Why the entry cannot be read or converted, if that is so.
     pub fn unconvertible(&self) -> Option<&str> {
         match &self.content {
-            Content::Dense(_) | Content::StandIn(_) => None,
+            Content::Dense(_) | Content::Chunks(..) | Content::StandIn(_) => None,
             Content::Blocks { reason, .. } | Content::Other { reason, .. } => Some(reason),
         }
     }
@@ -190,6 +210,10 @@ impl Entry {
     pub(crate) fn as_dense(&self) -> Result<&Dense> {
         let (kind, reason) = match &self.content {
             Content::Dense(dense) => return Ok(dense),
+            Content::Chunks(..) => {
+                let message = "it is stored in chunks, so it must be read";
+                return Err(Error::unsupported(message).in_tensor(self.key()));
+            }
             Content::StandIn(_) => (ErrorKind::Unconvertible, "it has no data of its own"),
             Content::Blocks { reason, .. } => (ErrorKind::Unconvertible, &**reason),
             Content::Other { kind, reason } => (*kind, &**reason),
@@ -220,6 +244,13 @@ impl Entry {
     ) -> Self {
         let dense = Dense { dtype, byte_order: ByteOrder::Little, data, strided: None };
         Self::new(type_name.into(), shape, Content::Dense(dense))
+    }
+
+    /// The tensor that some chunks fill. It has the first one's name, and counts as in its file.
+    pub(crate) fn in_chunks(dtype: DType, chunks: Vec<Chunk>, shape: Shape) -> Self {
+        let Self { name, source, type_name, .. } = &chunks[0].entry;
+        let (name, source, type_name) = (name.clone(), *source, type_name.clone());
+        Self { name, source, ..Self::new(type_name, shape, Content::Chunks(dtype, chunks)) }
     }
 
     /// Something that is not a dense array of a known dtype. The `reason` follows "cannot be

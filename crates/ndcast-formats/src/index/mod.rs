@@ -1,5 +1,7 @@
 //! What a reader makes of a file: its entries in order, and what else the header says.
 
+#[cfg(feature = "pytorch")]
+mod chunks;
 mod entry;
 mod names;
 mod nesting;
@@ -8,8 +10,10 @@ mod value;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+#[cfg(feature = "pytorch")]
+pub(crate) use self::chunks::check_chunks;
 pub(crate) use self::entry::storage_len;
-pub use self::entry::{Entry, Stored};
+pub use self::entry::{Chunk, Entry, Stored};
 pub use self::names::unique_names;
 pub use self::nesting::Container;
 pub use self::value::{Array, Text, Value};
@@ -94,11 +98,12 @@ impl Index {
 }
 
 fn check_len(entry: &Entry) -> Result<()> {
-    if entry.dtype().is_none() {
+    let Some(dtype) = entry.dtype() else { return Ok(()) };
+    storage_len(dtype, entry.shape().element_count())?;
+    if !entry.chunks().is_empty() {
         return Ok(());
     }
     let (dense, stored) = (entry.as_dense()?, entry.stored()?);
-    storage_len(dense.dtype, entry.shape().element_count())?;
     let expected = storage_len(stored.dtype, stored.count)?;
     match &dense.data {
         Data::Range(range) if range.end - range.start != expected => {

@@ -6,6 +6,7 @@ mod array;
 mod latin1;
 mod legacy;
 mod members;
+pub(crate) mod metadata;
 mod negate;
 mod saved;
 mod storage;
@@ -15,13 +16,15 @@ mod view;
 mod walk;
 mod zip;
 
+use std::ops::Range;
+
 use self::saved::Saved;
 use self::walk::Found;
 use super::pickle::Id;
 use super::{ReadOptions, Reader};
 use crate::bytes::{Source, archive};
-use crate::error::Result;
-use crate::index::Index;
+use crate::error::{Error, Result};
+use crate::index::{Entry, Index};
 use crate::warning::WarningKind;
 
 pub(crate) struct PyTorch;
@@ -38,7 +41,9 @@ impl Reader for PyTorch {
             index.warn_of_rest(rest_len);
             add_tensors(&saved, &mut index).map(|()| "legacy")
         } else if archive::is_zip(&head) {
-            read_zip(source, &mut index)
+            read_zip(source, 0..source.len(), &mut index)
+        } else if let Some(weights) = tar::nemo_weights(source)? {
+            read_zip(source, weights, &mut index).map(|_| "NeMo")
         } else {
             add_tensors(&tar::read(source)?, &mut index).map(|()| "tar")
         };
@@ -49,9 +54,32 @@ impl Reader for PyTorch {
     }
 }
 
+/// The `.metadata` of `torch.distributed.checkpoint`.
+pub(crate) struct Distributed;
+
+impl Reader for Distributed {
+    fn recognises(&self, head: &[u8], _: &Source<'_>) -> bool {
+        let module = metadata::MODULE.as_bytes();
+        // It is the first name in the pickle, after the protocol and a frame.
+        head.starts_with(&[0x80]) && head.windows(module.len()).take(17).any(|it| it == module)
+    }
+
+    fn read(&self, _: &Source<'_>, _: &ReadOptions) -> Result<Index> {
+        unreachable!("it lists the tensors of other files, so it is opened as a set")
+    }
+}
+
+/// The one tensor that `torch.save` wrote to a `range` of a file.
+pub(crate) fn read_lone_tensor(source: &Source<'_>, range: Range<u64>) -> Result<Entry> {
+    let mut index = Index::default();
+    add_tensors(&zip::Records::new(source, range)?.data()?, &mut index)?;
+    let only = index.entries.pop().filter(|it| it.name().is_none());
+    only.ok_or_else(|| Error::malformed("what is saved here is not one tensor"))
+}
+
 /// Adds the entries of a zip, and says which kind it is.
-fn read_zip(source: &Source<'_>, index: &mut Index) -> Result<&'static str> {
-    let records = zip::Records::new(source)?;
+fn read_zip(source: &Source<'_>, range: Range<u64>, index: &mut Index) -> Result<&'static str> {
+    let records = zip::Records::new(source, range)?;
     add_tensors(&records.data()?, index)?;
     let Some(saved) = records.constants()? else {
         return Ok("zip");

@@ -14,8 +14,10 @@ use crate::pickle::{Id, Values};
 
 const BLOCK_LEN: u64 = 512;
 const NAMES: [&str; 3] = ["storages", "tensors", "pickle"];
-/// PyTorch writes four members, each perhaps after an extended header.
-const MOST_HEADERS: usize = 16;
+/// PyTorch writes four members and NeMo a few more, each perhaps after an extended header.
+const MOST_HEADERS: usize = 256;
+/// What `torch.save` wrote, within a `.nemo` archive.
+const NEMO_WEIGHTS: &str = "model_weights.ckpt";
 const EXTENDED_HEADER: Limit = Limit::new(1 << 16, "bytes in a tar's extended header");
 
 pub(super) fn recognises(head: &[u8], source: &Source<'_>) -> bool {
@@ -25,6 +27,23 @@ pub(super) fn recognises(head: &[u8], source: &Source<'_>) -> bool {
         let _ = list(source, &mut found);
         found.contains_key("pickle") && found.contains_key("sys_info")
             || NAMES.iter().all(|&name| found.contains_key(name))
+            || is_nemo(&found)
+    }
+}
+
+fn is_nemo(members: &HashMap<String, Range<u64>>) -> bool {
+    members.contains_key("model_config.yaml")
+}
+
+/// Where the weights are, if the tar is one of NeMo's.
+pub(super) fn nemo_weights(source: &Source<'_>) -> Result<Option<Range<u64>>> {
+    let mut members = HashMap::new();
+    list(source, &mut members)?;
+    match members.remove(NEMO_WEIGHTS) {
+        None if is_nemo(&members) => Err(Error::unsupported(format_args!(
+            "this NeMo archive has no {NEMO_WEIGHTS}, so its weights may be cut among ranks; unpack it"
+        ))),
+        weights => Ok(weights),
     }
 }
 
@@ -47,6 +66,7 @@ fn list(source: &Source<'_>, found: &mut HashMap<String, Range<u64>>) -> Result<
             extended_len = stated_size(&cursor.bytes(len, EXTENDED_HEADER)?);
         } else {
             let name = header[..100].split(|&byte| byte == 0).next().unwrap_or_default();
+            let name = name.strip_prefix(b"./").unwrap_or(name);
             found.insert(String::from_utf8_lossy(name).into_owned(), cursor.skip(len)?);
         }
         cursor.skip((len.wrapping_neg() % BLOCK_LEN).min(cursor.remaining()))?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 
 use ndcast_dtype::ByteOrder;
 
@@ -32,13 +33,17 @@ fn folder_of_pickle(member: &Member) -> Option<&str> {
 
 pub(super) struct Records<'s> {
     source: &'s Source<'s>,
+    /// That of the archive.
+    len: u64,
     /// By their names within the folder.
     members: HashMap<String, Member>,
 }
 
 impl<'s> Records<'s> {
-    pub(super) fn new(source: &'s Source<'s>) -> Result<Self> {
-        let members = archive::members(source)?;
+    /// Those of the archive that is this `range` of the file.
+    pub(super) fn new(source: &'s Source<'s>, range: Range<u64>) -> Result<Self> {
+        let len = range.end - range.start;
+        let members = archive::members_within(source, range)?;
         archive::allow_absent_crcs(&members);
         let folder = match Vec::from_iter(members.iter().filter_map(folder_of_pickle))[..] {
             [only] => only,
@@ -49,7 +54,7 @@ impl<'s> Records<'s> {
         let record = |member: &Member| {
             Some((member.name().strip_prefix(folder)?.to_owned(), member.clone()))
         };
-        Ok(Self { source, members: members.iter().filter_map(record).collect() })
+        Ok(Self { source, len, members: members.iter().filter_map(record).collect() })
     }
 
     /// The saved object.
@@ -74,7 +79,7 @@ impl<'s> Records<'s> {
 
     fn load_member(&self, pickle: &Member, stem: &str, byte_order: ByteOrder) -> Result<Saved> {
         self.verify(pickle)?;
-        let mut values = Values::new(self.source.len());
+        let mut values = Values::new(self.len);
         let root = values.load(&mut pickle.cursor(self.source))?;
         let mut persistent = HashMap::new();
         for storage in StorageId::all(&values) {

@@ -10,7 +10,7 @@ use crate::limits;
 use crate::table::Format;
 
 /// How many files are held open. macOS allows a process 256 by default.
-const MOST_OPEN: usize = 32;
+pub(super) const MOST_OPEN: usize = 32;
 
 /// One file of a sharded checkpoint.
 #[derive(Debug)]

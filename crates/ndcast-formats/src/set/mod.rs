@@ -1,5 +1,7 @@
 //! The files of one checkpoint, opened.
 
+#[cfg(feature = "pytorch")]
+mod distributed;
 mod entry_reader;
 mod joined;
 mod sequential;
@@ -273,6 +275,10 @@ impl<'a> FileSet<'a> {
 }
 
 fn read_file<'a>(format: Format, source: Source<'a>, options: &ReadOptions) -> Result<Joined<'a>> {
+    #[cfg(feature = "pytorch")]
+    if format == Format::PyTorchDistributed {
+        return distributed::open(source);
+    }
     let index = format.read(&source, options)?;
     #[cfg(feature = "gguf")]
     if format == Format::Gguf

@@ -1,7 +1,7 @@
 //! The JSON files beside a checkpoint.
 
 use ndcast_formats::InputFile;
-use ndcast_model::WeightsName;
+use ndcast_model::{DISTRIBUTED_METADATA, WeightsName};
 use serde_json::Value;
 
 use super::opened::Checkpoint;
@@ -12,6 +12,7 @@ impl Checkpoint<'_> {
     /// Whether the file has a name that loaders look for, so that a config beside it is its own.
     pub(crate) fn has_usual_name(&self) -> bool {
         self.options().config.is_some()
+            || self.file_name() == DISTRIBUTED_METADATA
             || WeightsName::parse(&self.file_name()).is_some_and(WeightsName::is_usual)
     }
 

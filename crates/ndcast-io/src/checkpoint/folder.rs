@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use ndcast_model::{Part, WeightsName};
+use ndcast_model::{DISTRIBUTED_METADATA, Part, WeightsName};
 
 use super::opened::{Checkpoint, Opened};
 use super::options::OpenOptions;
@@ -113,6 +113,13 @@ fn choose(names: &[OsString]) -> Result<&OsString> {
                 return Err(Error::new(ErrorKind::Ambiguous, message));
             }
         }
+    }
+    if let Some(metadata) = names.iter().find(|name| *name == DISTRIBUTED_METADATA) {
+        return Ok(metadata);
+    }
+    if names.iter().any(|name| name.to_string_lossy().ends_with(".distcp")) {
+        let message = "the folder has .distcp files and no .metadata, which is written last";
+        return Err(Error::new(ErrorKind::Incomplete, message));
     }
     let message = "the folder holds no shard index and no safetensors file; if it is a pipeline, name the \
                    subfolder of one of its parts, or take it as a whole model";

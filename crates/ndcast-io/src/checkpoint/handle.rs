@@ -114,17 +114,47 @@ impl<'a> Handle<'a> {
     /// The bytes of an entry that is in GGUF's blocks.
     pub(crate) fn blocks(&self) -> Result<Expr<'a>> {
         let stored = self.stored()?;
-        Ok(Expr::stored(self.clone(), DType::U8, Shape::new([stored.count])?, stored.byte_order))
+        Ok(Expr::stored(
+            Place(self.clone(), None),
+            DType::U8,
+            Shape::new([stored.count])?,
+            stored.byte_order,
+        ))
     }
 
     /// The elements of a stored entry.
     fn elements(&self) -> Result<Expr<'a>> {
-        let (stored, dtype) = (self.stored()?, self.plain_dtype()?);
+        if self.chunks().is_empty() {
+            return Place(self.clone(), None).elements();
+        }
+        let chunks = self.chunks().iter().enumerate();
+        let chunks =
+            chunks.map(|(at, it)| Ok((&*it.start, Place(self.clone(), Some(at)).elements()?)));
+        Ok(Expr::assemble(
+            self.plain_dtype()?,
+            self.shape().clone(),
+            chunks.collect::<Result<_>>()?,
+        )?)
+    }
+}
+
+/// An entry that is stored in one piece, or else the position of one of its chunks.
+#[derive(Clone)]
+struct Place<'a>(Handle<'a>, Option<usize>);
+
+impl<'a> Place<'a> {
+    fn entry(&self) -> &Entry {
+        self.1.map_or(&self.0, |at| &self.0.chunks()[at].entry)
+    }
+
+    fn elements(&self) -> Result<Expr<'a>> {
+        let entry = self.entry();
+        let (stored, dtype, shape) = (entry.stored()?, entry.plain_dtype()?, entry.shape().clone());
         let flat = |shape| Expr::stored(self.clone(), stored.dtype, shape, stored.byte_order);
-        let Some(layout) = &stored.layout else { return Ok(flat(self.shape().clone())) };
+        let Some(layout) = &stored.layout else { return Ok(flat(shape)) };
         Ok(flat(Shape::new([stored.count])?)
             .view(&|_| Ok(layout.clone()))?
-            .reinterpret(dtype, self.shape().clone())?)
+            .reinterpret(dtype, shape)?)
     }
 }
 
@@ -142,7 +172,7 @@ impl fmt::Debug for Handle<'_> {
     }
 }
 
-impl Storage for Handle<'_> {
+impl Storage for Place<'_> {
     fn open(
         &self,
         access: Access,
@@ -153,7 +183,10 @@ impl Storage for Handle<'_> {
             Access::Random { count } => ndcast_formats::Access::Random { count },
         };
         let reader = relaying(|relay| {
-            self.checkpoint.files().reader(self, access, &mut || poll().map_err(&mut *relay))
+            self.0
+                .checkpoint
+                .files()
+                .reader(self.entry(), access, &mut || poll().map_err(&mut *relay))
         })?;
         Ok(Box::new(Reader(reader)))
     }

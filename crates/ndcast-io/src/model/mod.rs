@@ -1,7 +1,6 @@
 //! A model's folder: every checkpoint in it, and the files that go with them.
 
 mod contents;
-mod roles;
 mod subfolders;
 mod walk;
 

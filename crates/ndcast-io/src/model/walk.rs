@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use ndcast_formats::InputFile;
 use ndcast_formats::limits::{self, Limit};
+use ndcast_model::folder::{FileRole, Surroundings};
 use ndcast_model::{Part, WeightsName};
 
 use super::contents::{Asset, Contents, Model};
-use super::roles::{FileRole, Surroundings};
 use super::subfolders::Owner;
 use crate::checkpoint::{OpenOptions, check_finished, list_folder, open_in_folder};
 use crate::error::{Error, ErrorKind, Result};

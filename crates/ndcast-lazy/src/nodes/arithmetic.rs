@@ -58,7 +58,11 @@ pub(crate) struct Computed<'s> {
 impl Computed<'_> {
     /// Changes the `values` at a `range` of positions.
     fn apply(&self, values: &mut [[u8; 8]], range: Range<usize>) {
-        fn each<F>(values: &mut [[u8; 8]], with: impl Iterator<Item = F>, rule: impl Fn(f64, F) -> f64) {
+        fn each<F>(
+            values: &mut [[u8; 8]],
+            with: impl Iterator<Item = F>,
+            rule: impl Fn(f64, F) -> f64,
+        ) {
             for (bytes, with) in values.iter_mut().zip(with) {
                 *bytes = rule(f64::from_ne_bytes(*bytes), with).to_ne_bytes();
             }

@@ -42,7 +42,10 @@ fn count_before(place: &Layout, end: usize) -> usize {
 /// How many of a chunk's elements at a time are neighbours in the whole.
 fn run_len(place: &Layout) -> usize {
     let axes = place.shape().extents().iter().zip(place.strides()).rev();
-    axes.fold(1, |len, (extent, stride)| if stride.unsigned_abs() == len { len * extent } else { len })
+    axes.fold(
+        1,
+        |len, (extent, stride)| if stride.unsigned_abs() == len { len * extent } else { len },
+    )
 }
 
 impl Producer for Assembled<'_> {

@@ -91,8 +91,9 @@ fn in_model<'j>(
 ) -> Shards<'j> {
     let (checkpoint, own) = (job.checkpoint, &*job.checkpoint.file_name());
     let config = checkpoint.config().unwrap_or_default();
-    let mut family =
-        WeightsName::parse(own).map_or(WeightsName::USUAL, WeightsName::as_safetensors);
+    let mut family = WeightsName::parse(own)
+        .filter(|it| !it.stem.is_empty())
+        .map_or(WeightsName::USUAL, WeightsName::as_safetensors);
     // Only a quantising library finds weights under a name such as `gptq_model-4bit-32g`.
     let is_renamed = !family.is_usual()
         && !config.is_null()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ndcast_model::{Part, WeightsName};
+use crate::file_names::{DISTRIBUTED_METADATA, Part, WeightsName};
 
 /// What version control, caches and ndcast itself keep in a folder.
 const TOOLS: [&str; 10] = [
@@ -48,48 +48,53 @@ const FRAMEWORK_STEMS: [&str; 6] = [
     "mindspore_model",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum FileRole {
+/// What becomes of a file or a subfolder when its model is converted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileRole {
     /// A checkpoint's one file, its index or one of its shards.
     Weights,
     /// It may hold tensors, but no loader would find them in another format, so it is copied.
     Foreign,
     /// A tool's own, a trainer's state, or the model's weights again in another format.
     LeftOut,
+    /// A config, a tokenizer or anything else that is copied.
     Other,
 }
 
 /// The weights that a folder and those above it hold.
-pub(super) struct Surroundings<'n> {
+#[derive(Debug)]
+pub struct Surroundings<'n> {
     /// The stems and variants of the folder's own safetensors.
     safetensors: HashSet<(&'n str, Option<&'n str>)>,
     has_weights: bool,
     /// Whether the folder is the model's own, and a GGUF file is all that it has of weights.
     is_gguf: bool,
+    /// Likewise, for a distributed checkpoint.
+    is_distributed: bool,
     weights_above: bool,
 }
 
 impl<'n> Surroundings<'n> {
-    pub(super) fn new(
-        names: impl Iterator<Item = &'n str>,
-        weights_above: bool,
-        is_top: bool,
-    ) -> Self {
-        let names: Vec<_> =
-            names.filter(|name| !name.starts_with('.')).filter_map(WeightsName::parse).collect();
+    /// Takes the names in a folder, whether one above it has weights, and whether it is the model's own.
+    pub fn new(names: impl Iterator<Item = &'n str>, weights_above: bool, is_top: bool) -> Self {
+        let (hidden, names): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with('.'));
+        let names: Vec<_> = names.into_iter().filter_map(WeightsName::parse).collect();
         let has_weights = names.iter().any(|&name| name.is_safetensors() || is_pickled(name));
         let is_gguf = is_top && !has_weights && names.iter().any(|name| name.has_extension("gguf"));
+        let is_distributed =
+            is_top && !has_weights && !is_gguf && hidden.contains(&DISTRIBUTED_METADATA);
         let safetensors = names.iter().filter(|name| name.is_safetensors());
         let safetensors = safetensors.map(|name| (name.stem, name.variant)).collect();
-        Self { safetensors, has_weights, is_gguf, weights_above }
+        Self { safetensors, has_weights, is_gguf, is_distributed, weights_above }
     }
 
     /// Whether the folder, or one above it, holds weights.
-    pub(super) fn has_weights(&self) -> bool {
+    pub fn has_weights(&self) -> bool {
         self.has_weights || self.weights_above
     }
 
-    pub(super) fn role(&self, file: &str, is_folder: bool) -> FileRole {
+    /// What one of the names stands for.
+    pub fn role(&self, file: &str, is_folder: bool) -> FileRole {
         let is_export_folder = is_folder && self.has_weights && EXPORT_FOLDERS.contains(&file);
         // macOS keeps its notes on a file in one that starts with `._`.
         if TOOLS.contains(&file)
@@ -100,6 +105,9 @@ impl<'n> Surroundings<'n> {
         {
             return FileRole::LeftOut;
         }
+        if self.is_distributed && !is_folder && file == DISTRIBUTED_METADATA {
+            return FileRole::Weights;
+        }
         let Some(name) = WeightsName::parse(file) else { return FileRole::Other };
         let is_among = |extensions: &[&str]| extensions.iter().any(|it| name.has_extension(it));
         let numbered = name.stem.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
@@ -108,7 +116,11 @@ impl<'n> Surroundings<'n> {
         if self.is_gguf && name.has_extension("gguf") {
             return FileRole::Weights;
         }
-        if self.has_weights
+        // Some ranks' files hold no tensor, and so belong to no checkpoint that is read.
+        if self.is_distributed && name.has_extension("distcp") {
+            return FileRole::LeftOut;
+        }
+        if (self.has_weights || self.is_distributed)
             && is_training_state
             && is_among(&["pt", "pth", "bin", "pkl", "safetensors"])
         {
