@@ -91,6 +91,26 @@ impl Config {
         Self::new(self.edited(vec![(end..end, member)]))
     }
 
+    /// The config with a value under `key`: in the object under another key, or else in the outermost.
+    pub(crate) fn set(self, within: Option<&str>, key: &str, value: &Value) -> Result<Self> {
+        let (mut own, mut outer) = (Vec::new(), None);
+        self.visit(&mut |member| {
+            if member.keys.iter().eq(within.into_iter().chain([key])) {
+                own.push((member.span, value.to_string()));
+            } else if member.keys.iter().eq(within) && member.json.starts_with('{') {
+                let is_empty = member.json[1..].trim_start() == "}";
+                outer = Some((member.span.start + 1, if is_empty { "" } else { "," }));
+            }
+        })?;
+        match outer {
+            _ if !own.is_empty() => Self::new(self.edited(own)),
+            Some((at, comma)) => {
+                Self::new(self.edited(vec![(at..at, format!("\n    \"{key}\": {value}{comma}"))]))
+            }
+            None => self.with(key, value),
+        }
+    }
+
     /// Shows each member to `visitor`, in the order of the text.
     pub(crate) fn visit(&self, visitor: &mut dyn FnMut(Member<'_>)) -> Result<()> {
         self.visit_within(&self.strict, &mut Vec::new(), visitor)

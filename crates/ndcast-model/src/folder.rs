@@ -1,6 +1,7 @@
 //! What each name in a model's folder stands for.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use crate::file_names::{DISTRIBUTED_METADATA, Part, WeightsName};
 
@@ -47,6 +48,34 @@ const FRAMEWORK_STEMS: [&str; 6] = [
     "model_state",
     "mindspore_model",
 ];
+
+/// The files of which a tokenizer has one or more.
+pub const VOCABULARY_FILES: [&str; 7] = [
+    "tokenizer.json",
+    "tokenizer.model",
+    "vocab.json",
+    "vocab.txt",
+    "spiece.model",
+    "spm.model",
+    "sentencepiece.bpe.model",
+];
+
+/// The folder of a tokenizer's chat templates, other than its usual one.
+pub const MORE_TEMPLATES: &str = "additional_chat_templates";
+
+const TOKENIZER_FILES: [&str; 6] = [
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "merges.txt",
+    "chat_template.jinja",
+    MORE_TEMPLATES,
+];
+
+/// Whether a path within a model's folder is part of its tokenizer.
+pub fn is_of_tokenizer(path: &Path) -> bool {
+    VOCABULARY_FILES.iter().chain(&TOKENIZER_FILES).any(|name| path.starts_with(name))
+}
 
 /// What becomes of a file or a subfolder when its model is converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,6 +8,7 @@ mod file_names;
 pub mod folder;
 mod fragile;
 pub mod gguf;
+pub mod lora;
 pub mod quantized;
 mod role;
 pub mod scheme;

@@ -27,8 +27,7 @@ impl<'a> Checkpoint<'a> {
         tensors: &[Derived],
         options: OpenOptions,
     ) -> Result<(Self, Vec<Handle<'a>>)> {
-        let (mut used, mut made) =
-            (HashSet::new(), Made { entries: Vec::new(), values: Vec::new(), is_foreign: true });
+        let (mut used, mut made) = (HashSet::new(), Made { is_foreign: true, ..Made::default() });
         for Derived { name, source, .. } in tensors {
             let mut first = None;
             let values = evaluate(source, &mut |name| {
@@ -56,14 +55,14 @@ impl<'a> Checkpoint<'a> {
         Ok((self.with(made, options), unused.map(|slot| self.handle(slot)).collect()))
     }
 
-    fn with(&self, made: Made<'a>, options: OpenOptions) -> Self {
+    pub(super) fn with(&self, made: Made<'a>, options: OpenOptions) -> Self {
         Opened {
+            folder: self.0.folder.clone().filter(|_| !made.is_foreign),
             files: Arc::clone(&self.0.files),
             by_key: sorted_by_key(&made.entries),
             made: Some(made),
             warnings: self.0.warnings.clone(),
             options,
-            folder: None,
             // Whatever was quantised has been decoded.
             weights: OnceLock::from((Quantized::default(), Vec::new())),
         }

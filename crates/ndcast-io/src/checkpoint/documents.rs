@@ -1,6 +1,9 @@
 //! The JSON files beside a checkpoint.
 
+use std::path::{Path, PathBuf};
+
 use ndcast_formats::InputFile;
+use ndcast_model::folder::is_of_tokenizer;
 use ndcast_model::{DISTRIBUTED_METADATA, WeightsName};
 use serde_json::Value;
 
@@ -24,14 +27,27 @@ impl Checkpoint<'_> {
 
     /// The JSON of a file beside it, or null if there is none.
     pub(crate) fn json_beside(&self, name: &str) -> Result<Value> {
+        let text = self.text_beside(name)?;
+        let json = text.map_or(Ok(Value::Null), |text| text.to_value());
+        json.map_err(|error| error.in_file(self.beside(name).as_deref()))
+    }
+
+    pub(crate) fn text_beside(&self, name: &str) -> Result<Option<Config>> {
         if let Some(text) = self.options().config.as_ref().filter(|_| name == CONFIG_NAME) {
-            return Config::new(text.to_vec())?.to_value();
+            return Config::new(text.to_vec()).map(Some);
         }
-        match self.path().map(|path| path.with_file_name(name)).filter(|path| path.is_file()) {
-            Some(path) => Config::read(&InputFile::open(&path)?)?
-                .to_value()
-                .map_err(|error| error.in_file(&*path)),
-            None => Ok(Value::Null),
-        }
+        let path = self.beside(name).filter(|path| path.is_file());
+        path.map(|path| Config::read(&InputFile::open(&path)?)).transpose()
+    }
+
+    /// The path that one of its model's other files has, if there is such a file.
+    pub(crate) fn beside(&self, name: &str) -> Option<PathBuf> {
+        let folder = self.tokenizer_folder().filter(|_| is_of_tokenizer(Path::new(name)));
+        Some(folder.or(self.path()?.parent())?.join(name))
+    }
+
+    /// The folder of the adapter whose tokenizer it has, if it has one's.
+    pub(crate) fn tokenizer_folder(&self) -> Option<&Path> {
+        self.0.made.as_ref()?.tokenizer.as_deref()
     }
 }

@@ -11,7 +11,7 @@ use ndcast_model::quantized::{Codes, Decoded, Factor, QuantizedWeight};
 use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
-use super::opened::{Checkpoint, Slot};
+use super::opened::{Checkpoint, History, Slot};
 use crate::error::{Error, Result, relaying};
 
 /// An entry, or the one that stands for a quantised weight's values. It keeps its checkpoint open.
@@ -38,7 +38,14 @@ impl<'a> Handle<'a> {
     pub(crate) fn is_decoded(&self) -> bool {
         let is_in_blocks =
             || TensorType::from_name(self.type_name()).is_some_and(|it| it.dtype().is_none());
-        self.weight().is_some() || (self.checkpoint.is_foreign() && is_in_blocks())
+        self.weight().is_some()
+            || self.history().is_decoded
+            || (self.checkpoint.is_foreign() && is_in_blocks())
+    }
+
+    pub(crate) fn history(&self) -> History {
+        let Slot::Stored(position) = self.slot else { return History::default() };
+        self.checkpoint.histories().get(position).copied().unwrap_or_default()
     }
 
     /// The file that holds it.

@@ -1,11 +1,13 @@
 //! An open file, set of shards or model folder, and the index of its tensors.
 
+mod adapter;
 mod derived;
 mod documents;
 mod folder;
 mod handle;
 #[cfg(feature = "dl4j-layers")]
 mod layers;
+mod merged;
 mod networks;
 mod open;
 mod opened;
@@ -15,6 +17,7 @@ mod unfinished;
 mod views;
 mod weights;
 
+pub(crate) use adapter::open_adapter;
 pub(crate) use derived::evaluate;
 pub(crate) use folder::{list as list_folder, open as open_folder, open_in_folder};
 pub(crate) use handle::Handle;

@@ -29,7 +29,7 @@ impl Checkpoint<'_> {
         }
 
         let outer = described(self.files().nesting());
-        if outer.inner.is_empty() {
+        if outer.inner.is_empty() || self.0.made.is_some() {
             return Vec::new();
         }
         let tensors: Vec<_> =

@@ -53,11 +53,23 @@ pub(super) struct Opened<'a> {
 }
 
 /// The entries that stand for tensors that are worked out, and the values of each.
+#[derive(Default)]
 pub(super) struct Made<'a> {
     pub(super) entries: Vec<Entry>,
     pub(super) values: Vec<Expr<'a>>,
     /// Whether they are another format's tensors, so that the files' name and metadata are not theirs.
     pub(super) is_foreign: bool,
+    /// One for each entry, if adapters were merged.
+    pub(super) histories: Vec<History>,
+    /// The folder whose tokenizer takes the place of the one beside the files.
+    pub(super) tokenizer: Option<PathBuf>,
+}
+
+/// What has been done to a tensor of a checkpoint into which adapters were merged.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct History {
+    pub(crate) is_decoded: bool,
+    pub(crate) is_merged: bool,
 }
 
 /// One tensor of a checkpoint, by its position.
@@ -154,6 +166,15 @@ impl<'a> Checkpoint<'a> {
 
     pub(crate) fn is_foreign(&self) -> bool {
         self.0.made.as_ref().is_some_and(|made| made.is_foreign)
+    }
+
+    pub(super) fn histories(&self) -> &[History] {
+        self.0.made.as_ref().map_or(&[], |made| &made.histories)
+    }
+
+    /// Whether it was quantised before adapters were merged into it.
+    pub(crate) fn was_decoded(&self) -> bool {
+        self.histories().iter().any(|it| it.is_decoded)
     }
 
     /// Whether its tensors are those of a GGUF file.

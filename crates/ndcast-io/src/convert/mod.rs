@@ -5,6 +5,7 @@ mod file;
 #[cfg(feature = "gguf")]
 mod gguf;
 mod imatrix;
+mod lora;
 #[cfg(feature = "nd4j")]
 mod nd4j;
 mod options;

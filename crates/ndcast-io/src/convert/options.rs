@@ -53,6 +53,7 @@ pub struct ConvertOptions {
     pub(super) mix: Option<Mix>,
     pub(super) imatrix: Option<PathBuf>,
     pub(super) plain_scales: bool,
+    pub(super) lora: Vec<(PathBuf, f64)>,
     pub(super) group_size: Option<usize>,
     pub(super) filter: Filter,
     pub(super) keep: Vec<String>,
@@ -176,6 +177,19 @@ impl ConvertOptions {
     /// [`Scheme::Fp8Block`], at least 16. The default is 128.
     pub fn group_size(mut self, len: usize) -> Self {
         self.group_size = Some(len);
+        self
+    }
+
+    /// Merges a LoRA adapter into the input, given the folder that PEFT saved. Several are merged in order.
+    ///
+    /// The other options apply to the merged model. A quantised input is decoded.
+    pub fn lora(self, path: impl Into<PathBuf>) -> Self {
+        self.lora_scaled(path, 1.0)
+    }
+
+    /// As [`lora`](Self::lora), with the adapter's products multiplied by `strength`.
+    pub fn lora_scaled(mut self, path: impl Into<PathBuf>, strength: f64) -> Self {
+        self.lora.push((path.into(), strength));
         self
     }
 

@@ -27,6 +27,8 @@ use crate::warning::{Remarks, Warning};
 pub struct Plan<'a> {
     pub(super) options: ConvertOptions,
     pub(super) input: Input<'a>,
+    /// Those that are merged into the input.
+    pub(super) adapters: Vec<Checkpoint<'static>>,
     pub(super) format: Format,
     /// The items of the files have these positions as their ids.
     pub(super) weights: Vec<Weight<'a>>,
@@ -74,6 +76,7 @@ impl<'a> Plan<'a> {
         Self {
             options: options.clone(),
             input,
+            adapters: Vec::new(),
             format,
             weights: Vec::new(),
             files: Vec::new(),

@@ -33,12 +33,17 @@ impl ConvertOptions {
     /// If a glob matches nothing; an entry that is to be written cannot be converted; the format
     /// cannot hold a tensor; or a quantised weight would be parted from its scale.
     pub fn plan<'a>(&self, checkpoint: &Checkpoint<'a>, format: Format) -> Result<Plan<'a>> {
+        let is_to_a_model =
+            format.is_sharded() && format.is_writable() && self.index_name.is_none();
+        let is_whole_model =
+            is_to_a_model && checkpoint.folder().is_some() && !checkpoint.is_gguf();
+        if !self.lora.is_empty() && !is_whole_model {
+            return self.plan_merged(checkpoint, format);
+        }
         #[cfg(feature = "gguf")]
         if format == Format::Gguf {
             return super::gguf::plan(self, checkpoint);
         }
-        let is_to_a_model =
-            format.is_sharded() && format.is_writable() && self.index_name.is_none();
         #[cfg(feature = "gguf")]
         if is_to_a_model && checkpoint.is_gguf() {
             return self.plan_folder_of_gguf(checkpoint, format);
@@ -85,6 +90,9 @@ impl ConvertOptions {
     /// # Errors
     /// As for [`plan`](Self::plan), or if a config that must change is not JSON.
     pub fn plan_model<'a>(&self, model: &Model) -> Result<Plan<'a>> {
+        if !self.lora.is_empty() {
+            return self.plan_merged_model(model);
+        }
         let format = (Format::ALL.iter().copied())
             .find(|format| format.is_sharded() && format.is_writable())
             .ok_or_else(|| {
@@ -211,6 +219,12 @@ fn add_assets(plan: &mut Plan<'_>, model: &Contents, folders: &Folders<'_>) -> R
                 edited
                     .map_err(|error| error.in_file(file.path()))?
                     .map_or_else(|| Content::Copy(file.clone()), Content::Config)
+            }
+            Asset::Config(text) => {
+                let read = || Config::new(text.clone());
+                let edited =
+                    config::rewrite(&plan.options, path, &read, folders, &mut plan.remarks)?;
+                Content::Config(edited.unwrap_or_else(|| text.clone()))
             }
             Asset::File(_)
                 if SIDE_FILES.iter().any(|name| path.ends_with(name))

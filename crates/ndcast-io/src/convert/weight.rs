@@ -117,7 +117,9 @@ impl<'a> Weight<'a> {
     pub(super) fn is_cast(&self) -> bool {
         match self.storage {
             Storage::Dense(_) => {
-                self.is_decoded() || self.entry().dtype() != Some(self.values.dtype())
+                self.is_decoded()
+                    || self.source.history().is_merged
+                    || self.entry().dtype() != Some(self.values.dtype())
             }
             Storage::Scaled(_) | Storage::Blocks(..) => true,
             Storage::SameBlocks(_) => false,

@@ -18,7 +18,7 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct Model(pub(crate) Arc<Contents>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Contents {
     pub(crate) folder: PathBuf,
     /// The paths here and below are relative to the folder.
@@ -30,8 +30,11 @@ pub(crate) struct Contents {
 }
 
 /// Something in a model's folder that holds no tensors to convert.
+#[derive(Clone)]
 pub(crate) enum Asset {
     File(Arc<InputFile>),
+    /// The text of a config that has been changed.
+    Config(Vec<u8>),
     EmptyFolder,
     /// It stops a conversion, but the tensors can still be looked at.
     BrokenLink,

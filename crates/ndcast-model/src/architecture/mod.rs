@@ -148,6 +148,11 @@ impl Architecture {
     pub fn ties(&self, name: &str) -> bool {
         self.tied.is_match(name)
     }
+
+    /// Whether it ties just one tensor, so that a config which unties the head changes nothing else.
+    pub(crate) fn ties_one_tensor(&self) -> bool {
+        matches!(self.tied.patterns(), [only] if !only.contains(['|', '+', '*']))
+    }
 }
 
 fn column(line: &str, at: usize) -> &str {

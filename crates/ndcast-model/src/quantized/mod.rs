@@ -18,6 +18,7 @@ mod weight;
 pub use conventions::{SIDE_FILES, is_companion, parts_of};
 pub use decoding::{Codes, Decoded, Factor};
 pub use find::{Quantized, may_be_quantized};
+pub(crate) use patterns::Patterns;
 pub use settings::{COMFY_KEY, COMPRESSION_KEY, CONFIG_KEY, Documents, TORCHAO_KEY};
 pub use tensors::{Tensor, needs_values};
 pub use weight::QuantizedWeight;

@@ -10,7 +10,7 @@ use fancy_regex::Regex;
 /// A config may have a pattern for each of thousands of modules. Nearly all such patterns only spell
 /// out a name, so they are looked up, and only the others are tried one by one.
 #[derive(Default)]
-pub(super) struct Patterns {
+pub(crate) struct Patterns {
     /// The position of each plain pattern, by its text with a dot for each wildcard.
     plain: HashMap<Form, HashMap<Vec<u8>, usize>>,
     others: Vec<(usize, String, OnceCell<Option<Regex>>)>,
@@ -26,7 +26,7 @@ struct Form {
 }
 
 impl Patterns {
-    pub(super) fn new<'p>(patterns: impl Iterator<Item = &'p str>) -> Self {
+    pub(crate) fn new<'p>(patterns: impl Iterator<Item = &'p str>) -> Self {
         let mut all = Self::default();
         for (position, pattern) in patterns.enumerate() {
             match parse_plain(pattern) {
@@ -40,7 +40,7 @@ impl Patterns {
     }
 
     /// The position of the first pattern that matches, or why that cannot be told.
-    pub(super) fn first_match(&self, name: &str) -> Result<Option<usize>, String> {
+    pub(crate) fn first_match(&self, name: &str) -> Result<Option<usize>, String> {
         let plain = self.plain.iter().flat_map(|(form, texts)| {
             form.candidates(name.as_bytes()).filter_map(|text| texts.get(&text).copied())
         });

@@ -5,7 +5,7 @@ mod losses;
 mod summary;
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use ndcast::compression::Algorithm;
@@ -29,6 +29,7 @@ use crate::interrupt::Interrupt;
 #[command(after_help = "Examples:
   ndcast convert model/ model-bf16/ --to bf16
   ndcast convert model/ model.gguf --quantize q4_k_m
+  ndcast convert base/ tuned/ --lora adapter/
   ndcast convert last.ckpt model.safetensors
   ndcast convert net-0000.params net.safetensors --strip-prefix arg: --strip-prefix aux:
   ndcast convert llama/ llama-f16/ --to f16 --max-shard-size 5GB")]
@@ -43,6 +44,10 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     opening: Opening,
+
+    /// Merge a LoRA adapter, from PEFT's folder; repeat it for several
+    #[arg(long, value_name = "ADAPTER[:STRENGTH]")]
+    lora: Vec<PathBuf>,
 
     /// The most threads to use [default: one a core; up to four, except for llama.cpp's mixes]
     #[arg(long, value_name = "N")]
@@ -168,6 +173,14 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
+/// A path that exists is taken as it is, however it ends.
+fn path_and_strength(given: &Path) -> (&Path, f64) {
+    let parts = given.to_str().filter(|_| !given.exists()).and_then(|text| text.rsplit_once(':'));
+    parts
+        .and_then(|(path, strength)| Some((Path::new(path), strength.parse().ok()?)))
+        .unwrap_or((given, 1.0))
+}
+
 fn positive_size(text: &str) -> Result<u64, &'static str> {
     let size = parse_size::parse_size(text.trim()).ok().filter(|&size| size > 0);
     size.ok_or("expected a size above zero, such as 5GB or 512MiB")
@@ -223,6 +236,9 @@ impl Args {
         options = self.drop.iter().fold(options, ConvertOptions::drop);
         options = self.transpose.iter().fold(options, ConvertOptions::transpose);
         options = self.max_shard_size.into_iter().fold(options, ConvertOptions::max_shard_size);
+        for (path, strength) in self.lora.iter().map(|given| path_and_strength(given)) {
+            options = options.lora_scaled(path, strength);
+        }
         for [pattern, replacement] in self.rename.as_chunks().0 {
             options = options.rename(pattern, replacement);
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ndcast_formats::InputFile;
 use ndcast_formats::limits::Limit;
+use ndcast_model::folder::MORE_TEMPLATES;
 use ndcast_model::gguf::{Settings, Transformer};
 use ndcast_model::tokenizer::{Files, Tokenizer};
 
@@ -73,8 +74,9 @@ fn tokenizer_files(checkpoint: &Checkpoint<'_>, folder: &Path) -> Result<Files> 
             || InputFile::open(path)?.read_all(TOKENIZER).map_err(|error| error.in_file(path));
         Ok::<_, Error>((path.is_file() || path.is_symlink()).then(read).transpose()?)
     };
+    let folder = checkpoint.tokenizer_folder().unwrap_or(folder);
     let mut paths = vec![("default".to_owned(), folder.join("chat_template.jinja"))];
-    let more = folder.join("additional_chat_templates");
+    let more = folder.join(MORE_TEMPLATES);
     for name in list_folder(&more).unwrap_or_default() {
         paths.extend(
             name.to_string_lossy()

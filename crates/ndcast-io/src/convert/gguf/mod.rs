@@ -33,6 +33,8 @@ pub(super) fn plan<'a>(options: &ConvertOptions, checkpoint: &Checkpoint<'a>) ->
     let decode::Chosen { mut weights, mut dropped, .. } = decode::choose(job, remarks)?;
     let mut metadata = if let Some(model) = &model {
         let settings = folder::settings(checkpoint, model, remarks)?;
+        // This takes off the key of a training checkpoint's network.
+        rename::apply(job, &mut naming, &mut weights, &[], remarks)?;
         weights = derive::apply(weights, |shapes| model.tensors(shapes), &mut dropped, remarks)?;
         metadata::from_settings(settings)
     } else {

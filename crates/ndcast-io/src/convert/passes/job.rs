@@ -60,7 +60,8 @@ impl<'j, 'a> Job<'j, 'a> {
 
     /// Whether the checkpoint has quantised weights that are to be decoded.
     pub(crate) fn decodes(&self) -> bool {
-        self.options.dequantize && !self.checkpoint.quantized_weights().is_empty()
+        (self.options.dequantize && !self.checkpoint.quantized_weights().is_empty())
+            || self.checkpoint.was_decoded()
     }
 
     /// Refuses a dtype that the format lacks, and suggests another.

@@ -11,7 +11,7 @@ use crate::convert::weight::{Storage, Weight};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) fn apply(job: &Job<'_, '_>, weights: &mut [Weight<'_>]) -> Result<()> {
-    let changes_dtypes = job.options.to.is_some() || job.options.dequantize;
+    let changes_dtypes = job.options.to.is_some() || job.options.dequantize || job.decodes();
     let needs = changes_dtypes.then(|| Needs::of(job)).transpose()?;
     for weight in weights {
         if let Some(dtype) = weight.dense_dtype() {
@@ -86,7 +86,9 @@ impl<'c> Needs<'c> {
 
     /// The dtype that a weight needs in a model of `dtype`, if that will not do.
     fn wider_than(&self, dtype: DType, weight: &Weight<'_>) -> Option<DType> {
-        let (name, from) = (weight.source.key(), weight.values.dtype());
+        // A merged tensor needs no more than its base had.
+        let own = weight.source.dtype().filter(|_| !weight.is_decoded());
+        let (name, from) = (weight.source.key(), own.unwrap_or(weight.values.dtype()));
         if dtype.bits() >= 32 || !is_weight_float(from) || from.casts_exactly_to(dtype) {
             None
         } else if weight.is_decoded() {

@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 
 use ndcast_formats::Format;
 use ndcast_model::quantized::SIDE_FILES;
-use ndcast_model::{Part, WeightsName};
+use ndcast_model::{Part, WeightsName, lora};
 
 use super::old_weights;
 use super::staging::Target;
@@ -64,6 +64,10 @@ impl Destination {
         }
         let (folder, in_place) =
             (Some(folder.to_owned()), is_input(&plan.input, path, names_index));
+        if !plan.adapters.is_empty() && (in_place || path.join(lora::CONFIG_NAME).exists()) {
+            let message = "a merged model needs another folder than its base's or an adapter's";
+            return Err(Error::options(message).in_file(path));
+        }
         let mut destination = Self { targets: Vec::new(), folder, paths, inputs, in_place };
         destination.targets = destination.targets(plan)?;
         if names_index && !in_place {
@@ -195,6 +199,8 @@ struct Inputs(HashMap<PathBuf, bool>);
 impl Inputs {
     fn of(plan: &Plan<'_>) -> Self {
         let (input, mut files) = (&plan.input, Vec::new());
+        let adapters = plan.adapters.iter().flat_map(|it| it.files().paths());
+        files.extend(adapters.map(|path| (path.to_owned(), false)));
         for checkpoint in input.checkpoints() {
             let keeps_arrays = checkpoint.files().summed_up_keys().is_empty()
                 || checkpoint.format() == Some(plan.format);
