@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import sentencepiece
-import transformers
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors
 from tokenizers import pre_tokenizers as pre
 from tokenizers.trainers import BpeTrainer
+from transformers.convert_slow_tokenizer import generate_merges
 from transformers.models.qwen2 import tokenization_qwen2
 from transformers.models.qwen3_5 import tokenization_qwen3_5
 
@@ -120,7 +120,7 @@ def from_pieces(adds_space: bool) -> Any:
     model = sentencepiece.SentencePieceProcessor(model_proto=pieces(adds_space))
     ids = {model.id_to_piece(at): at for at in range(len(model))}
     scores = {piece: model.get_score(at) for piece, at in ids.items()}
-    merges = transformers.convert_slow_tokenizer.generate_merges(ids, scores)
+    merges = generate_merges(ids, scores)
     tokenizer = Tokenizer(
         models.BPE(ids, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
     )

@@ -6,6 +6,7 @@ mod encode;
 mod encode_blocks;
 mod error;
 mod expr;
+pub mod measure;
 mod nodes;
 mod open;
 mod pipeline;

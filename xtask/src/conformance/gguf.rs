@@ -31,6 +31,10 @@ pub(super) fn costs() -> Result<()> {
     run("quantization_costs.py")
 }
 
+pub(super) fn lora() -> Result<()> {
+    run("lora_merges.py")
+}
+
 fn run(file: &str) -> Result<()> {
     shell::run(script(file)?.env(VARIABLE, programs()?))
 }

@@ -32,6 +32,8 @@ const SUITES: &[Suite] = &[
     ("halved-models", "models cast to bf16 and f16, against the casts of transformers and diffusers", models::halved),
     ("pytorch", "ResNet-18 in each way that torch saves it, views, and a sharded model in transformers", models::pytorch),
     ("python-torch", "the Python package on torch's tensors, against torch", crate::wheel::test_with_torch),
+    ("distributed", "checkpoints that three ranks save with torch.distributed.checkpoint and FSDP", models::distributed),
+    ("lora", "merged adapters, against PEFT's merge and the adapted models, in transformers and llama.cpp", gguf::lora),
     ("dl4j-layers", "a DL4J network, converted by flags, gives the same outputs in PyTorch", models::dl4j),
     ("quantized-models", "every scheme, run by transformers on SmolLM2 and on a tiny model of each type", models::quantized),
     ("gguf-blocks", "random blocks of each GGUF type, decoded by libggml", gguf::blocks),

@@ -13,6 +13,7 @@ const REQUIREMENTS: &[&str] = &[
     "torchvision==0.28.0",
     "transformers==5.27.1",
     "accelerate==1.16.0",
+    "bitsandbytes==0.51.0",
     "compressed-tensors==0.21.0",
     "diffusers==0.43.0",
     "gguf==0.19.0",
@@ -40,6 +41,10 @@ pub(super) fn halved() -> Result<()> {
 
 pub(super) fn pytorch() -> Result<()> {
     shell::run(&mut script("pytorch_files.py")?)
+}
+
+pub(super) fn distributed() -> Result<()> {
+    shell::run(&mut script("distributed_checkpoints.py")?)
 }
 
 pub(super) fn dl4j() -> Result<()> {

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ndcast_dtype::{DType, System};
+use ndcast_dtype::DType;
 use ndcast_shape::Shape;
 
+use super::tensor::dtype_named;
 use super::view::numbers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
@@ -97,7 +98,7 @@ impl<'v> Reader<'v> {
             }
         }
         let shape = checked_shape(&self.numbers(self.field(item, "size")?)?)?;
-        let dtype = System::Torch.dtype_of_name(type_name).filter(|dtype| dtype.bits() >= 8);
+        let dtype = dtype_named(type_name).filter(|dtype| dtype.bits() >= 8);
         Ok(Listed { name, within, type_name, dtype, shape, chunks })
     }
 

@@ -166,11 +166,7 @@ impl Rebuilder<'_> {
             return ("object", None);
         };
         let name = shortened(name);
-        // PyTorch gives a whole byte to each of its 4-bit integers.
-        let is_ours = |dtype: &DType| {
-            System::Torch.name_of(*dtype).is_ok() && !matches!(dtype, DType::I4 | DType::U4)
-        };
-        (name, format!("torch.{name}").parse().ok().filter(is_ours))
+        (name, dtype_named(name))
     }
 
     /// The flags, unless one that is set is not known.
@@ -207,4 +203,13 @@ fn shortened(name: &str) -> &str {
 
 fn unknown(reason: &str) -> Entry {
     Entry::other("object", Shape::scalar(), reason)
+}
+
+/// The dtype that is `name` in the module `torch`, if it is one of ours.
+pub(super) fn dtype_named(name: &str) -> Option<DType> {
+    // PyTorch gives a whole byte to each of its 4-bit integers.
+    let is_ours = |dtype: &DType| {
+        System::Torch.name_of(*dtype).is_ok() && !matches!(dtype, DType::I4 | DType::U4)
+    };
+    format!("torch.{name}").parse().ok().filter(is_ours)
 }

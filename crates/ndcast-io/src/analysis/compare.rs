@@ -8,10 +8,9 @@ use ndcast_dtype::{DType, Kind};
 use ndcast_formats::Entry;
 use ndcast_kernels::Overflow;
 use ndcast_lazy::Rules;
+use ndcast_lazy::measure::{Difference, Tolerances, scan};
 
-use super::difference::{Difference, Tolerances};
 use super::pairing::{self, Pair, Parts};
-use super::scan::scan;
 use super::verdict::Verdict;
 use crate::checkpoint::{Checkpoint, Handle};
 use crate::error::{Error, Result};
@@ -212,10 +211,12 @@ impl CompareOptions {
         let [a, b] = [0, 1].map(|at| sides[at].values_as(dtypes[at], rules));
         let (a, b) = (a?, b?);
         let mut measure = |unit| {
-            let errors = scan([&a, &b], &Difference::new(self.tolerances, unit), poll);
-            errors.map_err(
-                |error| if error.index().is_some() { error.in_tensor(x.key()) } else { error },
-            )
+            let errors = scan([&a, &b], &Difference::new(self.tolerances, unit), &mut |done| {
+                Ok(poll(done)?)
+            });
+            errors.map_err(Error::from).map_err(|error| {
+                if error.index().is_some() { error.in_tensor(x.key()) } else { error }
+            })
         };
         let errors = measure(1.0)?;
         let errors = errors.better_unit().map_or(Ok(errors), measure)?;

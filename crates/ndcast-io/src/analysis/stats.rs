@@ -4,12 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use ndcast_dtype::{DType, Kind};
 use ndcast_kernels::{Caster, Overflow};
+use ndcast_lazy::measure::{BINS, EDGE_STEP, FIRST_EDGE, Reals, Summary, Tally, byte_len, scan};
 
-use super::scan::{Summary, scan};
-use super::tally::{BINS, EDGE_STEP, FIRST_EDGE, Tally};
-use super::values::{Reals, byte_len};
 use crate::checkpoint::Checkpoint;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A summary of one tensor's values, made by [`Checkpoint::stats`].
 ///
@@ -52,7 +50,7 @@ impl Checkpoint<'_> {
         let slot = self.values_of(self.find_decoded(key)?);
         let values = self.values_as(slot, self.entry_at(slot).dtype().unwrap_or(DType::F32))?;
         let stats = scan([&values], &Stats::new(values.dtype()), &mut |_| Ok(()));
-        let mut stats = stats.map_err(|error| error.in_tensor(key))?;
+        let mut stats = stats.map_err(|error| Error::from(error).in_tensor(key))?;
         stats.narrower.shrink_to_fit();
         Ok(stats)
     }
@@ -66,7 +64,7 @@ impl Summary<1> for Stats {
         _: usize,
         [reals]: [Reals<'_>; 1],
         (singles, doubles, target): &mut Self::Scratch,
-    ) -> Result<()> {
+    ) -> Result<(), ndcast_lazy::Error> {
         if reals.dtype.casts_exactly_to(DType::F32) {
             self.tally.add_all(reals.widen(singles)?);
         } else {

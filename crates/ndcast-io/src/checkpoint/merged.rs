@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use ndcast_dtype::{DType, Kind};
-use ndcast_lazy::{Expr, Pipeline, Pool, Rules};
+use ndcast_lazy::measure::are_equal;
+use ndcast_lazy::{Expr, Rules};
 use ndcast_model::folder::VOCABULARY_FILES;
 use ndcast_model::lora::{self, Adapter, Change, Merge, Merged, Origin, Setting, Shapes, Tie};
 use ndcast_model::quantized::{Factor, is_companion};
@@ -236,7 +237,7 @@ fn untying(
     let Tie { embedding, heads, untying } = tie;
     for head in heads {
         if !are_equal(&values[&*embedding], &values[&*head])
-            .map_err(|error| error.in_tensor(&head))?
+            .map_err(|error| Error::from(error).in_tensor(&head))?
         {
             let fault = format!(
                 "it no longer equals {embedding:?}, and this type of model cannot untie it alone"
@@ -246,22 +247,4 @@ fn untying(
         }
     }
     Ok(None)
-}
-
-/// Whether two tensors have the same values. It stops at the first block that differs.
-fn are_equal(a: &Expr<'_>, b: &Expr<'_>) -> Result<bool> {
-    if a.shape() != b.shape() {
-        return Ok(false);
-    }
-    let dtype = if a.dtype() == b.dtype() { a.dtype() } else { DType::F64 };
-    let (a, b) = (a.cast(dtype, Rules::default())?, b.cast(dtype, Rules::default())?);
-    let (pipeline, pool) = (Pipeline::new(1), Pool::default());
-    let (a, b) = (a.open(&pipeline, &mut || Ok(()))?, b.open(&pipeline, &mut || Ok(()))?);
-    for start in (0..a.element_count()).step_by(a.block_len()) {
-        let range = start..a.element_count().min(start + a.block_len());
-        if *a.read(range.clone(), &pool)? != *b.read(range, &pool)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -7,30 +7,38 @@ use crate::error::Result;
 /// Loops over so many lanes are vectorised by the compiler.
 const LANES: usize = 4;
 
+/// How far apart two values may be, and still match.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tolerances {
-    pub(super) absolute: f64,
-    pub(super) relative: f64,
+pub struct Tolerances {
+    /// As a distance.
+    pub absolute: f64,
+    /// As a share of the magnitude.
+    pub relative: f64,
     /// Whether zeros of different signs differ.
-    pub(super) signed_zeros: bool,
+    pub signed_zeros: bool,
 }
 
+/// What is learnt from two tensors side by side.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Difference {
+pub struct Difference {
     tolerances: Tolerances,
     /// What values are multiplied by before they are squared, to keep the sums in range.
-    pub(super) unit: f64,
-    pub(super) absolute: f64,
-    pub(super) relative: f64,
-    pub(super) mismatches: u64,
+    pub unit: f64,
+    /// The largest absolute error.
+    pub absolute: f64,
+    /// The largest relative error.
+    pub relative: f64,
+    /// How many pairs are outside the tolerances.
+    pub mismatches: u64,
     /// The position of the first pair with the largest absolute error.
-    pub(super) worst: Option<usize>,
+    pub worst: Option<usize>,
     /// Over the finite pairs: the sums of a², b², (a − b)² and a·b.
     sums: [f64; 4],
 }
 
 impl Difference {
-    pub(super) fn new(tolerances: Tolerances, unit: f64) -> Self {
+    /// That of no values yet.
+    pub fn new(tolerances: Tolerances, unit: f64) -> Self {
         Self {
             tolerances,
             unit,
@@ -43,7 +51,7 @@ impl Difference {
     }
 
     /// A unit that would keep the sums in range, if this one does not. Only `f64` values need one.
-    pub(super) fn better_unit(&self) -> Option<f64> {
+    pub fn better_unit(&self) -> Option<f64> {
         let largest = self.sums[0].max(self.sums[1]);
         if !self.sums.iter().all(|sum| sum.is_finite()) {
             Some(2_f64.powi(-600))
@@ -52,18 +60,21 @@ impl Difference {
         }
     }
 
-    pub(super) fn norms(&self) -> [f64; 2] {
+    /// The Euclidean length of each tensor.
+    pub fn norms(&self) -> [f64; 2] {
         [0, 1].map(|side| self.sums[side].sqrt() / self.unit)
     }
 
-    pub(super) fn relative_rms(&self) -> f64 {
+    /// The length of their difference, over that of the longer.
+    pub fn relative_rms(&self) -> f64 {
         match self.absolute {
             0.0 | f64::INFINITY => self.absolute,
             _ => (self.sums[2] / self.sums[0].max(self.sums[1])).sqrt(),
         }
     }
 
-    pub(super) fn cosine(&self) -> f64 {
+    /// That of the angle between them.
+    pub fn cosine(&self) -> f64 {
         let [a, b, _, product] = self.sums;
         match (self.absolute, a.min(b)) {
             (0.0, _) => 1.0,

@@ -6,20 +6,26 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use ndcast_dtype::Kind;
-use ndcast_lazy::{Expr, Pipeline, Pool, Values};
 
 use super::values::{Reals, byte_len};
 use crate::error::Result;
+use crate::expr::Expr;
+use crate::pipeline::Pipeline;
+use crate::pool::Pool;
+use crate::producer::Values;
 
 /// How many elements are taken at a time. Two such chunks of `f64` fit in the L1 cache.
 const CHUNK_COUNT: usize = 2 << 10;
 
 /// What is learnt from a run of values.
-pub(super) trait Summary<const N: usize>: Clone + Send + Sync {
+pub trait Summary<const N: usize>: Clone + Send + Sync {
     /// Buffers that a thread uses again.
     type Scratch: Default;
 
     /// Takes in a chunk of each tensor. `first` counts real numbers.
+    ///
+    /// # Errors
+    /// If a cast fails.
     fn add(
         &mut self,
         first: usize,
@@ -34,7 +40,10 @@ pub(super) trait Summary<const N: usize>: Clone + Send + Sync {
 /// Sums up tensors of one shape, starting from `empty`. The result is the same on any thread count.
 ///
 /// `poll` is told the share that is done, on the caller's thread.
-pub(super) fn scan<const N: usize, S: Summary<N>>(
+///
+/// # Errors
+/// If a value cannot be worked out, or `poll` fails.
+pub fn scan<const N: usize, S: Summary<N>>(
     exprs: [&Expr<'_>; N],
     empty: &S,
     poll: &mut dyn FnMut(f64) -> Result<()>,

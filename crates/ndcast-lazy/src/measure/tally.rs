@@ -1,27 +1,35 @@
 //! Counting values by magnitude, and finding their range.
 
 /// The histogram's edges are 2⁻²⁴, 2⁻²⁰, … 2¹⁶, which span the range of `f16`.
-pub(super) const FIRST_EDGE: i32 = -24;
-pub(super) const EDGE_STEP: i32 = 4;
-pub(super) const BINS: usize = 12;
+pub const FIRST_EDGE: i32 = -24;
+/// How far apart the edges' exponents are.
+pub const EDGE_STEP: i32 = 4;
+/// One more than there are edges.
+pub const BINS: usize = 12;
 
 /// Loops over so many lanes are vectorised by the compiler.
 const LANES: usize = 16;
 /// The values that are counted together.
 const RUN: usize = 2048;
 
+/// The range of some values, and how many there are of each sort.
 #[derive(Clone, Debug)]
-pub(super) struct Tally {
+pub struct Tally {
     /// Of the finite values.
-    pub(super) range: (f64, f64),
-    pub(super) zeros: u64,
-    pub(super) nans: u64,
-    pub(super) infinities: u64,
-    pub(super) bins: [u64; BINS],
+    pub range: (f64, f64),
+    /// Of either sign.
+    pub zeros: u64,
+    /// Of any payload.
+    pub nans: u64,
+    /// Of either sign.
+    pub infinities: u64,
+    /// The other values, by magnitude.
+    pub bins: [u64; BINS],
 }
 
 impl Tally {
-    pub(super) const EMPTY: Self = Self {
+    /// That of no values.
+    pub const EMPTY: Self = Self {
         range: (f64::INFINITY, f64::NEG_INFINITY),
         zeros: 0,
         nans: 0,
@@ -29,7 +37,8 @@ impl Tally {
         bins: [0; BINS],
     };
 
-    pub(super) fn add(&mut self, value: f64) {
+    /// Counts a value.
+    pub fn add(&mut self, value: f64) {
         if !value.is_finite() {
             self.nans += u64::from(value.is_nan());
             self.infinities += u64::from(!value.is_nan());
@@ -46,7 +55,7 @@ impl Tally {
     }
 
     /// As [`add`](Self::add) for each, but faster.
-    pub(super) fn add_all(&mut self, values: &[f32]) {
+    pub fn add_all(&mut self, values: &[f32]) {
         let (runs, rest) = values.as_chunks::<RUN>();
         for run in runs {
             if !self.add_finite(run) {
@@ -86,7 +95,8 @@ impl Tally {
             (if least < min { least } else { min }, if greatest > max { greatest } else { max });
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    /// Counts another tally's values too.
+    pub fn merge(&mut self, other: &Self) {
         self.widen_range(other.range.0, other.range.1);
         self.zeros += other.zeros;
         self.nans += other.nans;
