@@ -119,9 +119,9 @@ def case(name: str, work: Path) -> None:
     ndcast("convert", base, merged, "--lora", adapter)
     assert check_loads_as(merged, adapted).config.tie_word_embeddings == is_tied
     if name.endswith("grown"):
-        assert transformers.AutoTokenizer.from_pretrained(merged).encode("<2>")[-1] > 999
-        ids = tokenizer.encode("<2>", add_special_tokens=False)
-        assert llama_cpp.tokenize(work / "m.gguf", "<2>")[-1] == ids[-1]
+        last = tokenizer.convert_ids_to_tokens(SIZE + 2)
+        assert transformers.AutoTokenizer.from_pretrained(merged).encode(last)[-1] == SIZE + 2
+        assert llama_cpp.tokenize(work / "m.gguf", last)[-1] == SIZE + 2
 
 
 def several(work: Path) -> None:

@@ -126,3 +126,25 @@ fn a_usage_error_spells_out_escape_codes() {
         Folder::new().run("inspect a b\u{1b}]0;x\u{7}\u{202e}").exits(2).tells(r"b\u{1b}]0;x");
     assert!(!run.stderr.contains(['\u{1b}', '\u{7}', '\u{202e}']));
 }
+
+#[test]
+fn a_lora_takes_its_strength_after_a_colon() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("a")).unwrap();
+    folder.floats("base.safetensors", &[("fc.weight", &[1, 1], &[1.0])]);
+    let pair: [(&str, &[usize], &[f32]); 2] =
+        [("fc.lora_A.weight", &[1, 1], &[2.0]), ("fc.lora_B.weight", &[1, 1], &[4.0])];
+    folder.floats("a/adapter_model.safetensors", &pair);
+    folder
+        .run("convert base.safetensors out.safetensors --lora a")
+        .exits(1)
+        .tells("adapter_config.json");
+
+    fs::write(
+        folder.path("a/adapter_config.json"),
+        r#"{"peft_type": "LORA", "r": 1, "lora_alpha": 1}"#,
+    )
+    .unwrap();
+    folder.run("convert base.safetensors out.safetensors --lora a --lora a/:-0.25").exits(0);
+    assert_eq!(folder.json("show out.safetensors fc.weight")["values"], serde_json::json!([[7.0]]));
+}

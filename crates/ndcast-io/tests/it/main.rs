@@ -11,6 +11,7 @@ mod gguf;
 mod layouts;
 mod llama;
 mod loading;
+mod lora;
 mod mindspore;
 mod model;
 mod mxnet;

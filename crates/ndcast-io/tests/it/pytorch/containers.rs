@@ -270,3 +270,16 @@ fn shards_are_opened_by_their_index_or_their_folder() {
         assert_eq!(describe(&checkpoint).unwrap(), ["a u8 [] [1]", "b u8 [1] [9]"]);
     }
 }
+
+#[test]
+fn a_nemo_archive_gives_its_weights() {
+    let weights = file_of(&dict(&[("w", scalar(4))]));
+    let config = tar_member("./model_config.yaml", b'0', 4, b"a: 1");
+    let file = bytes![config, tar_member("./model_weights.ckpt", b'0', weights.len(), &weights)];
+    let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+    assert_eq!(
+        (checkpoint.version(), checkpoint.view("w").unwrap().bytes()),
+        (Some("NeMo"), &[4][..])
+    );
+    assert_refused(&config, ErrorKind::Unsupported, "no model_weights.ckpt");
+}

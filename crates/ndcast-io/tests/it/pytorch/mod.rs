@@ -1,6 +1,7 @@
 //! PyTorch's files, built opcode by opcode.
 
 mod containers;
+mod distributed;
 mod objects;
 mod pickles;
 mod tensors;
