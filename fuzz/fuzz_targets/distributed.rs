@@ -18,7 +18,9 @@ const SHAPES: [&[u8]; 5] = [&[1, 3], &[2, 1], &[2, 2], &[3], &[]];
 /// Holds the files `a` and `b`, whose elements are 1 and 2; `c` is beside it, and has 3.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     // Several processes may run this target at once.
-    let folder = env::current_exe().unwrap().with_file_name(format!("distributed-files/{}/in", process::id()));
+    let folder = env::current_exe()
+        .unwrap()
+        .with_file_name(format!("distributed-files/{}/in", process::id()));
     fs::create_dir_all(&folder).unwrap();
     for (file, value) in [("a", 1), ("b", 2), ("../c", 3)] {
         fs::write(folder.join(file), SHAPES.map(|shape| saved(shape, value)).concat()).unwrap();
@@ -59,7 +61,8 @@ fn saved(shape: &[u8], value: u8) -> Vec<u8> {
 }
 
 fn object(class: &str, state: &[u8]) -> Vec<u8> {
-    [b"ctorch.distributed.checkpoint.metadata\n", class.as_bytes(), b"\n)\x81", state, b"b"].concat()
+    [b"ctorch.distributed.checkpoint.metadata\n", class.as_bytes(), b"\n)\x81", state, b"b"]
+        .concat()
 }
 
 fn dict<const N: usize>(pairs: [(&str, Vec<u8>); N]) -> Vec<u8> {
@@ -68,22 +71,36 @@ fn dict<const N: usize>(pairs: [(&str, Vec<u8>); N]) -> Vec<u8> {
 
 /// The metadata of one tensor. Each chunk is its start, the position of its extents in [`SHAPES`], and its file.
 fn metadata(extents: &[u8], chunks: &[(&[u8], usize, &str)]) -> Vec<u8> {
-    let offset = |end: usize| SHAPES[..end].iter().map(|shape| saved(shape, 1).len()).sum::<usize>();
+    let offset =
+        |end: usize| SHAPES[..end].iter().map(|shape| saved(shape, 1).len()).sum::<usize>();
     let int = |number: usize| [&b"M"[..], &(number as u16).to_le_bytes()].concat();
     let (mut boxes, mut records) = (b"(".to_vec(), b"(".to_vec());
     for &(start, at, file) in chunks {
         let (offset, len) = (int(offset(at)), int(offset(at + 1) - offset(at)));
-        boxes.extend(object("C", &dict([("offsets", numbers(start)), ("sizes", numbers(SHAPES[at]))])));
+        boxes.extend(object(
+            "C",
+            &dict([("offsets", numbers(start)), ("sizes", numbers(SHAPES[at]))]),
+        ));
         records.extend(object("I", &dict([("fqn", text("model.w")), ("offset", numbers(start))])));
-        records.extend(object("S", &dict([("relative_path", text(file)), ("offset", offset), ("length", len)])));
+        records.extend(object(
+            "S",
+            &dict([("relative_path", text(file)), ("offset", offset), ("length", len)]),
+        ));
     }
     boxes.push(b'l');
     records.push(b'd');
     let properties = object("P", b"ctorch\nuint8\n\x85");
     let tensor = dict([("properties", properties), ("size", numbers(extents)), ("chunks", boxes)]);
-    let items = [("model.w", object("TensorStorageMetadata", &tensor)), ("n", object("BytesStorageMetadata", b"}"))];
+    let items = [
+        ("model.w", object("TensorStorageMetadata", &tensor)),
+        ("n", object("BytesStorageMetadata", b"}")),
+    ];
     let paths = dict([("model.w", b"U\x05modelU\x01w\x86".to_vec())]);
-    let fields = dict([("state_dict_metadata", dict(items)), ("planner_data", paths), ("storage_data", records)]);
+    let fields = dict([
+        ("state_dict_metadata", dict(items)),
+        ("planner_data", paths),
+        ("storage_data", records),
+    ]);
     [b"\x80\x02", &object("Metadata", &fields)[..], b"."].concat()
 }
 

@@ -18,15 +18,19 @@ fn check(data: &[u8]) {
     type Folder = (Value, BTreeMap<String, Vec<usize>>);
     let folders = serde_json::from_slice::<Vec<Folder>>(data).unwrap_or_default();
     if folders.len() < 2 {
- return;
- }
+        return;
+    }
     let (work, mut options) = (tempfile::tempdir().unwrap(), ConvertOptions::new());
     for (at, (config, shapes)) in folders.iter().take(3).enumerate() {
         let views = shapes.iter().filter_map(|(name, extents)| {
             let shape = Shape::new(extents).ok()?;
-            Some((name, TensorView::from_slice(shape.clone(), ONES.get(..shape.element_count())?).ok()?))
+            Some((
+                name,
+                TensorView::from_slice(shape.clone(), ONES.get(..shape.element_count())?).ok()?,
+            ))
         });
-        let (folder, prefix) = (work.path().join(at.to_string()), if at == 0 { "" } else { "adapter_" });
+        let (folder, prefix) =
+            (work.path().join(at.to_string()), if at == 0 { "" } else { "adapter_" });
         fs::create_dir(&folder).unwrap();
         fs::write(folder.join(format!("{prefix}config.json")), config.to_string()).unwrap();
         if ndcast_io::save(folder.join(format!("{prefix}model.safetensors")), views).is_err() {
@@ -44,7 +48,9 @@ fn check(data: &[u8]) {
             assert!(base.decoded_entries().iter().all(|entry| merged.entry(entry.key()).is_some()));
         }
         // A scale may overflow, and a row may come to nothing.
-        Err(error) => assert!(matches!(error.kind(), ErrorKind::Scale | ErrorKind::OutOfRange), "{error}"),
+        Err(error) => {
+            assert!(matches!(error.kind(), ErrorKind::Scale | ErrorKind::OutOfRange), "{error}")
+        }
     }
 }
 

@@ -5,8 +5,10 @@ Usage: lora_merges.py NDCAST [NAME]...
 A name is that of a check below, or of a case.
 """
 
+import importlib.util
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -21,6 +23,7 @@ import torch
 import transformers
 from command import ndcast, recipe, refusal
 from hub import download, smollm2
+from packages import beside
 from safetensors.torch import load_file, save_file
 from tiny_tokenizers import SIZE, TEXT
 from tiny_transformers import Settings, build, load, randomised
@@ -120,7 +123,10 @@ def case(name: str, work: Path) -> None:
     assert check_loads_as(merged, adapted).config.tie_word_embeddings == is_tied
     if name.endswith("grown"):
         last = tokenizer.convert_ids_to_tokens(SIZE + 2)
-        assert transformers.AutoTokenizer.from_pretrained(merged).encode(last)[-1] == SIZE + 2
+        assert (
+            transformers.AutoTokenizer.from_pretrained(merged).encode(last)[-1]
+            == SIZE + 2
+        )
         assert llama_cpp.tokenize(work / "m.gguf", last)[-1] == SIZE + 2
 
 
@@ -177,6 +183,16 @@ def rounding(work: Path) -> None:
 
 def quantised(work: Path) -> None:
     """QLoRA's base, which bitsandbytes itself quantises and decodes."""
+    if not importlib.util.find_spec("bitsandbytes"):
+        variables = beside("bitsandbytes", "bitsandbytes==0.51.0") | {
+            "HF_HUB_OFFLINE": "1"
+        }
+        subprocess.run(
+            [sys.executable, __file__, sys.argv[1], "quantised"],
+            env=variables,
+            check=True,
+        )
+        return
     plain = saved(build("llama", TIED), work / "plain")
     config = transformers.BitsAndBytesConfig(
         load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True
@@ -193,6 +209,13 @@ def quantised(work: Path) -> None:
     ndcast("convert", base, work / "merged", "--lora", work / "adapter")
     assert "quantization_config" not in (work / "merged/config.json").read_text()
     check_close(load(work / "merged").state_dict(), expected)
+
+    scheme = ["--quantize", "fp8-channel"]
+    ndcast("convert", base, work / "at once", "--lora", work / "adapter", *scheme)
+    ndcast("convert", work / "merged", work / "in turn", *scheme)
+    check_close(
+        load(work / "at once").state_dict(), load(work / "in turn").state_dict()
+    )
 
 
 def other_names(work: Path) -> None:

@@ -42,7 +42,7 @@ pub(crate) fn run() -> Result<()> {
     let mypy = "mypy --strict --ignore-missing-imports --cache-dir target/mypy";
     let package = "crates/ndcast-python/python/ndcast";
     module(&format!(
-        "{mypy} benches/rivals.py benches/scaled_rivals.py benches/model_free.py benches/python_package.py benches/arm xtask {package}"
+        "{mypy} benches/lora.py benches/rivals.py benches/scaled_rivals.py benches/model_free.py benches/python_package.py benches/arm xtask {package}"
     ))?;
     // Its stub hides this file unless it is named.
     module(&format!("{mypy} {package}/_commands.py"))

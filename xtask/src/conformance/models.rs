@@ -13,7 +13,6 @@ const REQUIREMENTS: &[&str] = &[
     "torchvision==0.28.0",
     "transformers==5.27.1",
     "accelerate==1.16.0",
-    "bitsandbytes==0.51.0",
     "compressed-tensors==0.21.0",
     "diffusers==0.43.0",
     "gguf==0.19.0",

@@ -104,7 +104,7 @@ impl<'a> Checkpoint<'a> {
     /// The tensors of its one network, less the tied copies, each with its name there.
     fn base_tensors(&self, remarks: &mut Remarks) -> Result<Vec<(&str, Handle<'a>)>> {
         let (networks, tied) = (self.networks(), self.tied_copies());
-        if self.is_gguf() || networks.len() > 1 || self.entries().is_empty() {
+        if self.is_gguf() || networks.len() > 1 || self.entries().len() == tied.len() {
             let message = "a LoRA is merged into one network under PyTorch's names; convert this to that first";
             return Err(Error::options(message).in_file(self.path()));
         }

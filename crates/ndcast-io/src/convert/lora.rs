@@ -9,7 +9,7 @@ use ndcast_model::lora;
 
 use super::options::ConvertOptions;
 use super::plan::{Input, Plan};
-use crate::checkpoint::{Checkpoint, list_folder, open_adapter};
+use crate::checkpoint::{Checkpoint, Handle, list_folder, open_adapter};
 use crate::config::CONFIG_NAME;
 use crate::error::{Error, Result};
 use crate::model::{Asset, Contents, Model};
@@ -47,11 +47,10 @@ impl ConvertOptions {
         let (adapters, mut remarks) =
             (self.lora.iter().map(open).collect::<Result<Vec<_>>>()?, Remarks::default());
         let mut plan = plan(&Self { lora: Vec::new(), ..self.clone() }, &adapters, &mut remarks)?;
-        if let Some(lost) = plan.dropped.iter().find(|it| {
-            self.filter.is_empty()
-                && it.history().is_merged
-                && !it.key().ends_with("lm_head.weight")
-        }) {
+        // GGUF leaves out a head only if that is tied, and so still equals the embedding.
+        let is_lost =
+            |it: &&Handle<'_>| it.history().is_merged && !it.key().ends_with("lm_head.weight");
+        if let Some(lost) = plan.dropped.iter().find(is_lost).filter(|_| self.filter.is_empty()) {
             let message =
                 "an adapter changes it, and the output has no place for it; leave it out by name";
             return Err(Error::unsupported(message).in_tensor(lost.key()));
