@@ -256,12 +256,13 @@ def refused(work: Path) -> None:
         assert named in said and not (work / "out").exists(), said
         shutil.rmtree(adapter)
 
-    for named, settings in {
+    unknown: dict[str, Settings] = {
         "pissa": {"init_lora_weights": "pissa"},
         "trainable_token_indices": {"trainable_token_indices": [1]},
         "layer_replication": {"layer_replication": [[0, 2], [0, 1]]},
         "alora_invocation_tokens": {"alora_invocation_tokens": [5], "task_type": "CAUSAL_LM"},
-    }.items():  # fmt: skip
+    }  # fmt: skip
+    for named, settings in unknown.items():
         trained(load(base), ALL | settings, adapter)
         check(named)
     config = peft.LoHaConfig(target_modules=["q_proj"])
