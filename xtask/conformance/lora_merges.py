@@ -213,9 +213,7 @@ def quantised(work: Path) -> None:
     scheme = ["--quantize", "fp8-channel"]
     ndcast("convert", base, work / "at once", "--lora", work / "adapter", *scheme)
     ndcast("convert", work / "merged", work / "in turn", *scheme)
-    check_close(
-        load(work / "at once").state_dict(), load(work / "in turn").state_dict()
-    )
+    ndcast("compare", work / "at once", work / "in turn")
 
 
 def other_names(work: Path) -> None:
@@ -288,7 +286,7 @@ def refused(work: Path) -> None:
 def real(work: Path) -> None:
     """The manual's recipe on SmolLM2."""
     source, adapter = smollm2("135M"), work / "trained"
-    adapted = trained(load(source), ALL | {"r": 16, "lora_alpha": 16}, adapter, 0.03)
+    adapted = trained(load(source), ALL | {"r": 16, "lora_alpha": 16}, adapter, 0.07)
     ndcast("convert", source, work / "f32.gguf", "--lora", adapter, "--to", "f32")
     recipe("Merge a LoRA", work, {"base": source, "adapter": adapter})
     found = {
