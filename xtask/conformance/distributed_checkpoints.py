@@ -84,7 +84,9 @@ def save_as_rank(rank: int, work: Path) -> None:
     gathered = {name: tensor.full_tensor() for name, tensor in weights.items()}
     if rank == 0:
         torch.save(gathered, work / "gathered.pt")
-    dist.destroy_process_group()
+    dist.barrier()
+    # As Python shuts down, a thread of gloo may abort the process.
+    os._exit(0)
 
 
 def check_same(found: dict[str, Any], expected: dict[str, Any]) -> None:
