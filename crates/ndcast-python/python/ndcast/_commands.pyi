@@ -17,6 +17,7 @@ def convert(
     progress: _Progress | None = None,
     assume: _DType | Iterable[_DType] | None = None,
     layers: bool = False,
+    lora: Path | Iterable[Path] | None = None,
     threads: int | None = None,
     dry_run: bool = False,
     verbose: bool = False,
