@@ -261,6 +261,17 @@ fn interleaved_rows_do_not_get_transformers_names() {
     rename(&file("qwen2")).unwrap();
 }
 
+/// The manifest has no values for these tensors. The hashes are of the `f32` that Python's gguf 0.19 gives.
+const FROM_CODE_BOOKS: [(&str, &str); 7] = [
+    ("iq2_xxs", "65c447eca340058e8f6450d63918e3d48c4c3d5a3d53ce0d2e94e91fafe37b14"),
+    ("iq2_xs", "d03553419763dbbe9cd0c258e884522e33fda37fc0f3141b904098327bfa5ba8"),
+    ("iq2_s", "bff66529f7b573a0c095b3d212a0079f8a17909ac11bea437aa40cdbd5744815"),
+    ("iq3_xxs", "54e86f589dbbb8f321dbfa9a7170f63e867a3e73a045f6ec925cb892bc09101a"),
+    ("iq3_s", "7aad81d8ebcb031cf9418d1d333d44274a0347802b1d17dfae15369154a8850a"),
+    ("iq1_s", "9a00acb4255ae24f2c955eaee4789ebc4c07b2afd9098cd3d924b5440e040178"),
+    ("iq1_m", "41d8f1b4aea4499cdde42c28cf923f120a956b50321921c66927b5e5d13cc42a"),
+];
+
 #[test]
 #[ignore = "needs NDCAST_SHARED"]
 fn gguf_files_give_their_manifests_types_and_values() {
@@ -275,16 +286,13 @@ fn gguf_files_give_their_manifests_types_and_values() {
             check_entry(&checkpoint, entry, dtype, &row["shape"], &row["sha256"]);
             let options = ndcast_io::ConvertOptions::new().dequantize(true).only(entry.key());
             let decoded = crate::layouts::convert(&checkpoint, &options, Format::Safetensors);
-            assert_eq!(decoded.is_err(), row["dtype"] == "refuse", "{entry:?}");
+            let known = FROM_CODE_BOOKS.iter().find(|it| it.0 == entry.key());
+            let (dtype, sha256) =
+                known.map_or((&*row["dtype"], &*row["sha256"]), |it| ("f32", it.1));
+            assert_eq!(decoded.is_err(), dtype == "refuse", "{entry:?}");
             if let Ok((file, _)) = decoded {
                 let file = Checkpoint::from_bytes(&file).unwrap();
-                check_entry(
-                    &file,
-                    &file.entries()[0],
-                    &row["dtype"],
-                    &row["shape"],
-                    &row["sha256"],
-                );
+                check_entry(&file, &file.entries()[0], dtype, &row["shape"], sha256);
             }
         }
     });
