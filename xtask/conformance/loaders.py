@@ -32,7 +32,9 @@ def load(folder: Path, **changes: Any) -> Any:
 
 
 def logits(model: Any) -> Any:
-    tokens = torch.tensor([[3, 14, 15, 9, 26, 5, 35, 8]])
+    # To SmolLM2 these are a sentence.
+    tokens = torch.tensor([[504, 3575, 282, 4649, 314, 7042, 30, 657]])
+    tokens %= model.config.get_text_config().vocab_size
     if model.config.model_type == "whisper":
         sound = torch.linspace(-1, 1, 80 * 3000).view(1, 80, -1).to(model.dtype)
         return model(sound, decoder_input_ids=tokens).logits
