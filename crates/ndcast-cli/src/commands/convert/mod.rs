@@ -112,7 +112,7 @@ pub(crate) struct Args {
     #[arg(long, requires = "quantize", help_heading = "Scaled casts")]
     plain_scales: bool,
 
-    /// The group of the int4 schemes, or the block's side of fp8-block [default: 128]
+    /// The group of the int4 schemes, or the block's side of fp8-block [default: 128, or less to fit]
     #[arg(long, value_name = "N", requires = "quantize", help_heading = "Scaled casts")]
     group_size: Option<usize>,
 

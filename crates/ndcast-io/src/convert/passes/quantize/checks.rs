@@ -108,7 +108,7 @@ pub(super) fn tell_of_left(
             if has_own_layout { "; mxfp4 is this model's own scheme" } else { "" },
         );
         return Err(Error::scale(format_args!(
-            "{share:.0}% of the weights would be left, as this is: {reason}{way_on}"
+            "{share:.0}% of the weights would be left, like this one, which is {reason}{way_on}"
         ))
         .in_tensor(weight.source.key()));
     }
