@@ -41,8 +41,9 @@ def race(jobs: Mapping[str, Job], turns: int) -> dict[str, float]:
         name: min(timeit.repeat(job, number=1, repeat=2)) for name, job in jobs.items()
     }
     best = dict.fromkeys(jobs, math.inf)
-    for _ in range(turns):
-        for name, job in jobs.items():
+    for turn in range(turns):
+        # A job gains from following one that has the same input, so the order alternates.
+        for name, job in list(jobs.items())[:: -1 if turn % 2 else 1]:
             calls = math.ceil(2e-3 / once[name])
             job()  # The job before has put other arrays in the caches.
             best[name] = min(best[name], timeit.timeit(job, number=calls) / calls)
@@ -92,7 +93,7 @@ def casts(size: str) -> None:
     print("| Pair | Array, µs | × NumPy | × copy | Tensor, µs | × PyTorch |")
     print("|---|--:|--:|--:|--:|--:|")
     for source, target in PAIRS:
-        best = race(cast_jobs(source, target, count), 15 if count < 1 << 24 else 3)
+        best = race(cast_jobs(source, target, count), 16 if count < 1 << 24 else 4)
         ours = best["array"]
         cells = [ours * 1e6, best["NumPy"] / ours, best["copy"] / ours]
         if "tensor" in best:
