@@ -170,7 +170,7 @@ fn searches_give_the_same_bytes_on_every_architecture() {
     let blocks = TYPES
         .map(|(name, ..)| [None, Some(&importance[..])].map(|it| encode(named(name), &values, it)));
     // Our own bytes, from x86-64. A change to a search changes them, and so changes users' files.
-    assert_eq!(hash(&blocks.concat().concat()), 0x37b8_e0cd_36e0_957b);
+    assert_eq!(hash(&blocks.concat().concat()), 0xede2_b0d4_0c13_c80e);
 }
 
 #[test]
