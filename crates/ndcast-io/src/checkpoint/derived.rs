@@ -70,23 +70,21 @@ impl<'a> Checkpoint<'a> {
     }
 }
 
+/// The same values, which are refused unless they are floats.
+pub(super) fn floats(values: Expr<'_>) -> Result<Expr<'_>> {
+    match values.dtype() {
+        dtype if dtype.kind() == Kind::Float => Ok(values),
+        dtype => Err(Error::unsupported(format_args!("it is {dtype}, where floats are needed"))),
+    }
+}
+
 /// The expression for a description. `tensor` gives that of each tensor that it names.
 pub(crate) fn evaluate<'a>(
     source: &Source,
     tensor: &mut dyn FnMut(&str) -> Result<Expr<'a>>,
 ) -> Result<Expr<'a>> {
     Ok(match source {
-        Source::Tensor(name) => {
-            let values = tensor(name)?;
-            if values.dtype().kind() != Kind::Float {
-                return Err(Error::unsupported(format_args!(
-                    "it is {}, where floats are needed",
-                    values.dtype()
-                ))
-                .in_tensor(name));
-            }
-            values
-        }
+        Source::Tensor(name) => floats(tensor(name)?).map_err(|error| error.in_tensor(name))?,
         Source::Values(values) => Expr::stored(
             bytemuck::cast_slice(values).to_vec(),
             DType::F32,

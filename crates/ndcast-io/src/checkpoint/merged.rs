@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ndcast_dtype::{DType, Kind};
+use ndcast_dtype::DType;
 use ndcast_lazy::measure::are_equal;
 use ndcast_lazy::{Expr, Rules};
 use ndcast_model::folder::VOCABULARY_FILES;
 use ndcast_model::lora::{self, Adapter, Change, Merge, Merged, Origin, Setting, Shapes, Tie};
 use ndcast_model::quantized::{Factor, is_companion};
 
+use super::derived::floats;
 use super::handle::Handle;
 use super::opened::{Checkpoint, History, Made};
 use crate::config::{CONFIG_NAME, Config};
@@ -187,12 +188,9 @@ impl<'a> Inputs<'_, 'a> {
             return Err(Error::unsupported(
                 "its inputs are scaled apart from it, so no adapter is merged into it",
             ));
-        } else if start.dtype().kind() != Kind::Float {
-            return Err(Error::unsupported(format_args!(
-                "it is {}, where floats are needed",
-                start.dtype()
-            )));
-        } else if handle.is_decoded() {
+        }
+        start = floats(start)?;
+        if handle.is_decoded() {
             start = start.cast(DType::F32, Rules::default())?;
         }
         steps.iter().try_fold(start.clone(), |values, step| {

@@ -11,6 +11,7 @@ use ndcast_model::gguf::Columns;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
+use crate::warning::{Warning, WarningKind, listed};
 
 /// The file that `llama-imatrix` writes. Only its list of entries is held.
 pub(super) struct Imatrix(HashMap<String, Importance>);
@@ -69,6 +70,17 @@ impl Imatrix {
         let importance = self.of(&columns.tensor, &[columns.matrices, 1, count])?;
         Ok(importance.map(|importance| Guide { importance, columns }))
     }
+}
+
+/// Refuses a matrix that guides no weight, and gives the note for those that it leaves `unguided`.
+pub(super) fn check_coverage(guides_any: bool, unguided: &[&str]) -> Result<Option<Warning>> {
+    if !guides_any {
+        return Err(Error::options(
+            "the importance matrix has none of the weights that are quantised: it is another model's",
+        ));
+    }
+    let message = || format!("the importance matrix does not cover {}", listed(unguided, 3));
+    Ok((!unguided.is_empty()).then(|| Warning::new(WarningKind::NoEffect, message())))
 }
 
 impl Importance {

@@ -6,12 +6,12 @@ use ndcast_model::gguf::stays_f32;
 use ndcast_quant::gguf::TensorType;
 
 use super::metadata::{self, Typed};
-use crate::convert::imatrix::Imatrix;
+use crate::convert::imatrix::{Imatrix, check_coverage};
 use crate::convert::passes::job::Job;
 use crate::convert::passes::select::is_weight_float;
 use crate::convert::weight::{Storage, Weight};
 use crate::error::{Error, Result};
-use crate::warning::{Remarks, Warning, WarningKind, listed};
+use crate::warning::{Remarks, WarningKind};
 
 /// The dtypes that llama.cpp runs a model in, and the `general.file_type` of each.
 const FILE_TYPES: [(DType, u32); 3] = [(DType::F32, 0), (DType::F16, 1), (DType::BF16, 32)];
@@ -130,18 +130,12 @@ fn check_quantized(weights: &[Weight<'_>], has_imatrix: bool, remarks: &mut Rema
             "there is no weight to quantise: no matrix has rows of whole blocks",
         ));
     }
-    if has_imatrix && !weights.iter().any(|it| matches!(it.storage, Storage::Blocks(_, Some(_)))) {
-        return Err(Error::options(
-            "the importance matrix has none of the weights that are quantised: it is another model's",
-        ));
-    }
-    let unguided =
-        weights.iter().filter(|it| has_imatrix && matches!(it.storage, Storage::Blocks(_, None)));
-    let names: Vec<_> =
-        unguided.map(Weight::name).filter(|name| name.starts_with("blk.")).collect();
-    if let Some(first) = names.first() {
-        let message = format!("the importance matrix does not cover {}", listed(&names, 3));
-        remarks.notes.push(Warning::new(WarningKind::NoEffect, message).about(first));
+    if has_imatrix {
+        let guides_any = weights.iter().any(|it| matches!(it.storage, Storage::Blocks(_, Some(_))));
+        let unguided = weights.iter().filter(|it| matches!(it.storage, Storage::Blocks(_, None)));
+        let names: Vec<_> =
+            unguided.map(Weight::name).filter(|name| name.starts_with("blk.")).collect();
+        remarks.notes.extend(check_coverage(guides_any, &names)?.map(|note| note.about(names[0])));
     }
     Ok(())
 }

@@ -43,9 +43,7 @@ pub(super) fn is_for_vllm_only(
     weights: &[Weight<'_>],
     remarks: &mut Remarks,
 ) -> Result<bool> {
-    let (Some(model_type), quantization) =
-        (request.model_type().filter(|_| request.is_loaded), request.quantization)
-    else {
+    let (Some(model_type), quantization) = (request.loaded_type(), request.quantization) else {
         return Ok(false);
     };
     let is_misread = |it: &&Weight<'_>| {

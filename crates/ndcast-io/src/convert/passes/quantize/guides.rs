@@ -5,10 +5,10 @@ use std::path::Path;
 use ndcast_model::gguf::Transformer;
 use serde_json::Value;
 
-use crate::convert::imatrix::{Guide, Imatrix};
+use crate::convert::imatrix::{Guide, Imatrix, check_coverage};
 use crate::convert::weight::{Storage, Weight};
 use crate::error::{Error, Result};
-use crate::warning::{Remarks, WarningKind, listed};
+use crate::warning::Remarks;
 
 /// `config` is the model's, or null. A matrix that bears on none of the weights is refused.
 pub(super) fn apply(
@@ -27,27 +27,17 @@ pub(super) fn apply(
         return Err(refusal(&"there is no config.json beside these tensors to find them by"));
     }
     let model = Transformer::from_config(config).map_err(|error| refusal(&error))?;
-    let (imatrix, mut unguided, mut guides_any) = (Imatrix::open(path)?, Vec::new(), false);
+    let imatrix = Imatrix::open(path)?;
     for weight in weights.iter_mut().filter(|it| it.scaled().is_some()) {
         let guide = find(&imatrix, &model, weight)?;
-        guides_any |= guide.is_some();
-        unguided.extend(guide.is_none().then(|| weight.name().to_owned()));
         if let Storage::Scaled(scaled) = &mut weight.storage {
             scaled.guide = guide;
         }
     }
-    if !guides_any {
-        return Err(Error::options(
-            "the importance matrix has none of the weights that are quantised: it is another model's",
-        ));
-    }
-    if !unguided.is_empty() {
-        let names = listed(&unguided, 3);
-        remarks.note(
-            WarningKind::NoEffect,
-            format_args!("the importance matrix does not cover {names}"),
-        );
-    }
+    let is_guided = |weight: &Weight<'_>| weight.scaled().map(|it| it.guide.is_some());
+    let guides_any = weights.iter().any(|it| is_guided(it) == Some(true));
+    let unguided = weights.iter().filter(|it| is_guided(it) == Some(false)).map(Weight::name);
+    remarks.notes.extend(check_coverage(guides_any, &Vec::from_iter(unguided))?);
     Ok(())
 }
 

@@ -42,8 +42,7 @@ pub(crate) fn apply(
         return Ok(None);
     }
     let request = &Request::new(job, quantization, &config);
-    if let Some(model_type) =
-        request.model_type().filter(|it| request.is_loaded && has_trait(it, Trait::SplitsStacks))
+    if let Some(model_type) = request.loaded_type().filter(|it| has_trait(it, Trait::SplitsStacks))
     {
         let is_needed =
             has_trait(model_type, Trait::LinearExperts) && quantization.is_compressed_tensors();
@@ -81,7 +80,7 @@ pub(crate) fn apply(
         );
     }
 
-    if request.is_loaded && request.model_type().is_some_and(|it| quantization.fails_in_vllm(it)) {
+    if request.loaded_type().is_some_and(|it| quantization.fails_in_vllm(it)) {
         let message = format!(
             "the result is for transformers: vLLM cannot load this type of model in {}, though it takes fp8-channel",
             quantization.scheme()

@@ -27,6 +27,11 @@ impl<'r> Request<'r> {
         }
     }
 
+    /// The model's type, if the result is loaded as one.
+    pub(super) fn loaded_type(&self) -> Option<&'r str> {
+        self.model_type().filter(|_| self.is_loaded)
+    }
+
     pub(super) fn model_type(&self) -> Option<&'r str> {
         self.config["model_type"].as_str()
     }
