@@ -1,6 +1,7 @@
 """Runs the `ndcast` command, whose path is a script's first argument."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -26,6 +27,13 @@ def refusal(*words: str | Path) -> str:
     return run.stderr
 
 
+def find(program: str) -> Path:
+    """The command under test, or one of llama.cpp's programs."""
+    if program == "ndcast":
+        return Path(sys.argv[1]).resolve()
+    return Path(os.environ["NDCAST_LLAMA_CPP"], program).resolve()
+
+
 def recipe(title: str, folder: Path, inputs: dict[str, Path]) -> str:
     """Runs a recipe of the manual in `folder`, with links to its inputs, and gives its output."""
     folder.mkdir(exist_ok=True)
@@ -35,7 +43,8 @@ def recipe(title: str, folder: Path, inputs: dict[str, Path]) -> str:
     lines = section.split("```sh\n")[1].split("```")[0].replace("\\\n", "")
     said = ""
     for line in lines.splitlines():
-        command = [str(Path(sys.argv[1]).resolve()), *shlex.split(line)[1:]]
+        program, *words = shlex.split(line)
+        command = [str(find(program)), *words]
         run = subprocess.run(
             command, cwd=folder, capture_output=True, text=True, check=False
         )

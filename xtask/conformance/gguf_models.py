@@ -20,6 +20,7 @@ import torch
 import transformers
 from command import ndcast, recipe
 from hub import smollm2
+from sample_model import PROMPT, SENTENCE
 from tiny_tokenizers import AWKWARD, MARKS, TEXT, WITH_SPECIAL
 from tiny_transformers import CASES, USUAL, build, load, randomised
 from tokenizers import Tokenizer
@@ -179,6 +180,19 @@ def real(work: Path) -> None:
     assert "Paris" in answer and answer.strip().endswith("[end of text]")
 
 
+def sample(work: Path) -> None:
+    """The README's sample knows its sentence after each recipe that quantises it."""
+    (work / "text.txt").write_text(TEXT[:5000])
+    source = Path(__file__).parents[2] / "samples/tiny-llama"
+    recipe("Run a model in llama.cpp", work, {"model": source})
+    recipe("Quantise with an importance matrix", work, {})
+    ndcast("convert", work / "guided", work / "decoded.gguf")
+    for file in ("model.gguf", "guided.gguf", "decoded.gguf"):
+        flags: list[str | int] = ["--prompt", PROMPT, "--temp", 0, "-n", 100]
+        said = llama_cpp.run("completion", "-m", work / file, *flags)
+        assert said.strip() == f"{SENTENCE} [end of text]", (file, said)
+
+
 def run_checks(
     named: list[Callable[[Path], None]], tiny: Callable[[str, Path], None]
 ) -> None:
@@ -195,4 +209,4 @@ def run_checks(
 
 
 if __name__ == "__main__":
-    run_checks([tokenizers, wrapped, sources, mixes, real], tiny)
+    run_checks([tokenizers, wrapped, sources, mixes, sample, real], tiny)

@@ -237,7 +237,7 @@ def sentences(work: Path) -> None:
 
 
 def recipes(work: Path) -> None:
-    recipe("Quantise a model", work, {"model": hub.smollm2("135M")})
+    recipe("Quantise a model for vLLM", work, {"model": hub.smollm2("135M")})
     recipe("Undo quantisation", work, {})
     assert "NaNs: 0" in recipe("Find what a conversion broke", work, {})
     check_on_cpu(work / "model-fp8", load(work / "model-bf16"))

@@ -114,7 +114,7 @@ ndcast.convert("a", "b", quantise="nvfp4")  # type: ignore[call-arg]
     mypy("mypy", "--strict", "use.py")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/recipes.md"])
 def test_the_manuals_examples_run(name):
     shutil.copytree(RELEASED / "inputs/model", "model")
     shutil.copytree(ROOT / "samples", "samples")

@@ -147,7 +147,6 @@ pub fn cast(from: DType, to: DType, bits: u64) -> u64 {
 /// The manual's Rust examples, which run as this crate's doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/recipes.md")]
 #[doc = include_str!("../../../docs/casts.md")]
 #[doc = include_str!("../../../docs/scaled.md")]
 #[doc = include_str!("../../../docs/loading.md")]
