@@ -1,7 +1,7 @@
 //! A folder to run the binary in.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use ndcast::shape::Shape;
@@ -98,6 +98,19 @@ impl Folder {
             .iter()
             .map(|tensor| format!("{}:{}", tensor["key"], tensor["dtype"]));
         pairs.collect::<Vec<_>>().join(" ").replace('"', "")
+    }
+}
+
+/// Copies a file, or a folder with all that is in it.
+pub(crate) fn copy(from: &Path, to: &Path) {
+    if from.is_dir() {
+        fs::create_dir_all(to).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            copy(&entry.path(), &to.join(entry.file_name()));
+        }
+    } else {
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::copy(from, to).unwrap();
     }
 }
 

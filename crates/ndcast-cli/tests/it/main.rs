@@ -5,8 +5,8 @@ mod convert;
 mod debugging;
 mod defaults;
 mod folder;
+mod manual;
 mod nd4j;
-mod readme;
 mod released;
 mod show;
 #[cfg(unix)]

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::changelog::Changelog;
 use super::{read, released, repository};
-use crate::folder::{Folder, Run};
+use crate::folder::{Folder, Run, copy};
 
 #[derive(Deserialize)]
 struct Command {
@@ -23,26 +23,14 @@ impl Command {
     /// It finds the inputs as they were, beside what the page's earlier commands wrote, and nothing
     /// in the place of its output.
     fn run(&self, folder: &Folder, flags: &[&str]) -> Run {
-        copy_folder(&released().join("inputs"), &folder.path(""));
-        copy_folder(&repository().join("samples"), &folder.path("samples"));
+        copy(&released().join("inputs"), &folder.path(""));
+        copy(&repository().join("samples"), &folder.path("samples"));
         if let [action, _, output, ..] = &self.arguments[..]
             && action == "convert"
         {
             remove(&folder.path(output));
         }
         folder.command("").args(&self.arguments).args(flags).output().unwrap().into()
-    }
-}
-
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_dir() {
-            copy_folder(&from, &to);
-        } else {
-            fs::copy(from, to).unwrap();
-        }
     }
 }
 
