@@ -13,7 +13,7 @@ use crate::simd::{self, Extensions, Simd};
 /// | `avx512bf16` | `avx512vbmi` and AVX-512 BF16 |
 /// | `avx512vbmi` | `avx512` and AVX-512 VBMI |
 /// | `avx512` | AVX-512 F, BW, DQ and VL |
-/// | `avx2` | AVX2 and F16C |
+/// | `avx2` | AVX2, F16C and FMA |
 /// | `neon` | NEON on 64-bit Arm, with its own conversions |
 /// | `portable` | The 128-bit vectors that the build allows |
 ///
@@ -50,6 +50,9 @@ macro_rules! levels {
         /// Each level with its name and its CPU feature check, in the order of [`Level`].
         const LEVELS: &[(Level, &str, IsAvailable)] =
             &[$($(#[$cfg])? (Level::$Level, stringify!($name), <$Simd>::is_available),)*];
+
+        /// The bytes in each level's registers, in the order of [`Level`].
+        const REGISTER_SIZES: [usize; LEVELS.len()] = [$($(#[$cfg])? <$Simd>::BYTES,)*];
 
         /// A routine's entry points, in the order of [`Level`].
         const fn entry_points<T: Routine>() -> [EntryPoint<T::Params, T::Result>; LEVELS.len()] {
@@ -90,7 +93,7 @@ levels! {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
     Avx512 avx512: simd::avx512::Base, "avx512f,avx512bw,avx512dq,avx512vl,popcnt";
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    Avx2 avx2: simd::avx2::Avx2, "avx2,f16c,popcnt";
+    Avx2 avx2: simd::avx2::Avx2, "avx2,f16c,fma,popcnt";
     #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
     Neon neon: simd::neon::Neon;
     Portable portable: simd::portable::Portable;
@@ -124,6 +127,12 @@ impl Backend {
     pub const fn name(self) -> &'static str {
         LEVELS[self.0 as usize].1
     }
+
+    /// The bytes in a register, which is a power of two.
+    #[inline]
+    pub(crate) fn register_size(self) -> usize {
+        REGISTER_SIZES[self.0 as usize]
+    }
 }
 
 impl fmt::Display for Backend {
@@ -151,7 +160,7 @@ pub(crate) trait Routine {
 /// # Safety
 ///
 /// Whenever `run` returns, it must have written every byte of `dst`, whatever `src` and `params`
-/// were. It may panic instead. Passing all of `dst` to [`each_batch`](crate::kernel::each_batch)
+/// were. It may panic instead. Passing all of `dst` to [`each_batch`](crate::batches::each_batch)
 /// meets this requirement.
 pub(crate) unsafe trait FillsOutput: Routine {}
 

@@ -30,6 +30,14 @@ pub(crate) fn way_for(segment: &Segment<'_>) -> Option<Way> {
     Way::of_this_cpu().filter(|way| len >= way.threshold())
 }
 
+/// Whether a job with this many bytes of source and target gains from non-temporal stores.
+#[cfg(feature = "alloc")]
+pub(crate) fn streams(len: usize) -> bool {
+    len >= SMALLEST
+        && Way::of_this_cpu()
+            .is_some_and(|way| way != Way::PrefetchStrands && len >= way.threshold())
+}
+
 /// Writes all of the output, but with `stops` it returns soon after an overflow.
 pub(crate) fn run(mut segment: Segment<'_>, way: Way, stops: bool) -> Losses {
     let head = segment.elements_to_line(segment.conversion.to, segment.dst.as_ptr().addr());

@@ -3,7 +3,6 @@
 use ndcast_dtype::DType;
 
 use crate::kernel::Kernel;
-use crate::limits::Limits;
 use crate::prefetch::LINE;
 use crate::raw::{Output, Scratch};
 use crate::route::{RangeHandling, Route};
@@ -51,12 +50,10 @@ impl Conversion {
             Overflow::Error => RangeHandling::Count,
         };
         let params = Params {
-            from: Limits::of(from),
-            to: Limits::of(to),
             saturate: matches!(overflow, Overflow::Saturate),
             nearest,
             count_vanished: counting,
-            streams: false,
+            ..Params::new(from, to)
         };
         Self {
             from: from.component(),
@@ -221,7 +218,7 @@ impl<'a> Segment<'a> {
         };
         let mut losses = match head {
             None | Some(0) => Losses::default(),
-            Some(head) => self.take(head).run_in_cache(),
+            Some(head) => self.run_head(head),
         };
         while stops && self.count > STOP_INTERVAL {
             losses += self.take(STOP_INTERVAL).run_in_cache();
@@ -230,6 +227,17 @@ impl<'a> Segment<'a> {
             }
         }
         losses + self.run_in_cache()
+    }
+
+    /// Takes the first `count` elements of a long segment, and casts them. They are fewer than
+    /// [`LINE`], but that many are whole batches and so cost less, if they may be cast again.
+    fn run_head(&mut self, count: usize) -> Losses {
+        if !self.conversion.route.kernels().all(|kernel| kernel.code.may_overlap) {
+            return self.take(count).run_in_cache();
+        }
+        let losses = Segment { dst: &mut *self.dst, ..*self }.take(LINE).run_in_cache();
+        self.take(count);
+        losses
     }
 
     /// Runs the segment from start to end with ordinary loads and stores.

@@ -9,7 +9,7 @@
 //   conversion, bulk   run a route over a buffer, in blocks that suit the caches
 //   cpu                which way through memory suits this CPU
 //   route              which kernels take one dtype to another
-//   kernel             one loop over one or more steps, compiled for each back end
+//   kernel, batches    one loop over one or more steps, compiled for each back end
 //   steps, limits      the arithmetic, on one batch of vectors; and its constants
 //   simd               each instruction set's primitives
 
@@ -25,6 +25,7 @@ mod simd;
 #[cfg(feature = "alloc")]
 mod append;
 mod backend;
+mod batches;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod bulk;
 mod caster;
@@ -43,6 +44,7 @@ mod policy;
 mod prefetch;
 mod raw;
 mod route;
+#[cfg(feature = "scaled")]
 mod scaled;
 mod steps;
 mod swap;
@@ -70,9 +72,10 @@ pub use value::Value;
 pub mod internal {
     pub use crate::caster::Mode;
     #[cfg(feature = "alloc")]
-    pub use crate::unfilled::Unfilled;
+    pub use crate::unfilled::{Columns, Unfilled};
 
     /// The loops of scaled casts.
+    #[cfg(feature = "scaled")]
     pub mod scaled {
         pub use crate::scaled::*;
     }

@@ -154,9 +154,20 @@ impl Path {
         if to.bits() == 4 { path.then(PackNibbles, to) } else { path }
     }
 
+    /// Adds a step, or merges it with the last one if some step does both more quickly.
     const fn then(mut self, step: Step, at: DType) -> Self {
-        self.steps[self.len] = step;
-        Self { len: self.len + 1, at, ..self }
+        let (kept, step) = match (self.steps.split_at(self.len).0, step) {
+            ([kept @ .., NonZero8], U8ToU32) => (kept, BoolToU32),
+            ([kept @ .., BoolToU32], I32ToF32) => (kept, BoolToF32),
+            ([kept @ .., MiniToBF16], BF16ToF32) => (kept, MiniToF32),
+            ([kept @ .., E4M3FnToBF16], BF16ToF32) => (kept, E4M3FnToF32),
+            ([kept @ .., BF16ToF32], F32ToF16) => (kept, BF16ToF16),
+            ([kept @ .., CheckBF16ToF32], F32ToF16) => (kept, CheckBF16ToF16),
+            unmerged => unmerged,
+        };
+        let len = kept.len();
+        self.steps[len] = step;
+        Self { len: len + 1, at, ..self }
     }
 
     const fn check_if(self, checked: bool) -> Self {
@@ -181,6 +192,7 @@ impl Path {
     const fn decode(self) -> Self {
         match self.at {
             F8E8M0 => self.then(E8M0ToBF16, BF16),
+            F8E4M3Fn => self.then(E4M3FnToBF16, BF16),
             at if matches!(at.kind(), Kind::Float) && at.bits() <= 8 => self.then(MiniToBF16, BF16),
             _ => self,
         }

@@ -2,15 +2,17 @@
 
 use ndcast_dtype::DType;
 
-use crate::backend::{Filler, FillsOutput, Routine};
 use crate::error::{Cause, Side, check_length};
-use crate::kernel::{Stores, each_batch};
+use crate::kernel::{Kernel, SWAPS};
 use crate::raw::{Output, Scratch};
-use crate::simd::{Simd, Vector};
+use crate::steps::Params;
 use crate::{Backend, Error};
 
 /// How many bytes [`swap_bytes`] swaps at a time, through a buffer on the stack.
 const SCRATCH_LEN: usize = 2048;
+
+/// Swapping reads none of them.
+const PARAMS: Params = Params::new(DType::U8, DType::U8);
 
 /// Reverses the bytes of each element, or of each part of a complex one.
 ///
@@ -28,13 +30,13 @@ const SCRATCH_LEN: usize = 2048;
 /// If the length is not a whole number of elements.
 pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
     whole_elements(dtype, bytes.len())?;
-    let Some(routine) = routine(dtype) else {
+    let Some(kernel) = kernel(dtype) else {
         return Ok(());
     };
     let mut scratch = Scratch::<SCRATCH_LEN>::new();
     for chunk in bytes.chunks_mut(SCRATCH_LEN) {
         let swapped = &mut scratch.output()[..chunk.len()];
-        let (swapped, ()) = routine.fill(Backend::best(), chunk, swapped, &());
+        let (swapped, _) = kernel.code.fill(Backend::best(), chunk, swapped, &PARAMS);
         chunk.copy_from_slice(swapped);
     }
     Ok(())
@@ -56,9 +58,9 @@ pub fn swap_bytes(dtype: DType, bytes: &mut [u8]) -> Result<(), Error> {
 /// If the lengths differ, or are not a whole number of elements.
 pub fn swap_bytes_into(dtype: DType, src: &[u8], dst: &mut [u8]) -> Result<(), Error> {
     check_length(Side::Target, dtype, whole_elements(dtype, src.len())?, dst.len())?;
-    match routine(dtype) {
-        Some(routine) => {
-            routine.fill(Backend::best(), src, Output::new(dst), &());
+    match kernel(dtype) {
+        Some(kernel) => {
+            kernel.code.fill(Backend::best(), src, Output::new(dst), &PARAMS);
         }
         None => dst.copy_from_slice(src),
     }
@@ -73,35 +75,8 @@ fn whole_elements(dtype: DType, len: usize) -> Result<usize, Error> {
     }
 }
 
-fn routine(dtype: DType) -> Option<&'static Filler<(), ()>> {
-    static ROUTINES: [Filler<(), ()>; 3] =
-        [Filler::new::<Swap<2>>(), Filler::new::<Swap<4>>(), Filler::new::<Swap<8>>()];
+/// The kernel for a dtype, unless its parts have no more than one byte.
+fn kernel(dtype: DType) -> Option<&'static Kernel> {
     let doublings = dtype.component().bits().ilog2().checked_sub(16_u32.ilog2())?;
-    Some(&ROUTINES[doublings as usize])
-}
-
-/// Reverses the bytes of each `SIZE`-byte element.
-struct Swap<const SIZE: usize>;
-
-// SAFETY: `run` passes all of `dst` to `each_batch`.
-unsafe impl<const SIZE: usize> FillsOutput for Swap<SIZE> {}
-
-impl<const SIZE: usize> Routine for Swap<SIZE> {
-    type Params = ();
-    type Result = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, (): &()) {
-        let reversed = simd.join_lanes128(|_| core::array::from_fn(|i| (i ^ (SIZE - 1)) as u8));
-        each_batch(
-            simd,
-            src,
-            dst,
-            Stores::Whole,
-            #[inline(always)]
-            |batch: [Vector<S, u8>; 2], _| {
-                map!(batch, |x| x.with(simd.shuffle(x.register, reversed)))
-            },
-        );
-    }
+    Some(&SWAPS[doublings as usize])
 }

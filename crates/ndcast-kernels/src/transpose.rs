@@ -57,8 +57,9 @@ pub fn transpose(
         dst_pitch: pitch(Side::Target, dst.len(), size, [cols, rows], dst_stride)?,
         rows,
         cols,
+        streams: false,
     };
-    ROUTINES[size.ilog2() as usize].run(Backend::best(), src, Output::new(dst), &matrix);
+    matrix.transpose(size, src, Output::new(dst));
     Ok(())
 }
 
@@ -77,12 +78,23 @@ fn pitch(
     Ok(if rows > 1 { stride * size } else { 0 })
 }
 
+/// The source's rows and columns, and each side's row pitch in bytes.
 #[derive(Clone, Copy)]
-struct Matrix {
-    src_pitch: usize,
-    dst_pitch: usize,
-    rows: usize,
-    cols: usize,
+pub(crate) struct Matrix {
+    pub(crate) src_pitch: usize,
+    pub(crate) dst_pitch: usize,
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    /// The target should bypass the caches, where the CPU and its alignment allow that.
+    pub(crate) streams: bool,
+}
+
+impl Matrix {
+    /// Transposes elements of `size` bytes. It writes each element of the target, or panics. Unsafe
+    /// code relies on that.
+    pub(crate) fn transpose(&self, size: usize, src: &[u8], dst: &mut Output) {
+        ROUTINES[size.ilog2() as usize].run(Backend::best(), src, dst, self);
+    }
 }
 
 static ROUTINES: [Compiled<Matrix, ()>; 5] = [
@@ -105,7 +117,11 @@ impl<T: Lane, const N: usize> Routine for Transpose<T, N> {
 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: &Matrix) {
-        let Matrix { src_pitch, rows, cols, .. } = *matrix;
+        let Matrix { src_pitch, dst_pitch, rows, cols, streams } = *matrix;
+        if streams && (dst.as_ptr().addr() | dst_pitch | (rows * Self::SIZE)).is_multiple_of(LINE) {
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            return Self::by_lines(simd, src, dst, *matrix);
+        }
         if rows >= S::BYTES / Self::SIZE {
             let interleaved = S::SHUFFLES && src_pitch == cols * Self::SIZE;
             match cols {
@@ -129,7 +145,7 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
     /// register. The matrix must be at least that tall.
     #[inline(always)]
     fn by_tiles<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: Matrix) {
-        let Matrix { src_pitch, dst_pitch, rows, cols } = matrix;
+        let Matrix { src_pitch, dst_pitch, rows, cols, .. } = matrix;
         let height = S::BYTES / Self::SIZE;
         for top in (0..rows).step_by(height) {
             // The last band of tiles moves up to end with the matrix, and repeats some rows.
@@ -149,6 +165,42 @@ impl<T: Lane, const N: usize> Transpose<T, N> {
                 };
                 let _: [(); N] = build!(|col| if col < width {
                     dst[col * dst_pitch..].write(columns[col]);
+                });
+            }
+        }
+    }
+
+    /// Writes `N` rows of the target at a time, a cache line of each in turn, with non-temporal
+    /// stores. Panics unless each source row has room for a multiple of `N` columns.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    #[inline(always)]
+    fn by_lines<S: Simd>(simd: S, src: &[u8], dst: &mut Output, matrix: Matrix) {
+        let Matrix { src_pitch, dst_pitch, rows, cols, .. } = matrix;
+        assert!(
+            (dst.as_ptr().addr() | dst_pitch).is_multiple_of(LINE)
+                && rows * Self::SIZE <= dst_pitch
+        );
+        let (mut lines, _fence) = ([[0_u8; LINE]; N], crate::non_temporal::Fence);
+        for left in (0..cols).step_by(N) {
+            for top in (0..rows).step_by(LINE / Self::SIZE) {
+                for at in (0..LINE).step_by(S::BYTES) {
+                    let src = &src[(top + at / Self::SIZE) * src_pitch + left * Self::SIZE..];
+                    let columns = Self::tile(simd, src, src_pitch).expect("the rows are padded");
+                    let _: [(); N] =
+                        build!(|col| Output::new(&mut lines[col][at..]).write(columns[col]));
+                }
+                let _: [(); N] = build!(|col| if left + col < cols {
+                    let dst = &mut dst[(left + col) * dst_pitch + top * Self::SIZE..][..LINE];
+                    for at in (0..LINE).step_by(S::BYTES) {
+                        // SAFETY: `dst` is one cache line, so this register is inside it and aligned.
+                        // No line comes twice, and none is touched before the fence is dropped.
+                        unsafe {
+                            simd.stream(
+                                raw::read(&lines[col][at..]),
+                                dst[at..].as_mut_ptr().cast(),
+                            );
+                        }
+                    }
                 });
             }
         }

@@ -4,14 +4,16 @@
 //! written twice. Once the bytes written add up to the length, every one has been written.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use core::{fmt, mem};
 
 use ndcast_dtype::{DType, Element};
 
 use crate::caster::Mode;
-use crate::prefetch::prefetch_run;
+use crate::prefetch::{LINE, prefetch_run};
 use crate::raw::{self, Output};
+use crate::transpose::Matrix;
 use crate::{Caster, Error, Losses};
 
 /// A piece of a target that is still to be written, from front to back.
@@ -54,8 +56,8 @@ impl<'a> Unfilled<'a> {
         let (expected, total) = (rest.len(), AtomicUsize::new(0));
         let result = fill(Unfilled { dtype, rest, written: 0, total: Some(&total) })?;
         assert_eq!(total.load(Ordering::Acquire), expected, "part of the target was not written");
-        // SAFETY: `cast` counts each byte at most once, so all were written. It writes only valid
-        // values of `dtype`, which `T` can store.
+        // SAFETY: `cast` and `Columns::append` count each byte at most once, so all were written.
+        // They write only valid values of `dtype`, which `T` can store.
         unsafe { dst.set_len(dst.len() + len) };
         Ok(result)
     }
@@ -85,6 +87,15 @@ impl<'a> Unfilled<'a> {
         let losses = caster.write(src, dst, count, mode)?;
         self.written += dst.len();
         Ok(losses)
+    }
+
+    /// Splits off a matrix, to be written a few columns at a time. Panics if the dtype has four bits
+    /// or is `bool`.
+    #[must_use]
+    pub fn take_columns(&mut self, rows: usize, cols: usize) -> Columns<'a> {
+        assert!(Columns::can_hold(self.dtype));
+        let count = rows.checked_mul(cols).expect("the elements lie in the target");
+        Columns { matrix: self.take(count), rows, cols, done: 0 }
     }
 
     /// Hints that the first `count` elements will soon be written.
@@ -122,5 +133,58 @@ impl fmt::Debug for Unfilled<'_> {
             .field("dtype", &self.dtype)
             .field("len", &self.rest.len())
             .finish_non_exhaustive()
+    }
+}
+
+/// A matrix in a target too large for the caches. It is written from left to right, and past the
+/// caches wherever its columns make whole cache lines.
+#[derive(Debug)]
+pub struct Columns<'a> {
+    matrix: Unfilled<'a>,
+    rows: usize,
+    cols: usize,
+    done: usize,
+}
+
+impl Columns<'_> {
+    /// Whether this way pays for rows of `cols` elements, in a job that reads and writes `len` bytes.
+    pub fn suit(dtype: DType, cols: usize, _len: usize) -> bool {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        let streams = crate::bulk::streams(_len);
+        #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+        let streams = false;
+        streams
+            && Self::can_hold(dtype)
+            && (cols * (dtype.bits() as usize / 8)).is_multiple_of(LINE)
+    }
+
+    /// Any bytes are valid elements of such a dtype.
+    fn can_hold(dtype: DType) -> bool {
+        dtype.bits() >= 8 && dtype != DType::Bool
+    }
+
+    /// The columns that are best written next: at most `widest`, which must fill whole cache lines.
+    /// They end on a line, or with the matrix. `None` once all are written.
+    pub fn next_columns(&self, widest: usize) -> Option<Range<usize>> {
+        let (size, left) = (self.matrix.len_of(1), self.cols - self.done);
+        let start = self.matrix.rest.as_ptr().addr() + self.done * size;
+        let count = match start.wrapping_neg() % LINE / size {
+            0 if left >= LINE / size => widest.min(left - left % (LINE / size)),
+            0 => left,
+            before_line => before_line.min(left),
+        };
+        (count > 0).then_some(self.done..self.done + count)
+    }
+
+    /// Writes the next `count` columns. Each is `pitch` bytes of `src`, padded to at least a multiple
+    /// of 16.
+    pub fn append(&mut self, src: &[u8], pitch: usize, count: usize) {
+        assert!(count <= self.cols - self.done, "the columns lie in the matrix");
+        let (size, dst_pitch) = (self.matrix.len_of(1), self.matrix.len_of(self.cols));
+        let matrix =
+            Matrix { src_pitch: pitch, dst_pitch, rows: count, cols: self.rows, streams: true };
+        matrix.transpose(size, src, &mut self.matrix.rest[self.done * size..]);
+        self.done += count;
+        self.matrix.written += self.matrix.len_of(self.rows * count);
     }
 }

@@ -61,7 +61,11 @@ pub(crate) fn find(
         peaks.fill(0.0);
         return Ok(());
     }
-    let [planes, rows, cols] = grid.axes;
+    let [planes, mut rows, mut cols] = grid.axes;
+    // Short runs that tile each row are measured as one long row, in fewer calls.
+    if planes.block == 1 && rows.block == 1 && cols.len.is_multiple_of(cols.block) {
+        (rows.len, cols.len) = (1, rows.len * cols.len);
+    }
     let mut rest = &mut *peaks;
     while !rest.is_empty() {
         // A band is the rows that share one row of scales.

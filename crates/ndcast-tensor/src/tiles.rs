@@ -2,15 +2,16 @@
 //!
 //! A tile's *rows* run along the target's last axis, and its *columns* along the axis on which the
 //! source has the smallest stride. Each tile is transposed into a staging buffer that stays in
-//! cache, and cast from there, so that both sides are read or written in runs.
+//! cache, and cast from there, so that both sides are read or written in runs. Matrices that are too
+//! large for the caches take those two steps in the other order.
 //!
 //! The target may be uninitialised, so it is only ever split into pieces that are filled from the
 //! front. A *band* is as many rows as a tile has, and each of its rows is one such piece.
 
 use std::iter;
 
-use ndcast_kernels::internal::Unfilled;
-use ndcast_kernels::{Error, Losses, transpose};
+use ndcast_kernels::internal::{Columns, Unfilled};
+use ndcast_kernels::{Error, Losses, prefetch, transpose};
 use ndcast_shape::Layout;
 
 use crate::pass::Pass;
@@ -24,6 +25,11 @@ const COLUMN_BYTES: usize = 1024;
 /// The size in bytes of a tile of a short or narrow matrix, which touches few memory regions at
 /// once.
 const THIN_TILE_BYTES: usize = 8 << 10;
+
+/// The length in bytes of a large matrix's tile in the target, which is one sequential write.
+const ROW_BYTES: usize = 512;
+/// How many columns ahead a large matrix is prefetched.
+const AHEAD: usize = 3;
 
 /// A walk as a stack of matrices, each cut into tiles.
 pub(crate) struct Tiles<'a> {
@@ -78,6 +84,9 @@ impl<'a> Tiles<'a> {
     }
 
     pub(crate) fn run(&self, mut dst: Unfilled<'_>) -> Result<Losses, Error> {
+        if self.is_large() {
+            return self.run_large(dst);
+        }
         let (height, width) = self.tile_extents();
         let (mut losses, mut stage) = (Losses::default(), StagingBuffer::EMPTY);
         let dst_row_len = self.abreast * self.columns;
@@ -111,6 +120,50 @@ impl<'a> Tiles<'a> {
         Ok(losses)
     }
 
+    /// Whether the matrices are too large for the caches, and have columns that are runs to cast.
+    fn is_large(&self) -> bool {
+        let (source, to) = (self.pass.source, self.pass.target());
+        let count = self.starts.shape().element_count() * self.rows * self.columns;
+        let len = count.saturating_mul(source.size() + to.bits() as usize / 8);
+        (self.down, self.abreast, source.swapped) == (1, 1, false)
+            && self.rows.min(self.columns) * source.size() >= COLUMN_BYTES
+            && Columns::suit(to, self.columns, len)
+    }
+
+    /// Casts first and transposes after, so that each tile goes from its staging buffer straight to
+    /// the target. Rows that lie a power of two apart would evict one another from the caches, so
+    /// both sides are touched only in whole cache lines, once.
+    fn run_large(&self, mut dst: Unfilled<'_>) -> Result<Losses, Error> {
+        let (source, to) = (self.pass.source, self.pass.target());
+        let (size, dst_size) = (source.size(), to.bits() as usize / 8);
+
+        let (tallest, widest) = (COLUMN_BYTES / size, ROW_BYTES / dst_size);
+
+        let pitch = padded(tallest * dst_size);
+        let (mut losses, mut stage) = (Losses::default(), StagingBuffer::EMPTY);
+        let staged = stage.take(widest * pitch);
+        for start in self.starts.positions() {
+            for row in (0..self.rows).step_by(tallest) {
+                let height = tallest.min(self.rows - row);
+                let run_at = |column: usize| {
+                    let position =
+                        (start + row).wrapping_add_signed(column.cast_signed() * self.across);
+                    &source.bytes[position * size..][..height * size]
+                };
+                let mut band = dst.take_columns(height, self.columns);
+                while let Some(columns) = band.next_columns(widest) {
+                    for (column, room) in columns.clone().zip(staged.chunks_exact_mut(pitch)) {
+                        prefetch(run_at((column + AHEAD).min(self.columns - 1)));
+                        losses +=
+                            self.pass.cast(run_at(column), &mut Unfilled::new(to, room), height)?;
+                    }
+                    band.append(staged, pitch, columns.len());
+                }
+            }
+        }
+        Ok(losses)
+    }
+
     /// Casts a tile whose rows follow one another in the target too.
     fn cast_as_one_run(
         &self,
@@ -132,8 +185,7 @@ impl<'a> Tiles<'a> {
         band: &mut [Unfilled<'_>],
     ) -> Result<Losses, Error> {
         let (source, size) = (self.pass.source, self.pass.source.size());
-        // A pitch of an odd number of cache lines maps the rows to different cache sets.
-        let pitch = ((tile.width * size).div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
+        let pitch = padded(tile.width * size);
         let staged = stage.take(tile.height * pitch);
         self.load(tile, staged, pitch / size)?;
         let mut losses = Losses::default();
@@ -161,6 +213,11 @@ impl<'a> Tiles<'a> {
         }
         Ok(())
     }
+}
+
+/// A pitch for rows of `len` bytes. An odd number of cache lines maps them to different cache sets.
+fn padded(len: usize) -> usize {
+    (len.div_ceil(CACHE_LINE) | 1) * CACHE_LINE
 }
 
 struct Tile {

@@ -2,8 +2,7 @@
 
 use ndcast_dtype::DType;
 
-use crate::kernel::{load_short, store_short};
-use crate::limits::Limits;
+use crate::batches::{load_short, store_short};
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::{self, Output};
 use crate::simd::{Lane, Simd, Vector};
@@ -25,10 +24,10 @@ pub(super) const fn size(wide: u8) -> usize {
 /// The context for steps that saturate to `to`, and are given no NaN.
 #[inline(always)]
 pub(super) fn context(to: DType) -> Context {
-    let (from, to) = (Limits::of(DType::F32), Limits::of(to));
-    let params =
-        Params { from, to, saturate: true, nearest: true, count_vanished: false, streams: false };
-    Context { in_range: true, ..Context::new(params) }
+    let params = Params { saturate: true, nearest: true, ..Params::new(DType::F32, to) };
+    let mut cx = Context::new(params);
+    cx.in_range = true;
+    cx
 }
 
 #[inline(always)]

@@ -13,6 +13,7 @@ use crate::backend::{Compiled, Routine};
 use crate::prefetch::{LINE, prefetch_line};
 use crate::raw::Output;
 use crate::simd::{Simd, Vector};
+use crate::steps::integers;
 
 const LEN: usize = 32;
 const SIZE: usize = 2 + LEN;
@@ -74,9 +75,9 @@ impl<const WIDE: u8> Routine for ByteBlocks<WIDE> {
                 let error = x - x.with::<f32>(simd.i32_to_f32(code)) * scales[block];
                 let sum = i % (SUMS / lanes);
                 (sums[0][sum], sums[1][sum]) = (sums[0][sum] + error * error, sums[1][sum] + x * x);
-                code
+                x.with(code)
             });
-            let codes = simd.pack_bytes::<i8>(codes);
+            let codes = integers::pack_bytes::<S, i8>(codes).order_packed::<4>().register;
             for (i, codes) in bytemuck::bytes_of(&codes).chunks_exact(LEN.min(S::BYTES)).enumerate()
             {
                 let block = start / LEN + i;

@@ -4,13 +4,14 @@ use core::marker::PhantomData;
 
 use ndcast_dtype::{DType, Kind};
 
-use super::batch::{self, BF16, F16, F32, Floats, bitcast, fold, from_f64, load, to_f64};
-use super::factors::{Global, Tile};
+use super::batch::{self, BF16, F16, F32, Floats, bitcast, fold, load};
+use super::divider::{Divider, ROUNDER};
+use super::factors::Tile;
 use crate::Backend;
 use crate::backend::{Compiled, Routine};
 use crate::raw::Output;
-use crate::simd::{Mask, Simd, Vector};
-use crate::steps::{apply, rarely};
+use crate::simd::{Simd, Vector};
+use crate::steps::{integers, minifloat};
 
 /// Encodes a tile of `f32`, `f16` or `bf16` as a 4- or 8-bit dtype, and says whether it could. If
 /// not, `dst` holds anything. Panics if a buffer is too short.
@@ -43,9 +44,6 @@ struct Job<'a> {
     to: DType,
 }
 
-/// Adding 1.5 × 2²³ rounds a small `f32` to an integer, and leaves that in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
-
 struct Encode<'a, const WIDE: u8, const FLOAT: bool>(PhantomData<&'a ()>);
 
 impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> {
@@ -55,44 +53,20 @@ impl<'a, const WIDE: u8, const FLOAT: bool> Routine for Encode<'a, WIDE, FLOAT> 
     #[inline(always)]
     fn run<S: Simd>(simd: S, src: &[u8], dst: &mut Output, job: &Job<'a>) -> bool {
         let (tile, to) = (*job.tile, job.to);
-        let scales = tile.survey(simd, tile.scales);
-        if scales.has_zero || !scales.largest.is_finite() {
+        let Some(divider) = Divider::new::<S, WIDE, FLOAT>(simd, &tile, to) else {
             return false;
-        }
-        // The most significant bits that a number halfway between two codes can have. Less a
-        // zero point, an integer code is at most 383 from zero.
-        let tie_bits = match tile.zeros {
-            Some(_) => 10,
-            None => 1 + if FLOAT { to.precision() } else { to.bits() },
         };
-        let (plain, factor) = (tile.global == Global::NONE, tile.global.ratio());
-        // If each tie times each scale is an `f32`, a quotient rounds to a tie only if it is one.
-        let direct = plain && tie_bits + scales.precision <= 24;
-        // With such scales, the remainder of a quotient that is near a tie cannot underflow.
-        let to_odd = plain && scales.smallest > 1e-20;
-        let double = !plain && !scales.is_moderate(factor);
+        let reciprocals = &divider.reciprocals(simd, &tile);
 
-        let (mut cx, packed) = (batch::context(to), to.bits() == 4);
+        let (cx, packed) = (batch::context(to), to.bits() == 4);
         let range = [to.min() as i16, to.max() as i16];
         let mut largest = Vector::<S, u8>::new(simd, simd.splat(0_u8));
         for at in (0..tile.len).step_by(S::BYTES) {
             let values = load_values::<S, WIDE>(&src[at * batch::size(WIDE)..], &mut largest);
-            let scales = tile.spread(simd, tile.scales, at);
-            let quotients = if direct {
-                build!(|i| values[i] / scales[i])
-            } else if let Some(quotients) = divide_to_odd(to_odd, values, scales) {
-                quotients
-            } else {
-                let quotients = build!(|i| values[i] / (scales[i] * factor));
-                if double || any_near_short(quotients, tie_bits) {
-                    rarely();
-                    from_f64(in_f64(values, scales, tile.global), true)
-                } else {
-                    quotients
-                }
-            };
+            let [magnitudes, quotients] =
+                divider.divide::<S, FLOAT>(values, &tile, reciprocals, at);
             let codes = match FLOAT {
-                true => apply::F32ToMini(&mut cx, bitcast(quotients))[0],
+                true => minifloat::encode_magnitudes(&cx, magnitudes, quotients),
                 false => to_integers(&tile, at, quotients, range),
             };
             if packed {
@@ -124,32 +98,6 @@ fn load_values<S: Simd, const WIDE: u8>(src: &[u8], largest: &mut Vector<S, u8>)
     batch::widen_halves::<S, WIDE>(halves)
 }
 
-#[inline(always)]
-fn divide_to_odd<S: Simd>(
-    allowed: bool,
-    values: Floats<S>,
-    scales: Floats<S>,
-) -> Option<Floats<S>> {
-    if !allowed {
-        return None;
-    }
-    let [a, b, c, d] =
-        build!(|i| values[i].simd.div_to_odd(values[i].register, scales[i].register));
-    Some(map!([a?, b?, c?, d?], |x| values[0].with(x)))
-}
-
-#[inline(always)]
-fn in_f64<S: Simd>(
-    values: Floats<S>,
-    scales: Floats<S>,
-    Global { multiplier, divisor }: Global,
-) -> [[Vector<S, f64>; 2]; 4] {
-    build!(|i| {
-        let (values, scales) = (to_f64(values[i]), to_f64(scales[i]));
-        build!(|j| (values[j] * f64::from(divisor)) / (scales[j] * f64::from(multiplier)))
-    })
-}
-
 /// Rounds, adds the zero points, and saturates to `range`.
 #[inline(always)]
 fn to_integers<S: Simd>(
@@ -167,8 +115,8 @@ fn to_integers<S: Simd>(
     // The bits of positive floats are in order, so whatever is out of range stays so. The lowest
     // code becomes 0, and packing saturates there.
     let lowest = ROUNDER + f32::from(min);
-    let above = map!(sums, |x| (x.max(lowest).to_bits() - lowest.to_bits()).register);
-    Vector::<S, u8>::new(simd, simd.pack_bytes::<u8>(above)).min((max - min) as u8) + min as u8
+    let above = map!(sums, |x| (x.max(lowest).to_bits() - lowest.to_bits()).bitcast());
+    integers::pack_bytes::<S, u8>(above).order_packed::<4>().min((max - min) as u8) + min as u8
 }
 
 /// Packs the low half of each byte, and stores as much as `dst` has room for.
@@ -181,12 +129,4 @@ fn store_nibbles<S: Simd>(codes: Vector<S, u8>, dst: &mut Output) {
         Some(whole) => codes.simd.store_partial(packed.register, whole),
         None => codes.simd.store_partial(packed.register, dst),
     }
-}
-
-/// Whether any value but zero is within four units in the last place of a number with at most
-/// `bits` significant bits. Three roundings in `f32` move a value by less than that.
-#[inline(always)]
-fn any_near_short<S: Simd>(batch: Floats<S>, bits: u32) -> bool {
-    let dropped = (1 << (24 - bits)) - 8;
-    Mask::any(map!(batch, |x| ((x.to_bits() + 4) & dropped).eq(0) & !x.eq(0.0)))
 }

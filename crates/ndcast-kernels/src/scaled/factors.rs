@@ -118,15 +118,17 @@ impl Tile<'_> {
             let magnitude = x.bitcast::<u32>() & 0x7fff_ffff;
             // Subtracting one sends a zero, such as the padding, to the top.
             (largest, smallest) = (largest.max(magnitude), smallest.min(magnitude - 1));
-            bits = bits | magnitude;
+            bits = bits | x.bitcast();
             zeros += magnitude.eq(0).count();
         }
         let padding = (used.len().next_multiple_of(S::BYTES) - used.len()) / 4;
+        let bits = fold(bits, |a, b| a | b);
         Survey {
             largest: f32::from_bits(fold(largest, u32::max)),
             smallest: f32::from_bits(fold(smallest, u32::min).min(0x7f7f_ffff) + 1),
-            precision: 24 - (fold(bits, |a, b| a | b) | 1 << 23).trailing_zeros(),
+            precision: 24 - (bits | 1 << 23).trailing_zeros(),
             has_zero: zeros > padding as u64,
+            has_negative: bits >> 31 == 1,
         }
     }
 }
@@ -141,6 +143,7 @@ pub(super) struct Survey {
     /// No entry has more significant bits than this.
     pub(super) precision: u32,
     pub(super) has_zero: bool,
+    pub(super) has_negative: bool,
 }
 
 impl Survey {

@@ -9,6 +9,7 @@ mod batch;
 mod byte_blocks;
 mod codes;
 mod decode;
+mod divider;
 mod encode;
 mod exponents;
 mod factors;

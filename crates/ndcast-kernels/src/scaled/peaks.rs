@@ -86,27 +86,18 @@ fn find<S: Simd, T: Lane, const WIDE: u8>(
     };
 
     let (chunk, runs) = (share.saturating_mul(REGISTERS), REGISTERS * lanes / width);
+    let (mut registers, keys) = ([zero; REGISTERS], [mask, flip]);
     for (start, done) in (0..len * size).step_by(chunk).zip((0..).step_by(runs)) {
         let bytes = chunk.min(len * size - start);
-        let (mut registers, mut count) = ([zero; REGISTERS], bytes.div_ceil(share));
+        let mut count = bytes.div_ceil(share);
         for row in 0..rows {
-            let src = &src[row * stride * size + start..][..bytes];
-            if share == S::BYTES {
-                for (src, top) in src.chunks(S::BYTES).zip(&mut registers) {
-                    *top = top.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
-                }
-                continue;
-            }
-            for (src, register) in src.chunks(share).zip(&mut registers) {
-                let (mut fours, mut top) = (src.chunks_exact(4 * S::BYTES), *register);
-                for src in &mut fours {
-                    let keys = map!(load::<S, 4>(simd, src), |x| (x.bitcast() & mask) ^ flip);
-                    top = top.max(reduce!(keys, |a, b| a.max(b)));
-                }
-                for src in fours.remainder().chunks(S::BYTES) {
-                    top = top.max((load::<S, 1>(simd, src)[0].bitcast() & mask) ^ flip);
-                }
-                *register = top;
+            let (src, registers) =
+                (&src[row * stride * size + start..][..bytes], &mut registers[..count]);
+            // The shortest shares get loops of their own, with no loop inside.
+            match share {
+                _ if share == S::BYTES => raise(src, S::BYTES, keys, row == 0, registers),
+                _ if share == 2 * S::BYTES => raise(src, 2 * S::BYTES, keys, row == 0, registers),
+                _ => raise(src, share, keys, row == 0, registers),
             }
         }
         for _ in 0..width.ilog2() {
@@ -126,4 +117,41 @@ fn find<S: Simd, T: Lane, const WIDE: u8>(
             }
         }
     }
+}
+
+/// Raises each register to the largest keys in its `share` of `src`; from zero if this is the
+/// `first` row.
+#[inline(always)]
+fn raise<S: Simd, T: Lane>(
+    src: &[u8],
+    share: usize,
+    keys: [T; 2],
+    first: bool,
+    registers: &mut [Vector<S, T>],
+) {
+    let (mut shares, zero) = (src.chunks_exact(share), registers[0].splat(T::zeroed()));
+    for (src, top) in (&mut shares).zip(&mut *registers) {
+        *top = largest(src, keys, if first { zero } else { *top });
+    }
+    if let Some(top) = registers.get_mut(src.len() / share) {
+        *top = largest(shares.remainder(), keys, if first { zero } else { *top });
+    }
+}
+
+/// Raises each lane of `top` to the largest key in that lane of `src`.
+#[inline(always)]
+fn largest<S: Simd, T: Lane>(
+    src: &[u8],
+    [mask, flip]: [T; 2],
+    mut top: Vector<S, T>,
+) -> Vector<S, T> {
+    let mut fours = src.chunks_exact(4 * S::BYTES);
+    for src in &mut fours {
+        let keys = map!(load::<S, 4>(top.simd, src), |x| (x.bitcast() & mask) ^ flip);
+        top = top.max(reduce!(keys, |a, b| a.max(b)));
+    }
+    for src in fours.remainder().chunks(S::BYTES) {
+        top = top.max((load::<S, 1>(top.simd, src)[0].bitcast() & mask) ^ flip);
+    }
+    top
 }

@@ -74,6 +74,9 @@ macro_rules! byte_order {
     };
 }
 
+/// The indices that transpose 32-bit lanes, taken as four rows of four.
+const TRANSPOSED: [u32; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
+
 /// The lower and upper halves of a register.
 #[inline]
 #[target_feature(enable = "avx512f")]
@@ -107,6 +110,8 @@ macro_rules! pd {
 unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
     type Register = __m512i;
     type Mask = u64;
+
+    const QUICK_F16: bool = true;
 
     #[inline(always)]
     fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> __m512i {
@@ -166,6 +171,28 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
         mask.count_ones()
     }
 
+    #[inline(always)]
+    fn order_packed<const WAYS: usize>(self, a: __m512i) -> __m512i {
+        // SAFETY: `self` proves that the CPU has AVX-512.
+        unsafe {
+            match WAYS {
+                2 => _mm512_permutexvar_epi64(cast([0_u64, 2, 4, 6, 1, 3, 5, 7]), a),
+                _ => _mm512_permutexvar_epi32(cast(TRANSPOSED), a),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn order_to_widen<const WAYS: usize>(self, a: __m512i) -> __m512i {
+        // SAFETY: `self` proves that the CPU has AVX-512.
+        unsafe {
+            match WAYS {
+                2 => _mm512_permutexvar_epi64(cast([0_u64, 4, 1, 5, 2, 6, 3, 7]), a),
+                _ => _mm512_permutexvar_epi32(cast(TRANSPOSED), a),
+            }
+        }
+    }
+
     intrinsics! {
         fn splat<T>(self, value: T) -> __m512i {
             match size_of::<T>() {
@@ -210,8 +237,16 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
             }
         }
 
+        fn saturating_sub<T>(self, a: __m512i, b: __m512i) -> __m512i {
+            match T::DTYPE {
+                U8 => _mm512_subs_epu8(a, b),
+                _ => _mm512_subs_epu16(a, b),
+            }
+        }
+
         fn mul<T>(self, a: __m512i, b: __m512i) -> __m512i {
             match T::DTYPE {
+                U16 => _mm512_mullo_epi16(a, b),
                 F32 => _mm512_castps_si512(ps!(_mm512_mul_ps, a, b)),
                 _ => _mm512_castpd_si512(pd!(_mm512_mul_pd, a, b)),
             }
@@ -227,14 +262,6 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
         fn mul_add(self, operands: [__m512i; 3]) -> Option<__m512i> {
             let [a, b, c] = map!(operands, |x| _mm512_castsi512_ps(x));
             Some(_mm512_castps_si512(_mm512_fmadd_ps(a, b, c)))
-        }
-
-        fn div_to_odd(self, a: __m512i, b: __m512i) -> Option<__m512i> {
-            let (a, b) = (_mm512_castsi512_ps(a), _mm512_castsi512_ps(b));
-            let quotient = _mm512_div_round_ps::<{ _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC }>(a, b);
-            let inexact = _mm512_cmp_ps_mask::<_CMP_NEQ_OQ>(_mm512_fnmadd_ps(quotient, b, a), _mm512_setzero_ps());
-            let bits = _mm512_castps_si512(quotient);
-            Some(_mm512_mask_or_epi32(bits, inexact, bits, self.splat(1_u32)))
         }
 
         fn min<T>(self, a: __m512i, b: __m512i) -> __m512i {
@@ -283,8 +310,8 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
             }
         }
 
-        fn shr_each(self, a: __m512i, counts: __m512i) -> Option<__m512i> {
-            Some(_mm512_srlv_epi16(a, counts))
+        fn mul_fraction(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_mulhrs_epi16(a, b)
         }
 
         fn dot(self, a: __m512i, b: __m512i) -> __m512i {
@@ -367,8 +394,7 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
                 let orders = [byte_order!(|i| i / 2 + i % 2 * 64), byte_order!(|i| 32 + i / 2 + i % 2 * 64)];
                 return map!(orders, |order| _mm512_permutex2var_epi8(a, order, b));
             }
-            let order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
-            self.zip_lanes128::<T>(_mm512_permutexvar_epi64(order, a), _mm512_permutexvar_epi64(order, b))
+            self.zip_lanes128::<T>(self.order_to_widen::<2>(a), self.order_to_widen::<2>(b))
         }
 
         fn unzip<T>(self, pair: [__m512i; 2]) -> [__m512i; 2] {
@@ -404,18 +430,17 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
             })
         }
 
-        fn pack_i16(self, [a, b]: [__m512i; 2]) -> __m512i {
-            _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi32(a, b))
+        fn widen_flags(self, a: __m512i, set: __m512i) -> Option<[__m512i; 4]> {
+            let flags = _mm512_test_epi8_mask(a, a);
+            Some(build!(|i| _mm512_maskz_mov_epi32((flags >> (16 * i)) as u16, set)))
         }
 
-        fn pack_bytes<T>(self, [a, b, c, d]: [__m512i; 4]) -> __m512i {
-            let (ab, cd) = (_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
-            let bytes = match T::DTYPE {
-                U8 => _mm512_packus_epi16(ab, cd),
-                _ => _mm512_packs_epi16(ab, cd),
-            };
-            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            _mm512_permutexvar_epi32(order, bytes)
+        fn pack_lanes128<T>(self, [a, b]: [__m512i; 2]) -> __m512i {
+            match T::DTYPE {
+                U8 => _mm512_packus_epi16(a, b),
+                I8 => _mm512_packs_epi16(a, b),
+                _ => _mm512_packs_epi32(a, b),
+            }
         }
 
         fn i32_to_f32(self, a: __m512i) -> __m512i {

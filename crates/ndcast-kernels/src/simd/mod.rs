@@ -69,7 +69,7 @@ use core::mem::MaybeUninit;
 use bytemuck::{Pod, Zeroable};
 use ndcast_dtype::{DType, Element};
 
-use crate::raw::Output;
+use crate::raw::{self, Output};
 pub(crate) use vector::{Mask, Vector};
 
 #[inline(always)]
@@ -177,6 +177,8 @@ pub(crate) unsafe trait Simd: Copy {
     /// Whether [`f32_to_i32`](Self::f32_to_i32) saturates and gives zero for NaN, as Rust's `as`
     /// does.
     const SATURATES: bool = false;
+    /// Whether [`f32_to_f16`](Self::f32_to_f16) is so quick that no way round it pays.
+    const QUICK_F16: bool = false;
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
     /// Builds a register whose 128-bit lane `i` is `lane128(i)`.
@@ -188,6 +190,13 @@ pub(crate) unsafe trait Simd: Copy {
         let mut register = Self::Register::zeroed();
         bytemuck::bytes_of_mut(&mut register)[..src.len()].copy_from_slice(src);
         register
+    }
+
+    /// Loads a register as four quarters. If it is about to be split into those, the compiler can then
+    /// drop the split.
+    #[inline(always)]
+    fn load_quarters(self, src: &[u8]) -> Self::Register {
+        raw::read(src)
     }
 
     /// Stores fewer than [`Self::BYTES`] bytes.
@@ -220,19 +229,15 @@ pub(crate) unsafe trait Simd: Copy {
     fn add<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// Integers wrap.
     fn sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
-    /// For floats.
+    /// For `u8` and `u16`: the difference, or zero if that would be negative.
+    fn saturating_sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
+    /// For floats, and for `u16`, which wraps.
     fn mul<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// For floats.
     fn div<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// `a · b + c` for `f32` lanes, rounded once, if there is an instruction for that.
     #[inline(always)]
     fn mul_add(self, _: [Self::Register; 3]) -> Option<Self::Register> {
-        None
-    }
-    /// Divides `f32` lanes and rounds to odd, if there is a quick way to. A quotient may count as
-    /// exact if its remainder is too small for an `f32`.
-    #[inline(always)]
-    fn div_to_odd(self, _: Self::Register, _: Self::Register) -> Option<Self::Register> {
         None
     }
     /// A lane with a NaN gives any value.
@@ -243,12 +248,8 @@ pub(crate) unsafe trait Simd: Copy {
     fn shl<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
     /// For unsigned lanes of 16 bits or more.
     fn shr<T: Lane>(self, a: Self::Register, count: u32) -> Self::Register;
-    /// Shifts each `u16` right by its own count, which is below 256, if there is an instruction for
-    /// that. A count from 16 up gives zero.
-    #[inline(always)]
-    fn shr_each(self, _: Self::Register, _counts: Self::Register) -> Option<Self::Register> {
-        None
-    }
+    /// `a · b ÷ 2¹⁵` for `i16` lanes, to nearest with ties up. No lane of `b` may be negative.
+    fn mul_fraction(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// Multiplies `i16` lanes, and adds each pair of products into an `i32`.
     fn dot(self, a: Self::Register, b: Self::Register) -> Self::Register;
 
@@ -279,6 +280,7 @@ pub(crate) unsafe trait Simd: Copy {
         None
     }
     /// `table[index % 16]` for each 32-bit index.
+    #[cfg_attr(not(feature = "scaled"), expect(dead_code))]
     #[inline(always)]
     fn look_up_f32(self, table: &[f32; 16], mut indices: Self::Register) -> Self::Register {
         for lane in bytemuck::cast_slice_mut::<_, u32>(core::slice::from_mut(&mut indices)) {
@@ -317,10 +319,29 @@ pub(crate) unsafe trait Simd: Copy {
         [a, b, c, d]
     }
 
-    /// Narrows `i32` to `i16`, saturating.
-    fn pack_i16(self, pair: [Self::Register; 2]) -> Self::Register;
-    /// Narrows `i32` to `T`, which is `i8` or `u8`, saturating.
-    fn pack_bytes<T: Lane>(self, four: [Self::Register; 4]) -> Self::Register;
+    /// Widens each byte to 32 bits: zero if it is zero, and else the lane of `set`. `None` if there
+    /// is no quick way to.
+    #[inline(always)]
+    fn widen_flags(self, _: Self::Register, _set: Self::Register) -> Option<[Self::Register; 4]> {
+        None
+    }
+
+    /// Narrows signed lanes to `T`, which is `i16`, `i8` or `u8`, saturating. Like `packss`, it works
+    /// within each 128-bit lane: the lower half of the result comes from the first register.
+    fn pack_lanes128<T: Lane>(self, pair: [Self::Register; 2]) -> Self::Register;
+    /// Puts in order the result of packing `WAYS` registers into one, which is 2 or 4.
+    #[inline(always)]
+    fn order_packed<const WAYS: usize>(self, a: Self::Register) -> Self::Register {
+        const { assert!(Self::BYTES == 16) };
+        a
+    }
+    /// Undoes [`order_packed`](Self::order_packed). Widening the result to `WAYS` registers with
+    /// [`zip_lanes128`](Self::zip_lanes128) then leaves the elements in order.
+    #[inline(always)]
+    fn order_to_widen<const WAYS: usize>(self, a: Self::Register) -> Self::Register {
+        const { assert!(Self::BYTES == 16) };
+        a
+    }
 
     fn i32_to_f32(self, a: Self::Register) -> Self::Register;
     /// Converts `u32`, if there is an instruction for that.

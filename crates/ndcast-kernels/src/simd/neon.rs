@@ -64,6 +64,7 @@ unsafe impl Simd for Neon {
     type Mask = u8x16;
 
     const SATURATES: bool = true;
+    const QUICK_F16: bool = true;
 
     inherited! {
         fn splat<T>(value: T) -> u8x16;
@@ -73,6 +74,7 @@ unsafe impl Simd for Neon {
         fn xor(a: u8x16, b: u8x16) -> u8x16;
         fn add<T>(a: u8x16, b: u8x16) -> u8x16;
         fn sub<T>(a: u8x16, b: u8x16) -> u8x16;
+        fn saturating_sub<T>(a: u8x16, b: u8x16) -> u8x16;
         fn mul<T>(a: u8x16, b: u8x16) -> u8x16;
         fn div<T>(a: u8x16, b: u8x16) -> u8x16;
         fn min<T>(a: u8x16, b: u8x16) -> u8x16;
@@ -102,10 +104,8 @@ unsafe impl Simd for Neon {
             Some(cast(vfmaq_f32(cast(c), cast(a), cast(b))))
         }
 
-        fn shr_each(self, a: u8x16, counts: u8x16) -> Option<u8x16> {
-            // The instruction reads only a count's low byte, as a signed number.
-            let counts = vnegq_s16(vminq_s16(cast(counts), vdupq_n_s16(16)));
-            Some(cast(vshlq_u16(cast(a), counts)))
+        fn mul_fraction(self, a: u8x16, b: u8x16) -> u8x16 {
+            cast(vqrdmulhq_s16(cast(a), cast(b)))
         }
 
         fn unordered<T>(self, a: u8x16, b: u8x16) -> u8x16 {
@@ -173,15 +173,11 @@ unsafe impl Simd for Neon {
             })
         }
 
-        fn pack_i16(self, pair: [u8x16; 2]) -> u8x16 {
-            narrowed!(vqmovn_s32, vqmovn_high_s32, pair)
-        }
-
-        fn pack_bytes<T>(self, [a, b, c, d]: [u8x16; 4]) -> u8x16 {
-            let pair = [self.pack_i16([a, b]), self.pack_i16([c, d])];
+        fn pack_lanes128<T>(self, pair: [u8x16; 2]) -> u8x16 {
             match T::DTYPE {
                 U8 => narrowed!(vqmovun_s16, vqmovun_high_s16, pair),
-                _ => narrowed!(vqmovn_s16, vqmovn_high_s16, pair),
+                I8 => narrowed!(vqmovn_s16, vqmovn_high_s16, pair),
+                _ => narrowed!(vqmovn_s32, vqmovn_high_s32, pair),
             }
         }
 

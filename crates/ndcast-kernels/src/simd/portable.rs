@@ -109,8 +109,17 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn saturating_sub<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
+        match T::DTYPE {
+            U8 => a.saturating_sub(b),
+            _ => view!(u16x8, |a, b| a.saturating_sub(b)),
+        }
+    }
+
+    #[inline(always)]
     fn mul<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
         match T::DTYPE {
+            U16 => view!(u16x8, |a, b| a * b),
             F32 => view!(f32x4, |a, b| a * b),
             _ => view!(f64x2, |a, b| a * b),
         }
@@ -150,6 +159,11 @@ unsafe impl Simd for Portable {
             4 => view!(u32x4, |a| a >> count),
             _ => view!(u64x2, |a| a >> count),
         }
+    }
+
+    #[inline(always)]
+    fn mul_fraction(self, a: u8x16, b: u8x16) -> u8x16 {
+        view!(i16x8, |a, b| a.mul_scale_round(b))
     }
 
     #[inline(always)]
@@ -240,8 +254,8 @@ unsafe impl Simd for Portable {
                 u8x16::narrow_i16x8(cast(a >> 8_u32), cast(b >> 8_u32)),
             ]),
             2 => view!(i32x4, |a, b| [
-                self.pack_i16(cast([a << 16_u32 >> 16_u32, b << 16_u32 >> 16_u32])),
-                self.pack_i16(cast([a >> 16_u32, b >> 16_u32])),
+                self.pack_lanes128::<i16>(cast([a << 16_u32 >> 16_u32, b << 16_u32 >> 16_u32])),
+                self.pack_lanes128::<i16>(cast([a >> 16_u32, b >> 16_u32])),
             ]),
             _ => {
                 let [a, b] = self.zip::<u32>(a, b);
@@ -251,16 +265,11 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn pack_i16(self, pair: [u8x16; 2]) -> u8x16 {
-        cast(i16x8::from_i32x8_saturate(cast(pair)))
-    }
-
-    #[inline(always)]
-    fn pack_bytes<T: Lane>(self, [a, b, c, d]: [u8x16; 4]) -> u8x16 {
-        let (ab, cd) = (self.pack_i16([a, b]), self.pack_i16([c, d]));
+    fn pack_lanes128<T: Lane>(self, pair: [u8x16; 2]) -> u8x16 {
         match T::DTYPE {
-            U8 => u8x16::narrow_i16x8(cast(ab), cast(cd)),
-            _ => cast(i8x16::from_i16x16_saturate(cast([ab, cd]))),
+            U8 => u8x16::narrow_i16x8(cast(pair[0]), cast(pair[1])),
+            I8 => cast(i8x16::from_i16x16_saturate(cast(pair))),
+            _ => cast(i16x8::from_i32x8_saturate(cast(pair))),
         }
     }
 

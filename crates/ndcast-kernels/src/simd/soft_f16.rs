@@ -24,7 +24,6 @@ pub(super) fn widen<S: Simd>(half: Vector<S, u16>) -> [Vector<S, f32>; 2] {
 
 #[inline(always)]
 pub(super) fn narrow<S: Simd>(pair: [Vector<S, f32>; 2]) -> Vector<S, u16> {
-    let simd = pair[0].simd;
     let codes = map!(pair, |x| {
         // Adding 2¹³ times the leading bit rounds off the 13 bits that do not fit.
         let magnitude = x.abs().min(65536.0);
@@ -32,8 +31,8 @@ pub(super) fn narrow<S: Simd>(pair: [Vector<S, f32>; 2]) -> Vector<S, u16> {
         let addend = leading + (13 << 23);
         let units = (magnitude + addend.bitcast()).to_bits() - addend;
         let code = units + ((leading - MIN_NORMAL.to_bits()) >> 13);
-        code.replace(x.is_nan(), ((x.to_bits() >> 13) & 0x3ff) | 0x7e00).register
+        code.replace(x.is_nan(), ((x.to_bits() >> 13) & 0x3ff) | 0x7e00)
     });
-    let signs = Vector::<S, u16>::new(simd, simd.pack_i16(map!(pair, |x| x.register)));
-    (signs & 0x8000) | Vector::new(simd, simd.pack_i16(codes))
+    let signs = Vector::<S, i16>::pack(pair).to_bits() & 0x8000;
+    (signs | Vector::<S, i16>::pack(codes).to_bits()).order_packed::<2>()
 }

@@ -128,6 +128,11 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         self.with(self.simd.max::<T>(self.register, other.register(self.simd)))
     }
 
+    #[inline(always)]
+    pub(crate) fn saturating_sub(self, other: impl Operand<S, T>) -> Self {
+        self.with(self.simd.saturating_sub::<T>(self.register, other.register(self.simd)))
+    }
+
     /// The absolute value, for float lanes.
     #[inline(always)]
     pub(crate) fn abs(self) -> Self {
@@ -150,6 +155,33 @@ impl<S: Simd, T: Lane> Vector<S, T> {
     #[inline(always)]
     pub(crate) fn split<U: Lane>([a, b]: [Vector<S, U>; 2]) -> [Self; 2] {
         map!(a.simd.unzip::<T>([a.register, b.register]), |halves| a.with(halves))
+    }
+
+    /// As [`join`](Self::join), but within each 128-bit lane. It saves moving elements between
+    /// those, which [`order_to_widen`](Self::order_to_widen) does once for any number of joins.
+    #[inline(always)]
+    pub(crate) fn join_unordered<U: Lane>(self, upper: impl Operand<S, T>) -> [Vector<S, U>; 2] {
+        map!(self.simd.zip_lanes128::<T>(self.register, upper.register(self.simd)), |half| self
+            .with(half))
+    }
+
+    /// Narrows a pair of signed lanes, saturating. The result is in order only after
+    /// [`order_packed`](Self::order_packed), which serves for any number of packs.
+    #[inline(always)]
+    pub(crate) fn pack<U: Lane>([a, b]: [Vector<S, U>; 2]) -> Self {
+        a.with(a.simd.pack_lanes128::<T>([a.register, b.register]))
+    }
+
+    /// Puts in order the elements that were packed from `WAYS` registers.
+    #[inline(always)]
+    pub(crate) fn order_packed<const WAYS: usize>(self) -> Self {
+        self.with(self.simd.order_packed::<WAYS>(self.register))
+    }
+
+    /// Arranges the elements so that unordered joins into `WAYS` registers leave them in order.
+    #[inline(always)]
+    pub(crate) fn order_to_widen<const WAYS: usize>(self) -> Self {
+        self.with(self.simd.order_to_widen::<WAYS>(self.register))
     }
 }
 

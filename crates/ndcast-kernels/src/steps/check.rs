@@ -50,6 +50,19 @@ pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Ve
     examine(cx, batch, findings)
 }
 
+/// Checks `bf16` and narrows it to `f16`. A batch that needs no rounding needs no check.
+#[inline(always)]
+pub(super) fn bf16_to_f16<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, u16>; 2] {
+    if let Some(halves) = floats::rebias_to_f16(batch) {
+        return halves;
+    }
+    let wide = bf16(cx, batch);
+    floats::narrow_to_f16(cx, wide)
+}
+
 /// Checks `bf16` and passes it on unchanged, since the encoder of the 8- and 4-bit floats saturates
 /// by itself.
 #[inline(always)]
@@ -132,7 +145,7 @@ fn examine<S: Simd, T: Lane, const N: usize>(
         map!([thresholds.lowest, thresholds.highest, to.min, to.max, f64::INFINITY], |x| {
             T::from_float(x)
         });
-    let batch = map!(batch, |x| {
+    map!(batch, |x| {
         let mut outside = x.lt(lowest) | x.gt(highest);
         if to.holds_infinity {
             outside = outside & x.abs().lt(infinity);
@@ -140,10 +153,5 @@ fn examine<S: Simd, T: Lane, const N: usize>(
         let refused = if to.holds_nan { outside } else { outside | x.is_nan() };
         cx.losses.overflowed += refused.count();
         if cx.params.saturate { x.replace(outside, x.max(min).min(max)) } else { x }
-    });
-    if thresholds.lowest > 0.0 {
-        // The target has no zero, so the padding was counted too.
-        cx.losses.overflowed -= cx.padding as u64;
-    }
-    batch
+    })
 }

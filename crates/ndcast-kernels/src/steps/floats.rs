@@ -1,5 +1,7 @@
 //! To `f16`, `bf16`, `f32` and `f64`, from integers and from each other.
 
+use core::ops::Range;
+
 use ndcast_dtype::Kind;
 
 use super::{Context, narrowing, rarely, widening};
@@ -190,6 +192,40 @@ pub(super) fn narrow_to_f16<S: Simd>(
     batch: [Vector<S, f32>; 4],
 ) -> [Vector<S, u16>; 2] {
     narrowing!(batch, |[a, b]| a.with(a.simd.f32_to_f16([a.register, b.register])))
+}
+
+#[inline(always)]
+pub(super) fn bf16_to_f16<S: Simd>(
+    cx: &mut Context,
+    batch: [Vector<S, u16>; 2],
+) -> [Vector<S, u16>; 2] {
+    if let Some(halves) = rebias_to_f16(batch) {
+        return halves;
+    }
+    let wide = widen_bf16(cx, batch);
+    narrow_to_f16(cx, wide)
+}
+
+/// Turns `bf16` into `f16` without leaving 16-bit lanes, if that pays on the back end and each value
+/// is zero or a normal `f16`. No such value is rounded.
+#[inline(always)]
+pub(super) fn rebias_to_f16<S: Simd>(batch: [Vector<S, u16>; 2]) -> Option<[Vector<S, u16>; 2]> {
+    // The `bf16` bits of 2⁻¹⁴ and of 2¹⁶.
+    const NORMAL: Range<u16> = 0x3880..0x4780;
+
+    let [a, b] = map!(batch, |x| x & 0x7fff);
+    // Adding 0x7fff sends zero to the top of the signed range, and keeps the others in order.
+    let smallest = (a + 0x7fff).bitcast::<i16>().min((b + 0x7fff).bitcast());
+    let largest = a.max(b).bitcast::<i16>();
+    if S::QUICK_F16
+        || Mask::any([
+            smallest.lt((NORMAL.start + 0x7fff) as i16),
+            largest.gt(NORMAL.end as i16 - 1),
+        ])
+    {
+        return None;
+    }
+    Some(build!(|i| ([a, b][i].saturating_sub(NORMAL.start - 0x80) << 3) | (batch[i] & 0x8000)))
 }
 
 #[inline(always)]

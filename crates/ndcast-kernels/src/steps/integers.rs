@@ -1,5 +1,7 @@
 //! Integers to integers.
 
+use ndcast_dtype::DType;
+
 use super::{Context, narrowing, widening};
 use crate::simd::{Lane, Simd, Vector};
 
@@ -21,6 +23,16 @@ pub(super) fn pack_nibbles<S: Simd>(
     wrap(cx, map!(batch, |pair| (pair & 0x0f) | ((pair >> 4) & 0xf0)))
 }
 
+#[inline(always)]
+pub(super) fn swap_bytes<S: Simd, T: Lane, const N: usize>(
+    _: &mut Context,
+    batch: [Vector<S, T>; N],
+) -> [Vector<S, T>; N] {
+    let simd = batch[0].simd;
+    let reversed = simd.join_lanes128(|_| build!(|i| (i ^ (size_of::<T>() - 1)) as u8));
+    map!(batch, |x| x.with(simd.shuffle(x.register, reversed)))
+}
+
 /// Gives 1 for each non-zero element, and 0 for the others.
 #[inline(always)]
 pub(super) fn non_zero<S: Simd, T: Lane, const N: usize>(
@@ -31,6 +43,21 @@ pub(super) fn non_zero<S: Simd, T: Lane, const N: usize>(
     map!(batch, |x| match size_of::<T>() {
         1 => x.min(one),
         _ => x.splat(one).replace((x & value_bits).eq(zero), zero),
+    })
+}
+
+/// Gives 1 as a `T`, which is `u32` or `f32`, for each non-zero byte.
+#[inline(always)]
+pub(super) fn widen_bools<S: Simd, T: Lane>(
+    cx: &mut Context,
+    [x]: [Vector<S, u8>; 1],
+) -> [Vector<S, T>; 4] {
+    if let Some(widened) = x.simd.widen_flags(x.register, x.simd.splat(T::from_int(1))) {
+        return map!(widened, |quarter| x.with(quarter));
+    }
+    map!(widen_bytes::<S, u8, T>(cx, [x.min(1)]), |bits| match T::DTYPE {
+        DType::F32 => x.with(x.simd.i32_to_f32(bits.register)),
+        _ => bits,
     })
 }
 
@@ -74,7 +101,7 @@ pub(super) fn saturate_to_i16<S: Simd>(
     _: &mut Context,
     batch: [Vector<S, i32>; 4],
 ) -> [Vector<S, i16>; 2] {
-    narrowing!(batch, |[a, b]| a.with(a.simd.pack_i16([a.register, b.register])))
+    narrowing!(batch, |pair| Vector::pack(pair).order_packed::<2>())
 }
 
 #[inline(always)]
@@ -82,6 +109,11 @@ pub(super) fn saturate_to_byte<S: Simd, T: Lane>(
     _: &mut Context,
     batch: [Vector<S, i32>; 4],
 ) -> [Vector<S, T>; 1] {
-    let first = batch[0];
-    [first.with(first.simd.pack_bytes::<T>(map!(batch, |x| x.register)))]
+    [pack_bytes(batch).order_packed::<4>()]
+}
+
+/// Saturates to `i8` or `u8`, and leaves the elements as [`Vector::pack`] does.
+#[inline(always)]
+pub(crate) fn pack_bytes<S: Simd, T: Lane>(batch: [Vector<S, i32>; 4]) -> Vector<S, T> {
+    Vector::pack(narrowing!(batch, |pair| Vector::<S, i16>::pack(pair)))
 }

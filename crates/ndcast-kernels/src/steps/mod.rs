@@ -4,9 +4,11 @@
 
 mod check;
 pub(crate) mod floats;
-mod integers;
+pub(crate) mod integers;
 pub(crate) mod minifloat;
 mod to_integer;
+
+use ndcast_dtype::DType;
 
 use crate::Losses;
 use crate::limits::Limits;
@@ -25,12 +27,21 @@ pub(crate) struct Params {
     pub(crate) streams: bool,
 }
 
+impl Params {
+    /// Those of a cast under the default rules.
+    #[inline(always)]
+    pub(crate) const fn new(from: DType, to: DType) -> Self {
+        let (from, to) = (Limits::of(from), Limits::of(to));
+        Self { from, to, saturate: false, nearest: false, count_vanished: false, streams: false }
+    }
+}
+
 /// The state of one run of a kernel.
 pub(crate) struct Context {
     pub(crate) params: Params,
+    /// A copy of the target's constants. Read through `params`, they would be loaded for each batch.
+    encoder: minifloat::Encoder,
     pub(crate) losses: Losses,
-    /// How many of this batch's elements are zero padding after the end of the input.
-    pub(crate) padding: usize,
     /// Set when a check step finds this batch in range and free of NaN, so that later steps can
     /// skip their own tests.
     pub(crate) in_range: bool,
@@ -41,7 +52,8 @@ pub(crate) struct Context {
 impl Context {
     #[inline(always)]
     pub(crate) fn new(params: Params) -> Self {
-        Self { params, losses: Losses::default(), padding: 0, in_range: false, all_normal: false }
+        let encoder = params.to.encoder;
+        Self { params, encoder, losses: Losses::default(), in_range: false, all_normal: false }
     }
 }
 
@@ -77,12 +89,17 @@ macro_rules! steps {
         }
 
         impl Step {
+            /// The registers in a batch before the step, and after it.
+            pub(crate) const fn registers(self) -> [usize; 2] {
+                [$([size_of::<$from>(), size_of::<$to>()]),*][self as usize]
+            }
+
             /// The bytes that the step writes for each element.
             pub(crate) const fn output_size(self) -> usize {
                 match self {
                     // These see a pair of elements as one lane.
                     Self::UnpackU4 | Self::UnpackI4 => 1,
-                    _ => [$(size_of::<$to>()),*][self as usize],
+                    _ => self.registers()[1],
                 }
             }
         }
@@ -94,10 +111,16 @@ steps! {
     UnpackI4: u8 => u16 = integers::unpack_nibbles::<S, 8>;
     PackNibbles: u16 => u8 = integers::pack_nibbles;
 
+    Swap16: u16 => u16 = integers::swap_bytes;
+    Swap32: u32 => u32 = integers::swap_bytes;
+    Swap64: u64 => u64 = integers::swap_bytes;
+
     NonZero8: u8 => u8 = integers::non_zero;
     NonZero16: u16 => u16 = integers::non_zero;
     NonZero32: u32 => u32 = integers::non_zero;
     NonZero64: u64 => u64 = integers::non_zero;
+    BoolToU32: u8 => u32 = integers::widen_bools;
+    BoolToF32: u8 => f32 = integers::widen_bools;
 
     U8ToU16: u8 => u16 = integers::widen;
     I8ToI16: i8 => i16 = integers::widen;
@@ -129,6 +152,7 @@ steps! {
     CheckF64: f64 => f64 = check::floats;
     CheckBF16: u16 => u16 = check::bf16_for_minifloat;
     CheckBF16ToF32: u16 => f32 = check::bf16;
+    CheckBF16ToF16: u16 => u16 = check::bf16_to_f16;
 
     I32ToF32: i32 => f32 = floats::from_i32;
     U32ToF32: u32 => f32 = floats::from_u32;
@@ -143,7 +167,10 @@ steps! {
     F64ToOddF32: f64 => f32 = floats::narrow_to_odd;
     F64ToUntiedF32: f64 => f32 = floats::narrow_untied;
 
-    MiniToBF16: u8 => u16 = minifloat::decode;
+    MiniToBF16: u8 => u16 = minifloat::decode::<S, false>;
+    MiniToF32: u8 => f32 = minifloat::decode_to_f32::<S, false>;
+    E4M3FnToBF16: u8 => u16 = minifloat::decode::<S, true>;
+    E4M3FnToF32: u8 => f32 = minifloat::decode_to_f32::<S, true>;
     E8M0ToBF16: u8 => u16 = minifloat::decode_e8m0;
     BF16ToF32: u16 => f32 = floats::widen_bf16;
     F16ToF32: u16 => f32 = floats::widen_f16;
@@ -151,6 +178,7 @@ steps! {
 
     F64ToF32: f64 => f32 = floats::narrow_to_f32;
     F32ToF16: f32 => u16 = floats::narrow_to_f16;
+    BF16ToF16: u16 => u16 = floats::bf16_to_f16;
     F32ToBF16: f32 => u16 = floats::narrow_to_bf16;
     F32ToMini: f32 => u8 = minifloat::encode;
     BF16ToMini: u16 => u8 = minifloat::encode_bf16;
@@ -170,12 +198,31 @@ pub(crate) const fn gains_from(steps: &[Step]) -> Extensions {
         return Extensions::NONE;
     };
     gains_from(rest).with(match first {
-        Step::MiniToBF16 | Step::BF16ToMini | Step::Wrap16To8 | Step::Wrap32To16 => {
-            Extensions::VBMI
-        }
+        Step::MiniToBF16
+        | Step::MiniToF32
+        | Step::E4M3FnToBF16
+        | Step::E4M3FnToF32
+        | Step::Wrap16To8
+        | Step::Wrap32To16 => Extensions::VBMI,
         Step::F32ToBF16 => Extensions::BF16,
         _ => Extensions::NONE,
     })
+}
+
+/// Whether a kernel of these steps may be given an element twice, and start at any element.
+pub(crate) const fn may_overlap(steps: &[Step]) -> bool {
+    use Step::*;
+
+    match steps {
+        [] => true,
+        [UnpackU4 | UnpackI4 | PackNibbles, ..] => false,
+        [
+            CheckU8 | CheckI8 | CheckU16 | CheckI16 | CheckU32 | CheckI32 | CheckU64 | CheckI64,
+            ..,
+        ] => false,
+        [CheckF32 | CheckF64 | CheckBF16 | CheckBF16ToF32 | CheckBF16ToF16, ..] => false,
+        [_, rest @ ..] => may_overlap(rest),
+    }
 }
 
 /// Joins each pair of registers into one.

@@ -66,3 +66,38 @@ fn transposing_checks_its_geometry() {
     assert_eq!(kind(U8, usize::MAX, 2), Err(ErrorKind::Length));
     assert_eq!(kind(U4, 3, 2), Err(ErrorKind::Unsupported));
 }
+
+/// Only some CPUs choose this way for a tensor, so it is run here by name.
+#[cfg(feature = "alloc")]
+#[test]
+fn a_matrix_is_filled_by_columns_at_any_alignment() {
+    use ndcast_kernels::internal::Unfilled;
+
+    for dtype in [U8, F16, F32, F64, C128] {
+        let size = dtype.storage_len(1).unwrap();
+        for (rows, cols, offset) in
+            [(1, 64, 0), (16, 320, 0), (37, 320, 16), (5, 192, 3), (19, 201, 48)]
+        {
+            let (widest, pitch) = (128 / size, (rows * size).next_multiple_of(16));
+            let src = bytes(cols * pitch);
+            let mut room = vec![0xa5; rows * cols * size + 128];
+            let start = room.as_ptr().align_offset(64) + offset;
+            let mut expected = room.clone();
+            for (r, c) in (0..rows).flat_map(|r| (0..cols).map(move |c| (r, c))) {
+                let element = &src[c * pitch + r * size..][..size];
+                expected[start + (r * cols + c) * size..][..size].copy_from_slice(element);
+            }
+
+            let mut matrix = Unfilled::new(dtype, &mut room[start..]).take_columns(rows, cols);
+            while let Some(columns) = matrix.next_columns(widest) {
+                matrix.append(
+                    &src[columns.start * pitch..columns.end * pitch],
+                    pitch,
+                    columns.len(),
+                );
+            }
+            drop(matrix);
+            assert!(room == expected, "{rows} by {cols} of {dtype}, at {offset}");
+        }
+    }
+}

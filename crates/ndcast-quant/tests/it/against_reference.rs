@@ -219,6 +219,30 @@ fn ties_encode_with_awkward_scales() {
     }
 }
 
+/// A 16-bit value is too coarse to aim at a tie, so here the scale is aimed.
+#[test]
+fn quotients_beside_a_tie_are_rounded_once() {
+    let random = &mut Random(9);
+    for codes in narrow_dtypes() {
+        let mut steps =
+            Vec::from_iter(all_codes(codes, true).iter().map(|&bits| value_of(codes, bits)));
+        steps.sort_by(f64::total_cmp);
+        steps.dedup();
+        for (from, precision) in
+            WIDE.into_iter().flat_map(|from| (8..=24).map(move |bits| (from, bits)))
+        {
+            let values = Stored::rounded(from, (0..256).map(|_| 3.0 * random.signed()));
+            let scales = values.values.iter().map(|value| {
+                let i = random.below(steps.len() - 1);
+                let aimed = nearest(DType::F32, (2.0 * value / (steps[i] + steps[i + 1])).abs());
+                ((aimed >> (24 - precision)) + random.below(2) as u64) << (24 - precision)
+            });
+            let case = Case::new(Cover::axis(&[256], 0), Stored::from_bits(DType::F32, scales));
+            case.check_encoding(&values, codes);
+        }
+    }
+}
+
 #[test]
 fn any_grid_encodes() {
     let random = &mut Random(5);

@@ -3,7 +3,7 @@
 use ndcast_reference as reference;
 use ndcast_shape::Slice;
 use ndcast_tensor::DType::{
-    BF16, Bool, C64, C128, F8E4M3Fn, F16, F32, F64, I4, I16, I32, I64, U4, U8,
+    BF16, Bool, C64, C128, F8E4M3Fn, F16, F32, F64, I4, I16, I32, I64, U4, U8, U32,
 };
 use ndcast_tensor::{
     ByteOrder, Caster, DType, ErrorKind, Layout, Order, Overflow, TensorCaster, TensorView,
@@ -139,6 +139,24 @@ fn matrices_of_many_tiles_have_no_seams() {
     }
     check(&dense(&[7001, 3]).transpose(), U8, F32, ByteOrder::Little, Order::C);
     check(&dense(&[3, 7001]).transpose(), F32, U8, ByteOrder::Little, Order::C);
+}
+
+#[test]
+fn matrices_larger_than_the_caches_have_no_seams() {
+    let (stack, rows, cols) = (2, 1552, 1401);
+    let values = Vec::from_iter(0..(stack * rows * cols) as u32);
+    let layout = dense(&[stack, rows, cols]).permute(&[0, 2, 1]).unwrap().flip(2).unwrap();
+    let expected = Vec::from_iter(layout.positions().map(|position| position as f64));
+    let view = TensorView::new(U32, layout, bytemuck::cast_slice(&values)).unwrap();
+    for caster in on_each_thread_count(TensorCaster::new(Caster::new(U32, F64).unwrap())) {
+        assert!(caster.to_vec::<f64>(&view).unwrap() == expected, "{caster:?}");
+    }
+
+    let narrow = TensorCaster::new(Caster::new(U32, I32).unwrap().overflow(Overflow::Saturate));
+    let large = Vec::from_iter(values.iter().map(|value| value << 31));
+    let view = TensorView::new(U32, view.layout().clone(), bytemuck::cast_slice(&large)).unwrap();
+    let losses = narrow.run_counting(&view, &mut vec![0; 4 * large.len()]).unwrap();
+    assert_eq!(losses.overflowed(), large.len() as u64 / 2);
 }
 
 #[test]
