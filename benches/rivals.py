@@ -17,17 +17,20 @@ Job = Callable[[], object]
 
 def prepare(memory: mmap.mmap, offset: int, request: list[str]) -> dict[str, Job]:
     """Each rival's way to cast the source into the target, permuting its axes."""
-    source, target = request[:2]
-    shape, axes = ([int(n) for n in word.split(",")] for word in request[2:])
+    start, (source, target) = int(request[0]), request[1:3]
+    offset += start
+    shape, axes = ([int(n) for n in word.split(",")] for word in request[3:])
     permuted, count = [shape[axis] for axis in axes], math.prod(shape)
 
-    src = np.frombuffer(memory, source, count).reshape(shape).transpose(axes)
+    src = np.frombuffer(memory, source, count, start).reshape(shape).transpose(axes)
     dst = np.frombuffer(memory, target, count, offset).reshape(permuted)
     jobs: dict[str, Job] = {"NumPy": lambda: np.copyto(dst, src, casting="unsafe")}
     if not (hasattr(torch, source) and hasattr(torch, target)):
         return jobs
 
-    a = torch.frombuffer(memory, dtype=getattr(torch, source), count=count)
+    a = torch.frombuffer(
+        memory, dtype=getattr(torch, source), count=count, offset=start
+    )
     b = torch.frombuffer(
         memory, dtype=getattr(torch, target), count=count, offset=offset
     )

@@ -1,4 +1,4 @@
-"""PyTorch's and torchao's scaled casts of one matrix, laid out as in src/scaled.rs."""
+"""PyTorch's and torchao's scaled casts of one matrix, laid out as in src/scheme.rs."""
 
 import mmap
 import sys

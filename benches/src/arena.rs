@@ -13,6 +13,9 @@ const CAPACITY: usize = 8 << 26;
 /// 256 MiB, since a Zen's L1 cache cannot hold two lines that are so far apart.
 pub(crate) const TARGET_OFFSET: usize = CAPACITY + (128 << 10);
 
+/// How far past a cache line a large `Vec` starts, with glibc.
+pub(crate) const VEC_OFFSET: usize = 16;
+
 pub(crate) struct Arena {
     memory: MmapMut,
     file: Option<NamedTempFile>,

@@ -1,12 +1,15 @@
 //! Contiguous casts.
 
+use std::array;
 use std::hint::black_box;
 
 use anyhow::{Context, Result};
 use ndcast::DType::{self, *};
 use ndcast::{Backend, Caster, Overflow};
 
+use crate::arena::VEC_OFFSET;
 use crate::inputs::{Input, len};
+use crate::loaded::{Native, Side};
 use crate::race::{Entrant, Role, Score, Scores, Turn, race, time};
 use crate::report::{Table, figure, geometric_mean, times};
 use crate::{Bench, chart, rivals};
@@ -23,7 +26,13 @@ const COMMON: [Pair; 24] = [
     (F32, U8), (I64, I32),
 ];
 
-const SMALL: usize = 4 << 10;
+/// With the common pairs, these make `bf16` to every signed 8-bit float.
+const MORE_FP8: [Pair; 4] =
+    [(BF16, F8E5M2), (BF16, F8E4M3Fnuz), (BF16, F8E5M2Fnuz), (BF16, F8E3M4)];
+
+const LOOPS: &[&str] = &["as", "unchecked", "half"];
+
+pub(crate) const SMALL: usize = 4 << 10;
 const MEDIUM: usize = 128 << 10;
 pub(crate) const LARGE: usize = 64 << 20;
 
@@ -31,8 +40,12 @@ pub(crate) fn name((from, to): Pair) -> String {
     format!("{from} → {to}")
 }
 
+fn is_named(pair: Pair, words: &[String]) -> bool {
+    words.iter().all(|word| name(pair).contains(word))
+}
+
 pub(crate) fn pairs(words: &[String]) -> Vec<Pair> {
-    COMMON.into_iter().filter(|&pair| words.iter().all(|word| name(pair).contains(word))).collect()
+    COMMON.into_iter().filter(|&pair| is_named(pair, words)).collect()
 }
 
 pub(crate) fn ours(name: &'static str, caster: Caster, count: usize) -> Entrant<'static> {
@@ -42,20 +55,19 @@ pub(crate) fn ours(name: &'static str, caster: Caster, count: usize) -> Entrant<
 
 /// Our cast between buffers that start 16 bytes past a cache line, as a large `Vec` does with glibc.
 fn misaligned(caster: Caster, count: usize) -> Entrant<'static> {
-    const OFFSET: usize = 16;
     let [src_len, dst_len] = [len(caster.source(), count), len(caster.target(), count)];
     // It leaves out the input's first elements, and its time is scaled up for them.
-    let skipped = OFFSET * 8 / caster.source().bits() as usize;
-    let (count, src_len) = (count - skipped, src_len - OFFSET);
+    let skipped = VEC_OFFSET * 8 / caster.source().bits() as usize;
+    let (count, src_len) = (count - skipped, src_len - VEC_OFFSET);
     let written = len(caster.target(), count);
     let run = move |src: &[u8], dst: &mut [u8], turn: Turn| {
-        let (from, to) = (&src[OFFSET..][..src_len], &mut dst[OFFSET..][..written]);
+        let (from, to) = (&src[VEC_OFFSET..][..src_len], &mut dst[VEC_OFFSET..][..written]);
         let elapsed =
             time(turn.repeats(), || caster.run(black_box(from), black_box(to), count).unwrap());
         if matches!(turn, Turn::Check) {
             // Put the result where it is looked for, after the elements that were skipped.
-            dst.copy_within(OFFSET..OFFSET + written, dst_len - written);
-            caster.run(&src[..OFFSET], &mut dst[..dst_len - written], skipped)?;
+            dst.copy_within(VEC_OFFSET..VEC_OFFSET + written, dst_len - written);
+            caster.run(&src[..VEC_OFFSET], &mut dst[..dst_len - written], skipped)?;
         }
         Ok(elapsed.mul_f64((count + skipped) as f64 / count as f64))
     };
@@ -74,19 +86,17 @@ fn race_pairs(
         let input = Input::new(from, to, count, src);
         let mut entrants = our_entrants(Caster::new(from, to)?);
         entrants.push(misaligned(Caster::new(from, to)?, count));
-        entrants.push(bench.release.entrant((from, to), count)?);
+        entrants.push(bench.release.cast(Side::best(), (from, to), count)?);
         entrants.push(Entrant::copy(len(from, count).max(len(to, count))));
         entrants.extend(bench.native.limit([len(from, count), len(to, count)]));
         entrants.extend(rivals::for_cast(from, to, count, src));
-        entrants.extend(bench.native.loops(&["as", "unchecked", "half"], (from, to), count));
+        entrants.extend(bench.native.loops(LOOPS, (from, to), count));
         // At the smallest size a Python call would be timed, and not its loop.
         if let Some(python) = bench.python.as_ref().filter(|_| count > SMALL) {
-            entrants.extend(python.entrants(from, to, &[count], &[0])?);
+            entrants.extend(python.entrants(from, to, &[count], &[0], 0)?);
         }
-        let scores = race(&mut bench.arena, entrants, count, |entrant, dst| match entrant.role {
-            Role::Ours | Role::Release => input.check_exact(dst),
-            _ => input.check_roughly(dst, if to.bits() == 4 { U8 } else { to }),
-        });
+        let scores =
+            race(&mut bench.arena, entrants, count, |entrant, dst| input.check(entrant.role, dst));
         Ok(((from, to), scores.with_context(|| name((from, to)))?))
     };
     pairs.iter().map(race_pair).collect()
@@ -159,6 +169,59 @@ pub(crate) fn large(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
     };
     let results = race_pairs(bench, pairs, LARGE, whole_and_in_pieces)?;
     bench.report.publish("large", &against_rivals(&results))
+}
+
+/// Races the release on the best back end and on `avx2`, each beside the loops compiled for its kind
+/// of CPU. It leaves out the slow rivals, so it suits work on a kernel.
+pub(crate) fn against_release(
+    bench: &mut Bench,
+    result: &str,
+    words: &[String],
+    count: usize,
+) -> Result<()> {
+    let avx2_loops = Side::avx2().map(|_| Native::build_for_avx2()).transpose()?;
+    let mut table = Table::new([
+        "Cast",
+        "ndcast",
+        "× release",
+        "× copy",
+        "× this CPU's loop",
+        "avx2",
+        "× release's avx2",
+        "avx2 × copy",
+        "× x86-64-v3 loop",
+    ]);
+    let mut results = Vec::new();
+    for pair @ (from, to) in COMMON.into_iter().chain(MORE_FP8).filter(|&it| is_named(it, words)) {
+        let input = Input::new(from, to, count, bench.arena.buffers().0);
+        let mut entrants = Vec::new();
+        for side in Side::available() {
+            entrants.push(ours(side.ours, Caster::new(from, to)?.backend(side.backend), count));
+            entrants.push(bench.release.cast(side, pair, count)?);
+        }
+        entrants.push(Entrant::copy(len(from, count).max(len(to, count))));
+        for (name, library) in [("native", Some(&bench.native)), ("v3", avx2_loops.as_ref())] {
+            let loops = library.into_iter().flat_map(|it| it.loops(LOOPS, pair, count));
+            entrants.extend(loops.map(|entrant| Entrant { name, ..entrant }));
+        }
+        let scores =
+            race(&mut bench.arena, entrants, count, |entrant, dst| input.check(entrant.role, dst))
+                .with_context(|| name(pair))?;
+        let [[a, b, c, d], [e, f, g, h]] =
+            [["ndcast", "release", "native"], ["avx2", "release's avx2", "v3"]].map(
+                |[ours, release, rival]| {
+                    let over = |other| scores.ratio(ours, other);
+                    [scores.rate(ours), over(release), over("copy"), over(rival)]
+                },
+            );
+        let figures = [a, b, c, d, e, f, g, h];
+        table.row(array::from_fn(|i| if i == 0 { name(pair) } else { times(figures[i - 1]) }));
+        results.push(figures);
+    }
+    for column in [2, 4, 6, 8] {
+        table.mean(column, results.iter().map(|figures| figures[column - 1]));
+    }
+    bench.report.publish(result, &table)
 }
 
 // The columns of `against_rivals` that only some sizes have.

@@ -14,7 +14,7 @@ use crate::Bench;
 use crate::inputs::{Input, len, numbers, relative_error};
 use crate::race::{Entrant, Role, race};
 use crate::report::{Table, figure};
-use crate::scaled::COUNT;
+use crate::scheme::COUNT;
 
 /// libggml's base library.
 #[derive(Clone, Copy)]

@@ -5,6 +5,8 @@ use ndcast::DType::{self, *};
 use ndcast::dtype::Kind;
 use ndcast_reference::{self as reference, Overflow, Rounding};
 
+use crate::race::Role;
+
 /// Longer inputs repeat after this many elements. It is even, for the four-bit dtypes.
 const PERIOD: usize = (128 << 10) + 2;
 
@@ -79,6 +81,11 @@ impl Input {
         self.bits.iter().map(cast).collect()
     }
 
+    /// Checks `dst` as closely as an entrant of this role must match.
+    pub(crate) fn check(&self, role: Role, dst: &[u8]) -> Result<()> {
+        if role.is_exact() { self.check_exact(dst) } else { self.check_roughly(dst) }
+    }
+
     /// Checks that every element of `dst` is what the reference gives.
     pub(crate) fn check_exact(&self, dst: &[u8]) -> Result<()> {
         let period = reference::pack(self.to, self.results(Overflow::Native, Rounding::TowardZero));
@@ -91,7 +98,9 @@ impl Input {
     }
 
     /// Checks that a rival did the job: rounding twice, or to the nearest integer, is let pass.
-    pub(crate) fn check_roughly(&self, dst: &[u8], stored_as: DType) -> Result<()> {
+    fn check_roughly(&self, dst: &[u8]) -> Result<()> {
+        // ml_dtypes gives a four-bit element a byte.
+        let stored_as = if self.to.bits() == 4 { U8 } else { self.to };
         let found = reference::unpack(stored_as, dst, self.bits.len());
         let wrong = [Rounding::TowardZero, Rounding::NearestEven].map(|rounding| {
             let expected = self.results(Overflow::Saturate, rounding);

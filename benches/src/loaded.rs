@@ -3,12 +3,13 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::{CString, c_char, c_void};
+use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use libloading::Library;
-use ndcast::DType;
+use ndcast::{Backend, DType};
 
 use crate::inputs::len;
 use crate::process::{cargo, run};
@@ -32,11 +33,23 @@ fn load_built(target: &Path, name: &str) -> Result<&'static Library> {
 pub(crate) struct Native(&'static Library);
 
 impl Native {
+    /// Every rival, compiled for this CPU.
     pub(crate) fn build() -> Result<Self> {
-        let target = root().join("benches/target/native");
+        Self::build_for("native", &[])
+    }
+
+    /// The loops alone, compiled for the CPUs that the `avx2` back end serves. This must be one.
+    pub(crate) fn build_for_avx2() -> Result<Self> {
+        Self::build_for("x86-64-v3", &["--no-default-features"])
+    }
+
+    /// Each CPU has a folder of its own, so that a later run builds nothing.
+    fn build_for(cpu: &str, flags: &[&str]) -> Result<Self> {
+        let target = root().join("benches/target").join(cpu);
         run(cargo(&root().join("benches"), "build --release --package ndcast-native-rivals")
+            .args(flags)
             .env("CARGO_TARGET_DIR", &target)
-            .env("RUSTFLAGS", "-C target-cpu=native"))?;
+            .env("RUSTFLAGS", format!("-C target-cpu={cpu}")))?;
         load_built(&target, "ndcast_native_rivals").map(Self)
     }
 
@@ -96,19 +109,56 @@ impl Native {
     }
 }
 
-/// The kernels of the release that `Cargo.toml` records, in a default build.
+/// A back end on which we race the release, and the names of the two entrants.
+#[derive(Clone, Copy)]
+pub(crate) struct Side {
+    pub(crate) backend: Backend,
+    pub(crate) ours: &'static str,
+    pub(crate) release: &'static str,
+    /// The release chooses its own best back end.
+    request: &'static str,
+}
+
+impl Side {
+    pub(crate) fn best() -> Self {
+        Self { backend: Backend::best(), ours: "ndcast", release: "release", request: "best" }
+    }
+
+    pub(crate) fn avx2() -> Option<Self> {
+        let backend = Backend::available().find(|backend| backend.name() == "avx2")?;
+        Some(Self { backend, ours: "avx2", release: "release's avx2", request: "avx2" })
+    }
+
+    pub(crate) fn available() -> impl Iterator<Item = Self> {
+        [Self::best()].into_iter().chain(Self::avx2())
+    }
+}
+
+/// The release that `Cargo.toml` records, in a default build.
 pub(crate) struct Release(&'static Library);
 
 impl Release {
-    pub(crate) fn build() -> Result<Self> {
+    /// A value in `[workspace.metadata.release]`.
+    pub(crate) fn recorded(key: &str) -> Result<String> {
         let workspace = fs::read_to_string(root().join("Cargo.toml"))?;
-        let commit = workspace.lines().find_map(|line| line.strip_prefix("commit = "));
+        let mut lines =
+            workspace.lines().skip_while(|&line| line != "[workspace.metadata.release]");
+        let value = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(" = "));
+        Ok(value.context("Cargo.toml records no release")?.trim_matches('"').into())
+    }
+
+    /// The keys that make a dependency one of its crates.
+    pub(crate) fn source() -> Result<String> {
+        Ok(format!("git = 'file://{}', rev = '{}'", root().display(), Self::recorded("commit")?))
+    }
+
+    pub(crate) fn build() -> Result<Self> {
         let manifest = format!(
             "[workspace]\n[package]\nname = 'released'\nedition = '2024'\n\
              [lib]\ncrate-type = ['cdylib']\npath = '../../release.rs'\n\
-             [dependencies]\nndcast-kernels = {{ git = 'file://{}', rev = {} }}\n",
-            root().display(),
-            commit.context("Cargo.toml records no release")?,
+             [dependencies]\nanyhow = '1'\n\
+             ndcast = {{ {}, default-features = false, features = ['quant', 'rayon'] }}\n",
+            Self::source()?,
         );
         let folder = root().join("benches/target/released");
         fs::create_dir_all(&folder)?;
@@ -117,28 +167,34 @@ impl Release {
         load_built(&folder.join("target"), "released").map(Self)
     }
 
+    /// One of the jobs that `prepare` in `release.rs` knows.
     pub(crate) fn entrant(
         &self,
+        side: Side,
+        job: &[&dyn Display],
+        lens: [usize; 2],
+    ) -> Result<Entrant<'static>> {
+        type Run = unsafe extern "C" fn(*const c_void, *const u8, usize, *mut u8, usize);
+        #[repr(C)]
+        struct Closure(*const c_void, Run);
+        type New = unsafe extern "C" fn(*const c_char) -> Closure;
+
+        let job = Vec::from_iter(job.iter().map(ToString::to_string)).join(";");
+        let request = CString::new(format!("{};{job}", side.request))?;
+        // SAFETY: this is the signature in `release.rs`, and the string outlives the call.
+        let Closure(job, run) = unsafe { self.0.get::<New>(b"new_job")?(request.as_ptr()) };
+        Ok(Entrant::new(side.release, Role::Release, lens, move |src, dst| {
+            // SAFETY: the job is never freed, and the slices do not overlap.
+            unsafe { run(job, src.as_ptr(), src.len(), dst.as_mut_ptr(), dst.len()) }
+        }))
+    }
+
+    pub(crate) fn cast(
+        &self,
+        side: Side,
         (from, to): (DType, DType),
         count: usize,
     ) -> Result<Entrant<'static>> {
-        type New = unsafe extern "C" fn(*const c_char, *const c_char) -> *const c_void;
-        type Run = unsafe extern "C" fn(*const c_void, *const u8, usize, *mut u8, usize, usize);
-
-        let names = [CString::new(from.to_string())?, CString::new(to.to_string())?];
-        // SAFETY: these are the signatures in `release.rs`, and the strings outlive the call.
-        let (caster, run) = unsafe {
-            let new = self.0.get::<New>(b"new_caster")?;
-            (new(names[0].as_ptr(), names[1].as_ptr()), *self.0.get::<Run>(b"run_caster")?)
-        };
-        Ok(Entrant::new(
-            "release",
-            Role::Release,
-            [len(from, count), len(to, count)],
-            move |src, dst| {
-                // SAFETY: the caster is never freed, and the slices do not overlap.
-                unsafe { run(caster, src.as_ptr(), src.len(), dst.as_mut_ptr(), dst.len(), count) }
-            },
-        ))
+        self.entrant(side, &[&"cast", &from, &to, &count], [len(from, count), len(to, count)])
     }
 }

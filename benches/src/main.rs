@@ -19,6 +19,7 @@ mod report;
 mod rivals;
 mod sample_files;
 mod scaled;
+mod scheme;
 mod serving;
 mod small_jobs;
 mod workshop;
@@ -86,6 +87,10 @@ enum Part {
     Medium,
     /// The common pairs at 64 Mi elements.
     Large,
+    /// The last release's casts at 4 Ki elements, on the best back end and on `avx2`.
+    ReleaseSmall,
+    /// The same at 64 Mi elements.
+    ReleaseLarge,
     /// All 484 pairs at 4 Ki elements.
     AllPairs,
     /// The 90 pairs that `as` offers, against that loop compiled for this CPU.
@@ -114,7 +119,9 @@ enum Part {
     Serving,
     /// Loading a model as `Vec<f16>`, with `--model`.
     Load,
-    /// Build time and code size.
+    /// The CPU time and size of the kernels' release and dev builds, against the last release.
+    KernelBuild,
+    /// The default facade's build time and code size.
     Build,
 }
 
@@ -160,6 +167,12 @@ fn main() -> Result<()> {
             (Part::Small, _) => casts::small(bench, pairs)?,
             (Part::Medium, _) => casts::medium(bench, pairs)?,
             (Part::Large, _) => casts::large(bench, pairs)?,
+            (Part::ReleaseSmall, _) => {
+                casts::against_release(bench, "release-small", &args.pair, casts::SMALL)?
+            }
+            (Part::ReleaseLarge, _) => {
+                casts::against_release(bench, "release-large", &args.pair, casts::LARGE)?
+            }
             (Part::AllPairs, _) => casts::all_pairs(bench)?,
             (Part::Calls, _) => small_jobs::calls(bench)?,
             (Part::Codecs, _) => small_jobs::codecs(bench)?,
@@ -189,7 +202,8 @@ fn main() -> Result<()> {
             (Part::Command, Some(model)) => command::model(bench, model)?,
             (Part::Load, Some(model)) => load::model(bench, model)?,
             (Part::Command | Part::Load, None) => println!("No --model: a part is left out.\n"),
-            (Part::Build, _) => build_cost::measure(bench)?,
+            (Part::KernelBuild, _) => build_cost::kernels(bench)?,
+            (Part::Build, _) => build_cost::facade(bench)?,
         }
     }
     Ok(())

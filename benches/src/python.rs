@@ -12,6 +12,7 @@ use ndcast::dtype::System;
 
 use crate::arena::{Arena, TARGET_OFFSET};
 use crate::race::{Entrant, Role, Turn};
+use crate::report::list;
 
 pub(crate) struct Python {
     child: RefCell<(Child, BufReader<ChildStdout>)>,
@@ -39,18 +40,18 @@ impl Python {
         &self.versions
     }
 
-    /// The rivals that can cast an array of this shape while they permute its axes.
+    /// The rivals that can cast an array of this shape while they permute its axes. Source and
+    /// target start `offset` bytes into their buffers.
     pub(crate) fn entrants(
         &self,
         from: DType,
         to: DType,
         shape: &[usize],
         axes: &[usize],
+        offset: usize,
     ) -> Result<Vec<Entrant<'_>>> {
-        let list =
-            |numbers: &[usize]| numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
         let job = format!(
-            "{} {} {} {}",
+            "{offset} {} {} {} {}",
             System::NumPy.name_of(from)?,
             System::NumPy.name_of(to)?,
             list(shape),

@@ -21,6 +21,13 @@ pub(crate) enum Role {
     Python,
 }
 
+impl Role {
+    /// Whether its result must have the reference's bits.
+    pub(crate) fn is_exact(self) -> bool {
+        matches!(self, Self::Ours | Self::Release)
+    }
+}
+
 pub(crate) enum Turn {
     /// Do the job once, and leave the result in the target.
     Check,
@@ -53,6 +60,14 @@ impl<'a> Entrant<'a> {
 
     pub(crate) fn copy(len: usize) -> Self {
         Self::new("copy", Role::Copy, [len; 2], |src, dst| dst.copy_from_slice(src))
+    }
+
+    /// The same job, starting so many bytes into both buffers.
+    pub(crate) fn shifted(mut self, offset: usize) -> Self {
+        let run = move |src: &[u8], dst: &mut [u8], turn| {
+            (self.run)(&src[offset..], &mut dst[offset..], turn)
+        };
+        Self { run: Box::new(run), ..self }
     }
 }
 
@@ -93,6 +108,11 @@ impl Scores {
 
     pub(crate) fn rate(&self, name: &str) -> Option<f64> {
         Some(self.best(|score| score.name == name)?.rate)
+    }
+
+    /// One entrant's rate over another's, if both ran.
+    pub(crate) fn ratio(&self, name: &str, other: &str) -> Option<f64> {
+        Some(self.rate(name)? / self.rate(other)?)
     }
 
     /// The rate of the first entrant, which is ours.

@@ -20,6 +20,11 @@ pub(crate) fn times(ratio: Option<f64>) -> String {
     ratio.map_or("–".into(), figure)
 }
 
+/// Numbers with commas between them, as the Python rivals and the release take a shape.
+pub(crate) fn list(numbers: &[usize]) -> String {
+    Vec::from_iter(numbers.iter().map(usize::to_string)).join(",")
+}
+
 pub(crate) fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
     let (count, sum) = values.fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x.ln()));
     (sum / count).exp()

@@ -12,7 +12,7 @@ use safetensors::tensor::TensorView;
 
 use crate::gguf::Ggml;
 use crate::inputs::{Input, len};
-use crate::scaled::COUNT;
+use crate::scheme::COUNT;
 
 pub(crate) const SIDE: usize = 4096;
 const WEIGHTS: usize = 16;

@@ -1,4 +1,4 @@
-//! Rivals that the benchmark compiles with `-C target-cpu=native` and then loads. They are a
+//! Rivals that the benchmark compiles with `-C target-cpu` and then loads. They are a
 //! library of their own so that ndcast keeps its default build.
 
 /// Exports a job under the name that its words make, joined by underscores.
@@ -23,4 +23,5 @@ macro_rules! export {
 
 mod limit;
 mod loops;
+#[cfg(feature = "anamnesis")]
 mod scaled;
