@@ -108,9 +108,9 @@ def loading() -> None:
     assert all(np.array_equal(ours[name], theirs[name]) for name in theirs)
     del ours, theirs
     jobs: dict[str, Job] = {
-        "dict(ndcast.open(path))": lambda: dict(ndcast.open(path)),
-        "safetensors.numpy.load_file": partial(load_file, path),
-        "numpy.fromfile, a plain copy": partial(np.fromfile, path, np.uint8),
+        "`dict(ndcast.open(path))`": lambda: dict(ndcast.open(path)),
+        "`safetensors.numpy.load_file`": partial(load_file, path),
+        "`numpy.fromfile`, a plain copy": partial(np.fromfile, path, np.uint8),
     }
     print("\n| All of GPT-2 | Seconds |\n|---|--:|")
     for name, seconds in race(jobs, 7).items():

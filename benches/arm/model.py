@@ -66,7 +66,7 @@ def main() -> None:
         tracing = ["-singlestep", "-d", "exec,nochain", "-D", log.name]
         pairs = output("qemu-aarch64", *tracing, program).splitlines()
         runs = traces(log.read(), *disassemble(program))
-    print("| Cast | Rival |", " | × rival | ".join(CORES), "| × rival |")
+    print("| Cast | Rival |", *(f"{core} | × rival, {core} |" for core in CORES))
     print("|---|---|" + "--:|--:|" * len(CORES))
     for pair in pairs:
         cells, ours, rival = pair.split(";"), next(runs), next(runs)

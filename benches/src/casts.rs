@@ -12,7 +12,7 @@ use crate::inputs::{Input, len};
 use crate::loaded::{Native, Side};
 use crate::race::{Entrant, Role, Score, Scores, Turn, race, time};
 use crate::report::{Table, figure, geometric_mean, times};
-use crate::{Bench, chart, rivals};
+use crate::{Bench, rivals};
 
 pub(crate) type Pair = (DType, DType);
 
@@ -141,7 +141,6 @@ pub(crate) fn medium(bench: &mut Bench, pairs: &[Pair]) -> Result<()> {
     };
     let results = race_pairs(bench, pairs, MEDIUM, each_policy)?;
     bench.report.publish("medium", &against_rivals(&results).without(PIECES))?;
-    bench.report.save("speed.svg", &chart::draw(&results))?;
 
     let mut table = Table::new(["Cast", "`Saturate`", "`Error`", "Counting"]);
     // An exact cast runs the same kernel under every policy.
@@ -238,9 +237,9 @@ fn against_rivals(results: &[(Pair, Scores)]) -> Table<13> {
         "× release",
         "× in pieces",
         "Default build",
-        "×",
+        "× default",
         "For this CPU",
-        "×",
+        "× this CPU",
         "Python",
         "× fastest",
     ]);

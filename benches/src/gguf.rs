@@ -68,7 +68,15 @@ impl Ggml {
 }
 
 pub(crate) fn blocks(bench: &mut Bench, ggml: Ggml) -> Result<()> {
-    let mut table = Table::new(["Type", "To `f32`", "libggml", "×", "To `bf16`", "anamnesis", "×"]);
+    let mut table = Table::new([
+        "Type",
+        "To `f32`",
+        "libggml",
+        "× libggml",
+        "To `bf16`",
+        "anamnesis",
+        "× anamnesis",
+    ]);
     for name in ["Q4_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"] {
         let kind = TensorType::from_name(name).context("no such type")?;
         let blocks = ggml.weights(kind)?;

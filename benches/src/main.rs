@@ -4,6 +4,7 @@ mod arena;
 mod build_cost;
 mod casts;
 mod chart;
+mod charts;
 mod command;
 mod gguf;
 mod gguf_encoding;
@@ -12,10 +13,12 @@ mod layouts;
 mod load;
 mod loaded;
 mod models;
+mod page;
 mod process;
 mod python;
 mod race;
 mod report;
+mod results;
 mod rivals;
 mod sample_files;
 mod scaled;
@@ -74,9 +77,12 @@ struct Args {
     /// Only the pairs whose name, such as `f32 → f16`, has all of these words.
     #[arg(long, conflicts_with = "write")]
     pair: Vec<String>,
-    /// Put the tables in docs/performance.md, and the chart beside it.
+    /// Save the tables in benches/results.md, and draw docs/performance.md and its charts from it.
     #[arg(long)]
     write: bool,
+    /// Only draw the page and its charts from benches/results.md.
+    #[arg(long, exclusive = true)]
+    draw: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -139,6 +145,9 @@ fn main() -> Result<()> {
     if let (Some(loader), Some(model)) = (args.only_load, &args.model) {
         return loader.load(model).map(std::mem::forget);
     }
+    if args.draw {
+        return page::draw(&results::Results::read()?);
+    }
     let named = |part| args.parts.contains(&part);
     ensure!(
         args.model.is_some() || !(named(Part::Command) || named(Part::Load)),
@@ -153,7 +162,7 @@ fn main() -> Result<()> {
 
     let arena = Arena::new(args.python.is_some())?;
     let python = args.python.map(|python| Python::start(&python, &arena)).transpose()?;
-    let report = Report::new(args.write, python.as_ref().map(Python::versions));
+    let report = Report::new(args.write, python.as_ref().map(Python::versions))?;
     let bench =
         &mut Bench { arena, python, native: Native::build()?, release: Release::build()?, report };
     let ggml = args.ggml.as_deref().map(loaded::load).transpose()?.map(Ggml);

@@ -1,10 +1,14 @@
-//! Markdown tables, and their places in the manual.
+//! Markdown tables, and their publication.
 
 use std::path::Path;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ndcast::Backend;
+
+use crate::loaded::Release;
+use crate::page;
+use crate::results::Results;
 
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the benchmarks are inside the project")
@@ -35,11 +39,17 @@ pub(crate) struct Table<const N: usize> {
     rows: Vec<[String; N]>,
     means: Option<[String; N]>,
     shown: [bool; N],
+    text_columns: usize,
 }
 
 impl<const N: usize> Table<N> {
     pub(crate) fn new(header: [&'static str; N]) -> Self {
-        Self { header, rows: Vec::new(), means: None, shown: [true; N] }
+        Self { header, rows: Vec::new(), means: None, shown: [true; N], text_columns: 1 }
+    }
+
+    /// Aligns the first so many columns to the left.
+    pub(crate) fn text_columns(self, text_columns: usize) -> Self {
+        Self { text_columns, ..self }
     }
 
     pub(crate) fn row(&mut self, row: [String; N]) {
@@ -67,7 +77,9 @@ impl<const N: usize> fmt::Display for Table<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let columns = Vec::from_iter((0..N).filter(|&i| self.shown[i]));
         let line = |cells: [&str; N]| Vec::from_iter(columns.iter().map(|&i| cells[i])).join(" | ");
-        writeln!(f, "| {} |\n|---|{}", line(self.header), "--:|".repeat(columns.len() - 1))?;
+        let rule =
+            "---|".repeat(self.text_columns) + &"--:|".repeat(columns.len() - self.text_columns);
+        writeln!(f, "| {} |\n|{rule}", line(self.header))?;
         self.rows
             .iter()
             .chain(&self.means)
@@ -77,12 +89,12 @@ impl<const N: usize> fmt::Display for Table<N> {
 
 pub(crate) struct Report {
     write: bool,
-    cpu: String,
-    rivals: String,
+    /// The lines that name the CPU and the rivals.
+    setup: String,
 }
 
 impl Report {
-    pub(crate) fn new(write: bool, python: Option<&str>) -> Self {
+    pub(crate) fn new(write: bool, python: Option<&str>) -> Result<Self> {
         let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let field = |key: &str| {
             let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
@@ -95,37 +107,24 @@ impl Report {
             field("model"),
             Backend::best(),
         );
-        let rivals = format!(
-            "Measured {} numkong, and {}.\n",
+        let setup = format!(
+            "{cpu}Measured {} numkong, {}, and beside release {}.\n",
             if cfg!(feature = "numkong") { "with" } else { "without" },
             python.map_or("without Python".into(), |versions| format!("with {versions}")),
+            Release::recorded("version")?,
         );
-        println!("{cpu}{rivals}");
-        Self { write, cpu, rivals }
+        println!("{setup}");
+        Ok(Self { write, setup })
     }
 
-    /// Prints a table, and puts it between its two markers in the manual, with the CPU under it.
+    /// Prints a table. Under `--write`, saves it with its setup, and draws the manual's page again.
     pub(crate) fn publish(&self, name: &str, table: &impl fmt::Display) -> Result<()> {
         println!("{name}:\n{table}");
         if !self.write {
             return Ok(());
         }
-        let mut page = fs::read_to_string(root().join("docs/performance.md"))?;
-        for (name, text) in [("rivals", &self.rivals), (name, &format!("{table}\n{}", self.cpu))] {
-            let marker = format!("<!-- {name} -->\n");
-            let start = page.find(&marker).with_context(|| format!("the manual lacks {marker}"))?
-                + marker.len();
-            let len =
-                page[start..].find("<!-- end -->").context("the manual lacks an end marker")?;
-            page.replace_range(start..start + len, &format!("{text}\n"));
-        }
-        self.save("performance.md", &page)
-    }
-
-    pub(crate) fn save(&self, file: &str, contents: &str) -> Result<()> {
-        if self.write {
-            fs::write(root().join("docs").join(file), contents)?;
-        }
-        Ok(())
+        let mut results = Results::read()?;
+        results.save(name, &format!("{}\n{table}", self.setup))?;
+        page::draw(&results)
     }
 }

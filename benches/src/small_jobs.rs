@@ -85,7 +85,8 @@ fn shape_info(bench: &mut Bench) -> Result<[String; 5]> {
 }
 
 pub(crate) fn codecs(bench: &mut Bench) -> Result<()> {
-    let mut table = Table::new(["Codec", "Compress", "× copy", "Decompress", "× copy"]);
+    let mut table =
+        Table::new(["Codec", "Compress", "Compress × copy", "Decompress", "Decompress × copy"]);
     for algorithm in
         [Algorithm::Float8, Algorithm::Float16, Algorithm::Int8, Algorithm::Int16, Algorithm::UInt8]
     {
