@@ -158,7 +158,7 @@ fn means(results: &Results) -> Result<String> {
     row("A loop that only loads and stores", sizes, "× limit");
     row("A `memcpy` of the wider side", sizes, "× copy");
     row("The last release", release, "× release");
-    row("The last release, both on `avx2`", release, "× release's avx2");
+    row("The same, both on `avx2`", release, "× release's avx2");
     Ok(table.to_string())
 }
 
@@ -189,9 +189,11 @@ fn casts(results: &Results) -> Result<String> {
 fn details(results: &Results) -> Result<String> {
     let column = |name, column| Ratios::column(results, &[name], column);
     let misaligned = |row: Row<'_>| Some(row.number("Misaligned")? / row.number("ndcast")?);
-    let short = |row: Row<'_>| {
-        let ratio = row.number("ns")? / row.number("ndcast, ns")?;
-        row.label().contains('→').then_some(ratio)
+    let short = |rival| {
+        Ratios::new(results, &["calls"], |row| {
+            let ratio = row.number("ns")? / row.number("ndcast, ns")?;
+            (row.text("Beside") == rival).then_some(ratio)
+        })
     };
     let mut table = Table::new(["Case", "Against", "Mean", "Range", "CPU"]).text_columns(2);
     #[rustfmt::skip]
@@ -202,9 +204,10 @@ fn details(results: &Results) -> Result<String> {
         column("policies", "Counting")?.row("`run_counting` under `Error`, as the command casts", "`Native`"),
         column("large", "× in pieces")?.row("64 Mi in one call", "Calls of 64 Ki"),
         column("threads", "Gain")?.row("64 Mi on two threads", "One thread"),
-        column("codecs", "Compress × copy")?.row("ND4J's lossy codecs, compressing", "`memcpy`"),
-        column("codecs", "Decompress × copy")?.row("The same, decompressing", "`memcpy`"),
-        Ratios::new(results, &["calls"], short)?.row("Calls of 16 or 64 elements", "half or `as`"),
+        column("codecs", "Compress × copy")?.row("ND4J's lossy compression", "`memcpy`"),
+        column("codecs", "Decompress × copy")?.row("Its decompression", "`memcpy`"),
+        short("half")?.row("16 elements", "half"),
+        short("as, for this CPU")?.row("64 elements", "`as`, for this CPU"),
     ];
     rows.into_iter().for_each(|row| table.row(row));
     Ok(table.to_string())
