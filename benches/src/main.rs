@@ -4,6 +4,7 @@ mod arena;
 mod build_cost;
 mod casts;
 mod chart;
+mod charts;
 mod command;
 mod gguf;
 mod gguf_encoding;
@@ -12,13 +13,16 @@ mod layouts;
 mod load;
 mod loaded;
 mod models;
+mod page;
 mod process;
 mod python;
 mod race;
 mod report;
+mod results;
 mod rivals;
 mod sample_files;
 mod scaled;
+mod scheme;
 mod serving;
 mod small_jobs;
 mod workshop;
@@ -73,9 +77,12 @@ struct Args {
     /// Only the pairs whose name, such as `f32 → f16`, has all of these words.
     #[arg(long, conflicts_with = "write")]
     pair: Vec<String>,
-    /// Put the tables in docs/performance.md, and the chart beside it.
+    /// Save the tables in benches/results.md, and draw docs/performance.md and its charts from it.
     #[arg(long)]
     write: bool,
+    /// Only draw the page and its charts from benches/results.md.
+    #[arg(long, exclusive = true)]
+    draw: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -86,6 +93,10 @@ enum Part {
     Medium,
     /// The common pairs at 64 Mi elements.
     Large,
+    /// The last release's casts at 4 Ki elements, on the best back end and on `avx2`.
+    ReleaseSmall,
+    /// The same at 64 Mi elements.
+    ReleaseLarge,
     /// All 484 pairs at 4 Ki elements.
     AllPairs,
     /// The 90 pairs that `as` offers, against that loop compiled for this CPU.
@@ -114,7 +125,9 @@ enum Part {
     Serving,
     /// Loading a model as `Vec<f16>`, with `--model`.
     Load,
-    /// Build time and code size.
+    /// The CPU time and size of the kernels' release and dev builds, against the last release.
+    KernelBuild,
+    /// The default facade's build time and code size.
     Build,
 }
 
@@ -132,6 +145,9 @@ fn main() -> Result<()> {
     if let (Some(loader), Some(model)) = (args.only_load, &args.model) {
         return loader.load(model).map(std::mem::forget);
     }
+    if args.draw {
+        return page::draw(&results::Results::read()?);
+    }
     let named = |part| args.parts.contains(&part);
     ensure!(
         args.model.is_some() || !(named(Part::Command) || named(Part::Load)),
@@ -146,7 +162,7 @@ fn main() -> Result<()> {
 
     let arena = Arena::new(args.python.is_some())?;
     let python = args.python.map(|python| Python::start(&python, &arena)).transpose()?;
-    let report = Report::new(args.write, python.as_ref().map(Python::versions));
+    let report = Report::new(args.write, python.as_ref().map(Python::versions))?;
     let bench =
         &mut Bench { arena, python, native: Native::build()?, release: Release::build()?, report };
     let ggml = args.ggml.as_deref().map(loaded::load).transpose()?.map(Ggml);
@@ -160,6 +176,12 @@ fn main() -> Result<()> {
             (Part::Small, _) => casts::small(bench, pairs)?,
             (Part::Medium, _) => casts::medium(bench, pairs)?,
             (Part::Large, _) => casts::large(bench, pairs)?,
+            (Part::ReleaseSmall, _) => {
+                casts::against_release(bench, "release-small", &args.pair, casts::SMALL)?
+            }
+            (Part::ReleaseLarge, _) => {
+                casts::against_release(bench, "release-large", &args.pair, casts::LARGE)?
+            }
             (Part::AllPairs, _) => casts::all_pairs(bench)?,
             (Part::Calls, _) => small_jobs::calls(bench)?,
             (Part::Codecs, _) => small_jobs::codecs(bench)?,
@@ -189,7 +211,8 @@ fn main() -> Result<()> {
             (Part::Command, Some(model)) => command::model(bench, model)?,
             (Part::Load, Some(model)) => load::model(bench, model)?,
             (Part::Command | Part::Load, None) => println!("No --model: a part is left out.\n"),
-            (Part::Build, _) => build_cost::measure(bench)?,
+            (Part::KernelBuild, _) => build_cost::kernels(bench)?,
+            (Part::Build, _) => build_cost::facade(bench)?,
         }
     }
     Ok(())
