@@ -61,6 +61,8 @@ unsafe impl Simd for Avx2 {
     type Register = __m256i;
     type Mask = __m256i;
 
+    const SOFT_F16: usize = 1;
+
     #[inline(always)]
     fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> __m256i {
         let [a, b] = [cast(lane128(0)), cast(lane128(1))];

@@ -111,8 +111,6 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
     type Register = __m512i;
     type Mask = u64;
 
-    const QUICK_F16: bool = true;
-
     #[inline(always)]
     fn join_lanes128(self, lane128: impl Fn(usize) -> [u8; 16]) -> __m512i {
         let [a, b, c, d] = [cast(lane128(0)), cast(lane128(1)), cast(lane128(2)), cast(lane128(3))];

@@ -177,8 +177,9 @@ pub(crate) unsafe trait Simd: Copy {
     /// Whether [`f32_to_i32`](Self::f32_to_i32) saturates and gives zero for NaN, as Rust's `as`
     /// does.
     const SATURATES: bool = false;
-    /// Whether [`f32_to_f16`](Self::f32_to_f16) is so quick that no way round it pays.
-    const QUICK_F16: bool = false;
+    /// How many of two registers of `bf16` are best made `f16` without
+    /// [`f32_to_f16`](Self::f32_to_f16): both if that is no instruction, and one if it is a slow one.
+    const SOFT_F16: usize = 0;
 
     fn splat<T: Lane>(self, value: T) -> Self::Register;
     /// Builds a register whose 128-bit lane `i` is `lane128(i)`.

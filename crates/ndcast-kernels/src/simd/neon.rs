@@ -64,7 +64,6 @@ unsafe impl Simd for Neon {
     type Mask = u8x16;
 
     const SATURATES: bool = true;
-    const QUICK_F16: bool = true;
 
     inherited! {
         fn splat<T>(value: T) -> u8x16;

@@ -55,6 +55,7 @@ unsafe impl Simd for Portable {
     type Register = u8x16;
     type Mask = u8x16;
 
+    const SOFT_F16: usize = 2;
     const SHUFFLES: bool = cfg!(any(
         target_feature = "ssse3",
         target_feature = "simd128",

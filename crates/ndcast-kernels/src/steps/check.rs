@@ -50,17 +50,18 @@ pub(super) fn bf16<S: Simd>(cx: &mut Context, batch: [Vector<S, u16>; 2]) -> [Ve
     examine(cx, batch, findings)
 }
 
-/// Checks `bf16` and narrows it to `f16`. A batch that needs no rounding needs no check.
+/// Checks `bf16` and narrows it to `f16`.
 #[inline(always)]
 pub(super) fn bf16_to_f16<S: Simd>(
     cx: &mut Context,
     batch: [Vector<S, u16>; 2],
 ) -> [Vector<S, u16>; 2] {
-    if let Some(halves) = floats::rebias_to_f16(batch) {
-        return halves;
+    let checked = bf16(cx, batch);
+    if S::SOFT_F16 > 0 && cx.in_range {
+        floats::bf16_to_f16(cx, batch)
+    } else {
+        floats::narrow_to_f16(cx, checked)
     }
-    let wide = bf16(cx, batch);
-    floats::narrow_to_f16(cx, wide)
 }
 
 /// Checks `bf16` and passes it on unchanged, since the encoder of the 8- and 4-bit floats saturates

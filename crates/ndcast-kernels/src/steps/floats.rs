@@ -1,7 +1,5 @@
 //! To `f16`, `bf16`, `f32` and `f64`, from integers and from each other.
 
-use core::ops::Range;
-
 use ndcast_dtype::Kind;
 
 use super::{Context, narrowing, rarely, widening};
@@ -199,33 +197,40 @@ pub(super) fn bf16_to_f16<S: Simd>(
     cx: &mut Context,
     batch: [Vector<S, u16>; 2],
 ) -> [Vector<S, u16>; 2] {
-    if let Some(halves) = rebias_to_f16(batch) {
-        return halves;
-    }
+    /// The `bf16` bits of the largest number that is finite as an `f16`.
+    const MAX: i16 = 0x477f;
+
     let wide = widen_bf16(cx, batch);
-    narrow_to_f16(cx, wide)
+    let converted = narrow_to_f16(cx, wide);
+    build!(|i| {
+        let is_huge = (batch[i] & 0x7fff).bitcast::<i16>().gt(MAX);
+        if i >= S::SOFT_F16 {
+            converted[i]
+        } else if !cx.in_range && Mask::any([is_huge]) {
+            rarely();
+            converted[i]
+        } else {
+            rebias_to_f16(batch[i])
+        }
+    })
 }
 
-/// Turns `bf16` into `f16` without leaving 16-bit lanes, if that pays on the back end and each value
-/// is zero or a normal `f16`. No such value is rounded.
+/// Turns `bf16` that is in range into `f16`, with no instruction for `f16`.
+///
+/// A normal number takes a new bias and a shift. Only a subnormal is rounded, by adding 0.5, whose
+/// last place is that of the subnormals. Weights have enough of those that a branch would cost more.
 #[inline(always)]
-pub(super) fn rebias_to_f16<S: Simd>(batch: [Vector<S, u16>; 2]) -> Option<[Vector<S, u16>; 2]> {
-    // The `bf16` bits of 2⁻¹⁴ and of 2¹⁶.
-    const NORMAL: Range<u16> = 0x3880..0x4780;
+fn rebias_to_f16<S: Simd>(x: Vector<S, u16>) -> Vector<S, u16> {
+    /// The `bf16` bits of 2⁻¹⁴.
+    const MIN_NORMAL: i16 = 0x3880;
 
-    let [a, b] = map!(batch, |x| x & 0x7fff);
-    // Adding 0x7fff sends zero to the top of the signed range, and keeps the others in order.
-    let smallest = (a + 0x7fff).bitcast::<i16>().min((b + 0x7fff).bitcast());
-    let largest = a.max(b).bitcast::<i16>();
-    if S::QUICK_F16
-        || Mask::any([
-            smallest.lt((NORMAL.start + 0x7fff) as i16),
-            largest.gt(NORMAL.end as i16 - 1),
-        ])
-    {
-        return None;
-    }
-    Some(build!(|i| ([a, b][i].saturating_sub(NORMAL.start - 0x80) << 3) | (batch[i] & 0x8000)))
+    let magnitude = (x & 0x7fff).bitcast::<i16>();
+    let small = magnitude.min(MIN_NORMAL);
+    let pairs = small.bitcast::<u32>();
+    let [even, odd] =
+        map!([pairs << 16, pairs & 0xffff_0000], |x| (x.bitcast::<f32>() + 0.5).to_bits());
+    let subnormal = (even & 0xffff) | (odd << 16);
+    (subnormal.bitcast::<u16>() + ((magnitude - small).to_bits() << 3)) | (x & 0x8000)
 }
 
 #[inline(always)]
