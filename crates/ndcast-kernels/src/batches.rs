@@ -43,12 +43,8 @@ impl Batched {
             return self.whole.fill(backend, src, dst, params);
         }
         if dst_end == 0 || !self.may_overlap {
-            return PADDED.fill(
-                backend,
-                src,
-                dst,
-                &Padded { code: self, backend, params: *params },
-            );
+            let padded = Padded { code: self, backend, params: *params };
+            return PADDED.fill(backend, src, dst, &padded);
         }
         let [src_last, dst_last] = [src.len() - src_batch, dst.len() - dst_batch];
         self.whole.fill(backend, &src[..src_end], &mut dst[..dst_end], params);

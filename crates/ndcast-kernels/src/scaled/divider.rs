@@ -20,10 +20,10 @@ pub(super) enum Divider {
     /// Multiplies by the reciprocal, and keeps these bits. The reciprocal is exact, or it is rounded
     /// up and the operands are so short that only a tie is near a tie: cutting then restores it.
     Cut { kept: u32 },
-    /// Divides. Each tie times each scale is an `f32`, so a quotient rounds to a tie only if it is one.
-    Direct,
     /// Cuts likewise, and then steps toward the exact quotient by the sign of the remainder.
     Remainder,
+    /// Divides. Each tie times each scale is an `f32`, so a quotient rounds to a tie only if it is one.
+    Direct,
     /// Multiplies by the reciprocal, and works in `f64` if a result is near a tie of this many bits.
     Checked { tie_bits: u32 },
     /// Works in `f64`.
