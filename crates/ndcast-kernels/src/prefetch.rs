@@ -20,8 +20,9 @@ pub fn prefetch(bytes: &[u8]) {
 /// Like [`prefetch`], but the address need not be valid.
 #[inline]
 pub(crate) fn prefetch_run<T>(start: *const T, len: usize) {
-    for offset in (0..len).step_by(LINE) {
-        prefetch_line(start.cast::<u8>().wrapping_add(offset));
+    let into_line = start.addr() % LINE;
+    for offset in (0..into_line + len).step_by(LINE) {
+        prefetch_line(start.cast::<u8>().wrapping_sub(into_line).wrapping_add(offset));
     }
 }
 

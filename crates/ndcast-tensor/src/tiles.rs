@@ -27,9 +27,9 @@ const COLUMN_BYTES: usize = 1024;
 const THIN_TILE_BYTES: usize = 8 << 10;
 
 /// The length in bytes of a large matrix's tile in the target, which is one sequential write.
-const ROW_BYTES: usize = 512;
+const ROW_BYTES: usize = 256;
 /// How many columns ahead a large matrix is prefetched.
-const AHEAD: usize = 3;
+const AHEAD: usize = 4;
 
 /// A walk as a stack of matrices, each cut into tiles.
 pub(crate) struct Tiles<'a> {
