@@ -137,12 +137,12 @@ fn decode_magnitudes<S: Simd>(format: &Decoder, magnitude: Vector<S, u8>) -> [Ve
 #[inline(always)]
 fn decode_e4m3fn<S: Simd>(x: Vector<S, u8>) -> [Vector<S, u16>; 2] {
     const DECODER: Decoder = Decoder::new(DType::F8E4M3Fn);
-    const PATCHES: [[u8; 16]; 2] = DECODER.differences(0x7f, 1);
+    const PATCHES: [[u8; 16]; 2] = DECODER.differences(14, -1);
     const REBIAS: u8 = DECODER.rebias[1];
 
     let upper = (x >> 4).look_up(build!(|i| (i as u8 & 8) << 4 | (REBIAS + (i as u8 & 7))));
-    // This puts the NaN before the subnormals, and any index past the table gives zero.
-    let index = ((x + 1) & 0x7f) + 0x70;
+    // Adding one wraps the NaN round to the subnormals. Any other index has its top bit set.
+    let index = x.splat(15_u8) - ((x + 1) & 0x7f);
     let [lower, upper] = map!([(x << 4, PATCHES[0]), (upper, PATCHES[1])], |(bytes, patch)| {
         bytes ^ index.look_up(patch)
     });
