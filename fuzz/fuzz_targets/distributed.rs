@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs, process};
 
-use ndcast_fuzz::zip_of;
+use ndcast_fuzz::{assert_refusal_is_justified, zip_of};
 use ndcast_io::{Checkpoint, ConvertOptions, Format};
 
 ndcast_fuzz::target!(check, seeds);
@@ -39,8 +39,9 @@ fn check(data: &[u8]) {
         assert_eq!(Some(tensor.bytes().len() as u64), entry.storage_len());
         assert!(tensor.bytes().iter().all(|value| matches!(value, 1 | 2)));
     }
-    if let Ok(plan) = ConvertOptions::new().plan(&checkpoint, Format::Safetensors) {
-        assert_eq!(plan.output_len(), Some(plan.to_vec().unwrap().0.len() as u64));
+    match ConvertOptions::new().plan(&checkpoint, Format::Safetensors) {
+        Ok(plan) => assert_eq!(plan.output_len(), Some(plan.to_vec().unwrap().0.len() as u64)),
+        Err(error) => assert_refusal_is_justified(&checkpoint, Format::Safetensors, &error),
     }
 }
 

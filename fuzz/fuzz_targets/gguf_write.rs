@@ -4,8 +4,8 @@
 #![no_main]
 
 use ndcast_dtype::DType;
-use ndcast_fuzz::gguf_files;
-use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Mix};
+use ndcast_fuzz::{assert_refusal_is_justified, gguf_files};
+use ndcast_io::{Checkpoint, ConvertOptions, Error, ErrorKind, Format, Mix};
 
 ndcast_fuzz::target!(check, seeds);
 
@@ -13,13 +13,21 @@ ndcast_fuzz::target!(check, seeds);
 fn check(data: &[u8]) {
     let [choice, file @ ..] = data else { return };
     let Ok(source) = Checkpoint::from_bytes(file) else { return };
-    let options = ConvertOptions::new().dequantize(choice & 128 != 0);
-    let options = match (Mix::ALL.get(usize::from(choice % 32)), choice % 2) {
-        (Some(&mix), _) => options.mix(mix),
+    if source.format() != Some(Format::Gguf) {
+        return;
+    }
+    let dequantize = choice & 128 != 0;
+    let options = ConvertOptions::new().dequantize(dequantize);
+    let mix = Mix::ALL.get(usize::from(choice % 32)).copied();
+    let options = match (mix, choice % 2) {
+        (Some(mix), _) => options.mix(mix),
         (None, 0) => options,
         (None, _) => options.to(DType::BF16),
     };
-    let Ok(plan) = options.plan(&source, Format::Gguf) else { return };
+    let plan = match options.plan(&source, Format::Gguf) {
+        Ok(plan) => plan,
+        Err(error) => return check_refusal(&source, mix, dequantize, &error),
+    };
     let file = match plan.to_vec() {
         Ok((file, _)) => file,
         Err(error) => {
@@ -51,6 +59,18 @@ fn check(data: &[u8]) {
         )
     };
     assert_eq!(kept(&written), kept(&source));
+}
+
+fn check_refusal(source: &Checkpoint<'_>, mix: Option<Mix>, dequantize: bool, error: &Error) {
+    let entry = error.tensor().and_then(|key| source.entry(key));
+    match (error.kind(), mix) {
+        (ErrorKind::Options, Some(mix)) if mix.needs_imatrix() => {}
+        // Decoding fails only on account of a tensor.
+        (ErrorKind::Scale, _) if dequantize && error.tensor().is_some() => {}
+        // There is nothing to quantise, or a weight is quantised already.
+        (ErrorKind::Scale, Some(_)) if entry.is_none_or(|it| it.block_type().is_some()) => {}
+        _ => assert_refusal_is_justified(source, Format::Gguf, error),
+    }
 }
 
 fn seeds() -> Vec<Vec<u8>> {

@@ -7,11 +7,14 @@ use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format, Overflow};
 use ndcast_shape::{Order, Shape};
 use ndcast_tensor::Tensor;
 
+use crate::assert_refusal_is_justified;
+
 /// Files that expand to more are only listed, to keep the fuzzer quick.
 const MAX_READ: u64 = 1 << 18;
 
 /// Whatever opens as `format` gives the tensors that it lists, or an error. If it gives them all,
-/// writing them in that format and reading them again changes nothing.
+/// writing them in that format and reading them again changes nothing, or is refused for a
+/// reason that the file shows.
 pub fn check_file(data: &[u8], format: Format) {
     let checkpoint = match Checkpoint::from_bytes(data) {
         Ok(checkpoint) => checkpoint,
@@ -26,8 +29,9 @@ pub fn check_file(data: &[u8], format: Format) {
     let target = if format.is_writable() { format } else { Format::Safetensors };
     let everything = ConvertOptions::new().only("*");
     let options = if checkpoint.networks().is_empty() { ConvertOptions::new() } else { everything };
-    let Ok(plan) = options.plan(&checkpoint, target) else {
-        return;
+    let plan = match options.plan(&checkpoint, target) {
+        Ok(plan) => plan,
+        Err(error) => return assert_refusal_is_justified(&checkpoint, target, &error),
     };
     let (file, _) = plan.to_vec().expect("what was read and planned is written");
     assert!(plan.output_len().is_none_or(|len| len == file.len() as u64));

@@ -7,6 +7,8 @@ mod files;
 #[cfg(all(feature = "io", feature = "quant"))]
 mod gguf;
 mod input;
+#[cfg(feature = "io")]
+mod refusals;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -16,6 +18,8 @@ pub use files::{check_file, nd4j_files, sample_files, zip_of};
 #[cfg(all(feature = "io", feature = "quant"))]
 pub use gguf::gguf_files;
 pub use input::Input;
+#[cfg(feature = "io")]
+pub use refusals::assert_refusal_is_justified;
 
 /// Makes a target of `fn check(&[u8])`, which panics if a property fails, and
 /// `fn seeds() -> Vec<impl AsRef<[u8]>>`, which gives inputs to start from.
