@@ -4,6 +4,8 @@ import json
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,3 +44,21 @@ def recipe(title: str, folder: Path, inputs: dict[str, Path]) -> str:
         assert run.returncode == 0, run.stdout + run.stderr
         said += run.stdout + run.stderr
     return said
+
+
+def run_checks(
+    checks: Sequence[Callable[[Path], None] | str], tiny: Callable[[str, Path], None]
+) -> None:
+    """Runs the checks that the script's later arguments name, or else all, in order.
+
+    Each gets a new folder. A string is the name of a model, which `tiny` checks.
+    """
+    names = [it if isinstance(it, str) else it.__name__ for it in checks]
+    by_name = dict(zip(names, checks, strict=True))
+    for name in sys.argv[2:] or names:
+        check = by_name.get(name, name)
+        with tempfile.TemporaryDirectory() as work:
+            if isinstance(check, str):
+                tiny(check, Path(work))
+            else:
+                check(Path(work))

@@ -18,7 +18,7 @@ import llama_cpp
 import torch
 import transformers
 from command import ndcast, recipe
-from gguf_models import MAX_DIVERGENCE, check_splits, run_checks, saved
+from gguf_models import MAX_DIVERGENCE, check_splits, main, saved
 from hub import smollm2
 from packages import DOWNLOADS, beside, pip
 from tiny_tokenizers import AWKWARD, TEXT
@@ -269,4 +269,4 @@ def real(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_checks([vocabularies, fused, real], tiny)
+    main([vocabularies, fused, real], tiny)

@@ -7,8 +7,6 @@ A name is that of a check below, or of a tiny model.
 
 import json
 import shutil
-import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ import llama_cpp
 import tiny_tokenizers
 import torch
 import transformers
-from command import ndcast, recipe
+from command import ndcast, recipe, run_checks
 from hub import smollm2
 from tiny_tokenizers import AWKWARD, MARKS, TEXT, WITH_SPECIAL
 from tiny_transformers import CASES, USUAL, build, load, randomised
@@ -179,20 +177,13 @@ def real(work: Path) -> None:
     assert "Paris" in answer and answer.strip().endswith("[end of text]")
 
 
-def run_checks(
-    named: list[Callable[[Path], None]], tiny: Callable[[str, Path], None]
+def main(
+    checks: list[Callable[[Path], None]], tiny: Callable[[str, Path], None]
 ) -> None:
-    """Runs those that the command line names, or else all."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    checks = {it.__name__: it for it in named}
-    for name in sys.argv[2:] or [*(case[0] for case in CASES), *checks]:
-        with tempfile.TemporaryDirectory() as work:
-            if name in checks:
-                checks[name](Path(work))
-            else:
-                tiny(name, Path(work))
+    run_checks([*(case[0] for case in CASES), *checks], tiny)
 
 
 if __name__ == "__main__":
-    run_checks([tokenizers, wrapped, sources, mixes, real], tiny)
+    main([tokenizers, wrapped, sources, mixes, real], tiny)

@@ -7,15 +7,13 @@ A name is a model's type, or that of a check below.
 
 import json
 import shutil
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import hub
 import torch
 import transformers
-from command import ndcast, recipe, refusal
+from command import ndcast, recipe, refusal, run_checks
 from loaders import check_for_gpu, check_on_cpu, in_vllm, load, logits
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
@@ -251,13 +249,8 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     rows = (Path(__file__).parents[2] / TYPES).read_text().splitlines()
     listed = [row.split()[0] for row in rows if "quantizes" in row.split()]
-    checks = {it.__name__: it for it in (recipes, dtypes, choices, sentences)}
-    for name in sys.argv[2:] or [*checks, *listed, "gemma4_text experts"]:
-        with tempfile.TemporaryDirectory() as work:
-            if name in checks:
-                checks[name](Path(work))
-            else:
-                tiny(name, Path(work))
+    models = [*listed, "gemma4_text experts"]
+    run_checks([recipes, dtypes, choices, sentences, *models], tiny)
 
 
 if __name__ == "__main__":
