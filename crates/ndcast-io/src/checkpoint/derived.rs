@@ -1,6 +1,7 @@
 //! A checkpoint whose tensors are worked out from another's.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 use ndcast_dtype::{ByteOrder, DType, Kind};
@@ -28,13 +29,10 @@ impl<'a> Checkpoint<'a> {
         options: OpenOptions,
     ) -> Result<(Self, Vec<Handle<'a>>)> {
         let (mut used, mut made) = (HashSet::new(), Made { is_foreign: true, ..Made::default() });
-        for Derived { name, source, .. } in tensors {
-            let mut first = None;
-            let values = evaluate(source, &mut |name| {
-                let handle = self.handle(self.find_decoded(name)?);
-                used.insert(handle.slot);
-                first.get_or_insert(handle.slot);
-                handle.values()
+        for tensor @ Derived { name, .. } in tensors {
+            let (values, first) = derive(tensor, &mut used, |name| {
+                let slot = self.find_decoded(name)?;
+                Ok((slot, self.handle(slot).values()?))
             })?;
             let values = if values.dtype() == DType::F64 {
                 values.cast(DType::F32, Rules::default())?
@@ -78,8 +76,25 @@ pub(super) fn floats(values: Expr<'_>) -> Result<Expr<'_>> {
     }
 }
 
+/// A tensor's values, and the first input that they are made of. `find` gives an input and its values
+/// by name, and each input is added to those that are `used`.
+pub(crate) fn derive<'a, I: Copy + Eq + Hash>(
+    tensor: &Derived,
+    used: &mut HashSet<I>,
+    find: impl Fn(&str) -> Result<(I, Expr<'a>)>,
+) -> Result<(Expr<'a>, Option<I>)> {
+    let mut first = None;
+    let values = evaluate(&tensor.source, &mut |name| {
+        let (input, values) = find(name)?;
+        used.insert(input);
+        first.get_or_insert(input);
+        Ok(values)
+    });
+    Ok((values.map_err(|error| error.in_tensor(&tensor.name))?, first))
+}
+
 /// The expression for a description. `tensor` gives that of each tensor that it names.
-pub(crate) fn evaluate<'a>(
+pub(super) fn evaluate<'a>(
     source: &Source,
     tensor: &mut dyn FnMut(&str) -> Result<Expr<'a>>,
 ) -> Result<Expr<'a>> {

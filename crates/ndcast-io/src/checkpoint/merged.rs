@@ -7,7 +7,7 @@ use ndcast_lazy::measure::are_equal;
 use ndcast_lazy::{Expr, Rules};
 use ndcast_model::folder::VOCABULARY_FILES;
 use ndcast_model::lora::{self, Adapter, Change, Merge, Merged, Origin, Setting, Shapes, Tie};
-use ndcast_model::quantized::{Factor, is_companion};
+use ndcast_model::quantized::Factor;
 
 use super::derived::floats;
 use super::handle::Handle;
@@ -116,8 +116,7 @@ impl<'a> Checkpoint<'a> {
                 format_args!("the base is the network under {key:?}, and the rest is left out"),
             );
         }
-        let is_quantized = !self.quantized_weights().is_empty();
-        if is_quantized {
+        if !self.quantized_weights().is_empty() {
             remarks.note(
                 WarningKind::Metadata,
                 "the base is quantised, so all its weights are decoded",
@@ -126,12 +125,7 @@ impl<'a> Checkpoint<'a> {
         let mut tensors = Vec::new();
         for slot in self.slots_decoding(|_| true) {
             let key = self.entry_at(slot).key();
-            if (is_quantized || self.quantized().is_declared()) && is_companion(key) {
-                return Err(Error::scale(
-                    "it is part of a quantised weight whose other parts are missing",
-                )
-                .in_tensor(key));
-            }
+            self.check_not_stray(key)?;
             let name = key.strip_prefix(&prefix).filter(|_| !tied.contains(key));
             tensors.extend(name.map(|name| (name, self.handle(slot))));
         }

@@ -2,7 +2,7 @@
 
 use ndcast_formats::Entry;
 use ndcast_model::quantized::{
-    Documents, Quantized, QuantizedWeight, Tensor, may_be_quantized, needs_values,
+    Documents, Quantized, QuantizedWeight, Tensor, is_companion, may_be_quantized, needs_values,
 };
 use ndcast_shape::Shape;
 
@@ -92,6 +92,16 @@ impl Checkpoint<'_> {
             Error::new(ErrorKind::NotFound, "the entry is another checkpoint's")
                 .in_tensor(entry.key())
         })
+    }
+
+    /// Refuses a tensor that is in none of the quantised weights, and yet is named as a part of one.
+    pub(crate) fn check_not_stray(&self, key: &str) -> Result<()> {
+        let is_quantized = self.quantized().is_declared() || !self.quantized_weights().is_empty();
+        if is_quantized && is_companion(key) {
+            let message = "it is part of a quantised weight whose other parts are missing";
+            return Err(Error::scale(message).in_tensor(key));
+        }
+        Ok(())
     }
 
     pub(crate) fn quantized(&self) -> &Quantized {

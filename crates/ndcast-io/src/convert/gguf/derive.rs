@@ -1,11 +1,11 @@
 //! The pass that makes one architecture's weights of another's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ndcast_dtype::DType;
 use ndcast_model::gguf::Derived;
 
-use crate::checkpoint::{Handle, evaluate};
+use crate::checkpoint::{Handle, derive};
 use crate::convert::passes::review;
 use crate::convert::weight::{Storage, Weight};
 use crate::error::Result;
@@ -20,55 +20,29 @@ pub(super) fn apply<'a>(
 ) -> Result<Vec<Weight<'a>>> {
     let described =
         describe(&weights.iter().map(|it| (it.name(), it.values.shape().extents())).collect())?;
-    let mut maker = Maker {
-        weights: &weights,
-        positions: weights.iter().map(Weight::name).zip(0..).collect(),
-        used: Vec::new(),
-    };
-    let made = described
-        .iter()
-        .map(|it| maker.make(it).map_err(|error| error.in_tensor(&it.name)))
-        .collect::<Result<_>>()?;
-
-    let mut is_used = vec![false; weights.len()];
-    maker.used.iter().for_each(|&position| is_used[position] = true);
-    let unused: Vec<_> = weights
-        .into_iter()
-        .zip(is_used)
-        .filter(|(_, is_used)| !is_used)
-        .map(|(weight, _)| weight.source)
-        .collect();
-    review::unused(&unused, remarks);
-    dropped.extend(unused);
-    Ok(made)
-}
-
-struct Maker<'w, 'a> {
-    weights: &'w [Weight<'a>],
-    positions: HashMap<&'w str, usize>,
-    /// The position of each weight as it is used.
-    used: Vec<usize>,
-}
-
-impl<'a> Maker<'_, 'a> {
-    fn make(&mut self, Derived { name, source, .. }: &Derived) -> Result<Weight<'a>> {
-        let first = self.used.len();
-        let values = evaluate(source, &mut |name| {
-            self.used.push(self.positions[name]);
-            Ok(self.weights[self.positions[name]].values.clone())
-        })?;
-        let from = self.used.get(first).map(|&position| &self.weights[position]);
+    let positions: HashMap<_, usize> = weights.iter().map(Weight::name).zip(0..).collect();
+    let find = |name: &str| Ok((positions[name], weights[positions[name]].values.clone()));
+    let (mut made, mut used) = (Vec::new(), HashSet::new());
+    for tensor @ Derived { name, .. } in &described {
+        let (values, first) = derive(tensor, &mut used, find)?;
+        let from = first.map(|position| &weights[position]);
         let dtype = from.and_then(Weight::dense_dtype).unwrap_or(DType::F32);
-        let handle = from.unwrap_or(&self.weights[0]).source.clone();
+        let handle = from.unwrap_or(&weights[0]).source.clone();
         let stand_in = from.is_none().then(|| {
             Box::new(handle.stand_in(name, "F32", values.shape().clone(), Ok(DType::F32)))
         });
         let input_len = dtype.storage_len_u64(values.shape().element_count() as u64).unwrap_or(0);
-        Ok(Weight {
+        made.push(Weight {
             name: Some(name.as_str().into()),
             stand_in,
             input_len,
             ..Weight::with(handle, values, Storage::Dense(dtype))
-        })
+        });
     }
+
+    let unused = weights.into_iter().enumerate().filter(|(position, _)| !used.contains(position));
+    let unused = Vec::from_iter(unused.map(|(_, weight)| weight.source));
+    review::unused(&unused, remarks);
+    dropped.extend(unused);
+    Ok(made)
 }

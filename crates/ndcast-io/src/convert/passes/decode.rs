@@ -3,7 +3,7 @@
 
 use ndcast_dtype::{ByteOrder, DType};
 use ndcast_formats::Entry;
-use ndcast_model::quantized::{QuantizedWeight, is_companion};
+use ndcast_model::quantized::QuantizedWeight;
 
 use super::job::Job;
 use super::network::check_not_partitioned;
@@ -205,18 +205,13 @@ fn check_other_tensors(job: &Job<'_, '_>, choices: &Choices) -> Result<()> {
     let members = quantized.weights().iter().flat_map(QuantizedWeight::positions);
     members.chain(quantized.loose().iter().copied()).for_each(|position| others[position] = None);
 
-    let is_decoding =
-        options.dequantize && (quantized.is_declared() || !quantized.weights().is_empty());
     let name = job.checkpoint.file_name();
     let is_shard = name.contains("-of-") && !name.contains("-of-00001.");
     for (slot, choice) in others.into_iter().flatten().filter(|&(_, choice)| choice != Choice::Drop)
     {
         let entry = job.checkpoint.entry_at(slot);
-        if is_decoding && is_companion(entry.key()) {
-            return Err(Error::scale(
-                "it is part of a quantised weight whose other parts are missing",
-            )
-            .in_tensor(entry.key()));
+        if options.dequantize {
+            job.checkpoint.check_not_stray(entry.key())?;
         }
         let is_widened = |from: DType| {
             from.bits() <= 8
