@@ -12,6 +12,12 @@ const BASE_NAMES: [&str; 8] =
 const SYNONYMS: [(&str, &str); 4] =
     [("block_sparse_moe", "mlp"), ("w1", "gate_proj"), ("w3", "up_proj"), ("w2", "down_proj")];
 
+/// BERT's module for queries, keys and values, and the one beside it that vLLM files them under.
+const BERT_ATTENTION: (&str, &str) = ("self", "output");
+
+/// What vLLM puts after the number of one of Whisper's layers, and then before `fc1` and `fc2`.
+const WHISPER_INSERTS: (&str, &str) = ("layers", "mlp");
+
 /// compressed-tensors' patterns for exactly these modules, and for none that is `left`. A layer's
 /// experts are all among them, or none is.
 pub(super) fn patterns(modules: &[&str], left: &[&str], is_whisper: bool) -> Vec<String> {
@@ -22,6 +28,9 @@ pub(super) fn patterns(modules: &[&str], left: &[&str], is_whisper: bool) -> Vec
         queries.flat_map(|parent| ["k_proj", "v_proj"].map(|leaf| format!("{parent}.{leaf}")));
     let joined = Vec::from_iter(joined.filter(|module| !left.contains(&**module)));
     let has_keys = modules.iter().any(|module| split(module).1 == "k_proj");
+
+    let ((bert, bert_in_vllm), (insert, mlp)) = (BERT_ATTENTION, WHISPER_INSERTS);
+    let whisper_inserts = format!(r"({insert}\.({mlp}\.)?)?");
 
     // Modules that differ only in their layer or their expert share a pattern.
     let mut layers = BTreeMap::<_, BTreeSet<_>>::new();
@@ -37,8 +46,9 @@ pub(super) fn patterns(modules: &[&str], left: &[&str], is_whisper: bool) -> Vec
             None if at > 0 && parts[at - 1] == "experts" && is_number(parts[at]) => {
                 r"\d+".to_owned()
             }
-            // BERT's, which vLLM files under the module beside it.
-            None if parts[..=at].ends_with(&["attention", "self"]) => "(self|output)".to_owned(),
+            None if parts[..=at].ends_with(&["attention", bert]) => {
+                format!("({bert}|{bert_in_vllm})")
+            }
             None => regex::escape(parts[at]),
         };
         let [before, after] =
@@ -49,7 +59,7 @@ pub(super) fn patterns(modules: &[&str], left: &[&str], is_whisper: bool) -> Vec
     for ((before, after), layers) in layers {
         let layers = Vec::from_iter(layers.into_iter().map(|it| it.1)).join("|");
         let mut parts = [before, vec![format!("({layers})")]].concat();
-        let [dot, inner] = if is_whisper { [r"\.?", r"(layers\.(mlp\.)?)?"] } else { ["", ""] };
+        let [dot, inner] = if is_whisper { [r"\.?", &whisper_inserts] } else { ["", ""] };
         parts.extend((!after.is_empty()).then(|| format!("{inner}{}", after.join(r"\."))));
         patterns.push(format!(r"re:(({})\.)*{dot}{}$", BASE_NAMES.join("|"), parts.join(r"\.")));
     }
@@ -63,11 +73,13 @@ pub(super) fn name_in_vllm(module: &str, is_whisper: bool) -> Option<String> {
         return Some(format!("{layer}.mlp.router"));
     }
     if !is_whisper {
-        let (layer, leaf) = module.split_once(".attention.self.")?;
-        return Some(format!("{layer}.attention.output.{leaf}"));
+        let (own, other) = BERT_ATTENTION;
+        let (layer, leaf) = module.split_once(&format!(".attention.{own}."))?;
+        return Some(format!("{layer}.attention.{other}.{leaf}"));
     }
     let (half, rest) = module.strip_prefix("model")?.split_once(".layers.")?;
     let (layer, rest) = rest.split_once('.')?;
-    let mlp = if rest.starts_with("fc") { "mlp." } else { "" };
-    Some(format!("{half}.layers.{layer}.layers.{mlp}{rest}"))
+    let (insert, mlp) = WHISPER_INSERTS;
+    let mlp = if rest.starts_with("fc") { format!("{mlp}.") } else { String::new() };
+    Some(format!("{half}.layers.{layer}.{insert}.{mlp}{rest}"))
 }
