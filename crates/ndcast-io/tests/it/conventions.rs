@@ -49,6 +49,22 @@ fn zero_points_that_belie_a_symmetric_config_are_refused() {
 }
 
 #[test]
+fn groups_are_called_asymmetric_unless_the_config_says_otherwise() {
+    for (is_symmetric, scheme) in [(true, "int4-group"), (false, "int4-asymmetric")] {
+        let file = described(
+            &json!({ "quant_method": "gptq", "bits": 4, "group_size": 8, "sym": is_symmetric }),
+            &[
+                ("l.qweight", "I32", &[2, 8], le(&[0x9999_9999_u32; 16])),
+                ("l.qzeros", "I32", &[2, 1], le(&[0x7777_7777_u32; 2])),
+                ("l.scales", "F16", &[2, 8], le(&[f16::ONE; 16])),
+            ],
+        );
+        let checkpoint = Checkpoint::from_bytes(&file).unwrap();
+        assert_eq!(checkpoint.quantized_weights()[0].scheme(), Some(scheme));
+    }
+}
+
+#[test]
 fn a_layer_may_have_settings_of_its_own() {
     let own = json!({ "bits": 4, "group_size": 8 });
     for settings in [

@@ -68,8 +68,7 @@ fn each_value_gets_its_nearest_code_on_any_thread_count() {
             let checkpoint = Checkpoint::from_bytes(&file).unwrap();
             let [weight] = checkpoint.quantized_weights() else { panic!("{scheme}") };
             assert_eq!(weight.shape().unwrap().extents(), shape);
-            let name = scheme.name().replace("asymmetric", "group");
-            assert!(weight.scheme() == Some(&name) || shape[0] == 1, "{weight:?}");
+            assert!(weight.scheme() == Some(scheme.name()) || shape[0] == 1, "{weight:?}");
             let decoded = checkpoint.read_decoded::<f64>("l.weight").unwrap();
             let scales = checkpoint.read_scales("l.weight").unwrap().to_vec::<f64>().unwrap();
             let zeros = zero_points(&checkpoint, scales.len());

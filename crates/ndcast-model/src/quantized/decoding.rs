@@ -1,7 +1,7 @@
 //! How a quantised weight's tensors give its values.
 
 use ndcast_dtype::DType;
-use ndcast_quant::formula::{Arrangement, Formula, Part};
+use ndcast_quant::formula::{Arrangement, Formula, Part, Zeros};
 use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
@@ -67,12 +67,15 @@ impl Decoding {
 
     /// The name of the scheme.
     pub(super) fn scheme(&self) -> String {
-        let Formula { codes, scales, codebook, block, .. } = &self.formula;
+        let Formula { codes, scales, codebook, block, zeros, symmetric_zero, .. } = &self.formula;
         let bits = match codes.arrangement {
             Arrangement::Words(packing) => packing.bits(),
             _ => codes.dtype.bits(),
         };
         let is_float = codes.dtype.float_format().is_some();
+        // GPTQ stores zero points even where its config says that all are the middle code.
+        let has_zero_points =
+            matches!(zeros, Zeros::Stored(_) | Zeros::LessOne(..)) && symmetric_zero.is_none();
         let cover = match (self.formula.grid(), block) {
             _ if codebook.is_some() => return "bnb4-group".to_owned(),
             _ if is_float && bits == 4 && scales.dtype == DType::F8E4M3Fn => {
@@ -83,6 +86,7 @@ impl Decoding {
             }
             ([_, 1, 1], _) => "tensor",
             ([_, _, 1], [1, _]) | ([_, 1, _], [_, 1]) => "channel",
+            (_, [1, _]) if has_zero_points && !is_float => "asymmetric",
             (_, [1, _]) => "group",
             _ => "block",
         };

@@ -69,7 +69,8 @@ impl QuantizedWeight {
     }
 
     /// What the codes are and what a scale covers, such as `fp8-block`, `int4-group` or `nvfp4`,
-    /// or GGUF's name for its type, if it can be decoded.
+    /// or GGUF's name for its type, if it can be decoded. Groups of integers that each have a zero
+    /// point are named like `int4-asymmetric`.
     pub fn scheme(&self) -> Option<&str> {
         Some(&self.values.as_ref().ok()?.scheme)
     }
