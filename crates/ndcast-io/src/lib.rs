@@ -38,6 +38,7 @@ pub mod metadata {
 pub use ndcast_dtype::{ByteOrder, DType, Element, bf16, f16};
 pub use ndcast_formats::{Entry, Error as FormatError, Format};
 pub use ndcast_kernels::{Backend, Losses, Overflow, Rounding};
+pub use ndcast_model::Error as SchemeError;
 pub use ndcast_model::gguf::Mix;
 pub use ndcast_model::quantized::QuantizedWeight;
 pub use ndcast_model::scheme::Scheme;

@@ -62,3 +62,10 @@ impl From<ndcast_io::FormatError> for Error {
         ndcast_io::Error::from(error).into()
     }
 }
+
+#[cfg(feature = "io")]
+impl From<ndcast_io::SchemeError> for Error {
+    fn from(error: ndcast_io::SchemeError) -> Self {
+        ndcast_io::Error::from(error).into()
+    }
+}

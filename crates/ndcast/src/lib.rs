@@ -94,6 +94,6 @@ pub mod io {
         Checkpoint, CompareOptions, ComparedTensor, Comparison, Conversion, ConvertOptions, Entry,
         Error, ErrorKind, FileKind, Filter, Format, FormatError, Location, Mix, Model, OpenOptions,
         Parts, Plan, PlannedFile, PlannedTensor, Progress, Quantize, QuantizedWeight, Report,
-        Scheme, Stats, TensorReport, Verdict, Warning, WarningKind, metadata, save,
+        Scheme, SchemeError, Stats, TensorReport, Verdict, Warning, WarningKind, metadata, save,
     };
 }

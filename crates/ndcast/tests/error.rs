@@ -21,6 +21,8 @@ fn each_layers_error_converts_and_keeps_its_message() {
     assert!(matches!(convert("zip".parse::<compression::Algorithm>()), Error::Compression(_)));
     assert!(matches!(convert(bytes), Error::Tensor(_)));
     assert!(matches!(convert("zip".parse::<io::Format>()), Error::Io(_)));
+    assert!(matches!(convert("zip".parse::<io::Scheme>()), Error::Io(_)));
+    assert!(matches!(convert("zip".parse::<io::Mix>()), Error::Io(_)));
 }
 
 #[test]
