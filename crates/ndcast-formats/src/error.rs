@@ -159,6 +159,7 @@ impl Error {
 
     /// Sets its [`source`](std::error::Error::source).
     #[must_use]
+    #[doc(hidden)]
     pub fn caused_by(
         mut self,
         source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
@@ -169,6 +170,7 @@ impl Error {
 
     /// Sets its [suggested dtype](Self::suggested_dtype).
     #[must_use]
+    #[doc(hidden)]
     pub fn suggesting(mut self, dtype: Option<DType>) -> Self {
         self.0.suggested_dtype = dtype;
         self
@@ -183,6 +185,7 @@ impl Error {
 
     /// Names the tensor at fault, unless one is named already.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_tensor(mut self, name: &str) -> Self {
         self.0.place.tensor.get_or_insert_with(|| name.to_owned());
         self
@@ -190,6 +193,7 @@ impl Error {
 
     /// Names the member of an archive that is at fault, unless one is named already.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_member(mut self, name: &str) -> Self {
         self.0.place.member.get_or_insert_with(|| name.to_owned());
         self
@@ -197,6 +201,7 @@ impl Error {
 
     /// Names the file at fault, unless one is named already.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_file<'p>(mut self, path: impl Into<Option<&'p Path>>) -> Self {
         if self.0.place.path.is_none() {
             self.0.place.path = path.into().map(Path::to_owned);

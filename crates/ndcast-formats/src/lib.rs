@@ -1,13 +1,15 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-// What the formats share.
+// What the formats share. What is hidden serves `ndcast-io` alone, and may change in any release.
 mod bytes;
 mod error;
 mod index;
 #[cfg(any(feature = "djl", feature = "nd4j"))]
 mod java;
+#[doc(hidden)]
 pub mod json;
+#[doc(hidden)]
 pub mod limits;
 #[cfg(feature = "pytorch")]
 mod pickle;

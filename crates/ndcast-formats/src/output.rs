@@ -66,6 +66,7 @@ impl Format {
     }
 
     /// Whether `path` is named as a file of tensors or an index is, in any framework, and is no folder.
+    #[doc(hidden)]
     pub fn is_file_name(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         let is_known = Self::from_path(path).is_some() || other_format(path).is_some();
@@ -76,6 +77,7 @@ impl Format {
     ///
     /// # Errors
     /// If it says that the file is in another format.
+    #[doc(hidden)]
     pub fn check_output_name(self, path: &Path) -> Result<()> {
         let other = Self::from_path(path).filter(|&other| other != self).map(Self::name);
         match other.or(other_format(path)).filter(|_| !is_folder(path)) {

@@ -1,21 +1,20 @@
 //! What the user should know about a file that was read, or is to be written.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 /// Something about a file that is no error.
+///
+/// It displays as one sentence, with names quoted and escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Warning {
-    /// What sort of thing it is.
-    pub kind: WarningKind,
-    /// The tensor that it is about, if it is about one.
-    pub tensor: Option<String>,
-    /// One sentence, with names quoted and escaped.
-    pub message: String,
+    kind: WarningKind,
+    tensor: Option<String>,
+    pub(crate) message: String,
 }
 
 /// What a [`Warning`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum WarningKind {
     /// Part of the file is no tensor, and is not read.
     Unread,
@@ -32,5 +31,21 @@ impl Warning {
 
     pub(crate) fn about(self, tensor: &str) -> Self {
         Self { tensor: Some(tensor.to_owned()).filter(|name| !name.is_empty()), ..self }
+    }
+
+    /// What sort of thing it is.
+    pub fn kind(&self) -> WarningKind {
+        self.kind
+    }
+
+    /// The tensor that it is about, if it is about one.
+    pub fn tensor(&self) -> Option<&str> {
+        self.tensor.as_deref()
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }

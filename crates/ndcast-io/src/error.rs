@@ -221,9 +221,9 @@ impl From<ndcast_model::Error> for Error {
     fn from(error: ndcast_model::Error) -> Self {
         let kind = match error.kind() {
             ndcast_model::ErrorKind::Malformed => ErrorKind::Malformed,
-            ndcast_model::ErrorKind::Unsupported => ErrorKind::Unsupported,
             ndcast_model::ErrorKind::Limit => ErrorKind::Limit,
             ndcast_model::ErrorKind::Options => ErrorKind::Options,
+            _ => ErrorKind::Unsupported,
         };
         error.tensor().into_iter().fold(Self::new(kind, &error), Self::in_tensor)
     }

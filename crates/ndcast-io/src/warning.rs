@@ -61,12 +61,12 @@ impl Warning {
 
 impl From<ndcast_formats::Warning> for Warning {
     fn from(warning: ndcast_formats::Warning) -> Self {
-        let kind = match warning.kind {
+        let kind = match warning.kind() {
             ndcast_formats::WarningKind::Unread => WarningKind::Unread,
-            ndcast_formats::WarningKind::Irregular => WarningKind::Irregular,
             ndcast_formats::WarningKind::Compatibility => WarningKind::Compatibility,
+            _ => WarningKind::Irregular,
         };
-        Self { kind, tensor: warning.tensor, message: warning.message }
+        Self { kind, tensor: warning.tensor().map(str::to_owned), message: warning.to_string() }
     }
 }
 

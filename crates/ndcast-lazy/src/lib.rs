@@ -6,6 +6,8 @@ mod encode;
 mod encode_blocks;
 mod error;
 mod expr;
+// It serves `ndcast-io` alone, and may change in any release.
+#[doc(hidden)]
 pub mod measure;
 mod nodes;
 mod open;

@@ -15,6 +15,7 @@ pub struct Error {
 
 /// What sort of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// A config breaks its own rules.
     Malformed,

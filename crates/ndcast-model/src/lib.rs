@@ -2,17 +2,24 @@
 #![forbid(unsafe_code)]
 
 mod architecture;
-pub mod dl4j;
 mod error;
 mod file_names;
-pub mod folder;
 mod fragile;
 pub mod gguf;
-pub mod lora;
 pub mod quantized;
 mod role;
 pub mod scheme;
+
+// What is hidden, here and on single items, serves `ndcast-io` alone and may change in any release.
+#[doc(hidden)]
+pub mod dl4j;
+#[doc(hidden)]
+pub mod folder;
+#[doc(hidden)]
+pub mod lora;
+#[doc(hidden)]
 pub mod tokenizer;
+#[doc(hidden)]
 pub mod training;
 
 pub use architecture::{Architecture, Trait, has_trait, interleaves_rows, type_name};

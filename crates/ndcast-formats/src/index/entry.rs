@@ -118,6 +118,7 @@ impl Entry {
     ///
     /// # Errors
     /// If it is anything else. The error says why it cannot be converted.
+    #[doc(hidden)]
     pub fn plain_dtype(&self) -> Result<DType> {
         if let Content::Chunks(dtype, _) = self.content {
             return Ok(dtype);
@@ -170,6 +171,7 @@ impl Entry {
 
     /// An entry with no data, which stands for values that are worked out from this entry and
     /// others. If `dtype` is an error, it says why they cannot be.
+    #[doc(hidden)]
     pub fn stand_in(
         &self,
         name: &str,

@@ -6,7 +6,7 @@ use ndcast_dtype::DType;
 use ndcast_lazy::measure::are_equal;
 use ndcast_lazy::{Expr, Rules};
 use ndcast_model::folder::VOCABULARY_FILES;
-use ndcast_model::lora::{self, Adapter, Change, Merge, Merged, Origin, Setting, Shapes, Tie};
+use ndcast_model::lora::{self, Adapter, Change, ConfigEdit, Merge, Merged, Origin, Shapes, Tie};
 use ndcast_model::quantized::Factor;
 
 use super::derived::floats;
@@ -96,7 +96,7 @@ impl<'a> Checkpoint<'a> {
         if !settings.is_empty()
             && let Some(config) = self.text_beside(CONFIG_NAME)?
         {
-            let set = |config: Config, it: &Setting| config.set(it.within, it.key, &it.value);
+            let set = |config: Config, it: &ConfigEdit| config.set(it.within, it.key, &it.value);
             options = options.config(settings.iter().try_fold(config, set)?.edited(Vec::new()));
         }
         Ok(self.with(made, options))
@@ -225,7 +225,7 @@ fn untying(
     tie: Tie,
     values: &BTreeMap<&str, Expr<'_>>,
     remarks: &mut Remarks,
-) -> Result<Option<Vec<Setting>>> {
+) -> Result<Option<Vec<ConfigEdit>>> {
     let Tie { embedding, heads, untying } = tie;
     for head in heads {
         if !are_equal(&values[&*embedding], &values[&*head])

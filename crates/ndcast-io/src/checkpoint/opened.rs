@@ -155,10 +155,7 @@ impl<'a> Checkpoint<'a> {
 
     /// The format that a conversion of it to `path` has, if none is named. It is that of
     /// [`Format::for_output`], except that a MindSpore checkpoint stays one in a `.ckpt` file.
-    ///
-    /// # Errors
-    /// As for [`Format::for_output`].
-    pub fn output_format(&self, path: impl AsRef<Path>) -> Result<Format> {
+    pub(crate) fn output_format(&self, path: impl AsRef<Path>) -> Result<Format> {
         let own =
             self.format().filter(|&own| Format::from_path(&path) == Some(own) && !own.is_sharded());
         Ok(Format::for_output(path, own)?)

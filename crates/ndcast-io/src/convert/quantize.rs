@@ -10,6 +10,7 @@ use crate::error::Error;
 
 /// A [`Scheme`] or a [`Mix`], for a program that is told which by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Quantize {
     /// For safetensors.
     Scheme(Scheme),
@@ -19,14 +20,18 @@ pub enum Quantize {
 
 impl Quantize {
     /// The schemes, and then the mixes.
-    pub fn all() -> Vec<Self> {
-        Scheme::ALL
-            .iter()
-            .copied()
-            .map(Self::Scheme)
-            .chain(Mix::ALL.iter().copied().map(Self::Mix))
-            .collect()
-    }
+    pub const ALL: &[Self] = &{
+        let mut all = [Self::Scheme(Scheme::ALL[0]); Scheme::ALL.len() + Mix::ALL.len()];
+        let mut at = 0;
+        while at < all.len() {
+            all[at] = match at.checked_sub(Scheme::ALL.len()) {
+                Some(mix) => Self::Mix(Mix::ALL[mix]),
+                None => Self::Scheme(Scheme::ALL[at]),
+            };
+            at += 1;
+        }
+        all
+    };
 
     /// The name that [`Display`] prints and [`FromStr`] takes.
     pub fn name(self) -> &'static str {

@@ -96,6 +96,7 @@ impl Mix {
     }
 
     /// The value of `general.file_type`.
+    #[doc(hidden)]
     pub fn file_type(self) -> u32 {
         self.row().2
     }
@@ -107,6 +108,7 @@ impl Mix {
 
     /// The type of each of a model's tensors, which are given as names and extents; or none for one that
     /// is not quantised. It is `F16` if the rows are not whole blocks of any type.
+    #[doc(hidden)]
     pub fn types(
         self,
         settings: &Settings<'_>,

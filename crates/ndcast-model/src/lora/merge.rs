@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::adapter::{Adapter, Layer};
 use super::change::{Change, Origin, Step, Term};
 use super::names::{Names, Shapes};
-use super::vocabulary::{Setting, Tie, Vocabulary};
+use super::vocabulary::{ConfigEdit, Tie, Vocabulary};
 use crate::architecture::{Trait, has_trait, is_conv1d_name, type_names};
 use crate::error::{Error, Result};
 use crate::role::{Role, split};
@@ -39,7 +39,7 @@ pub struct Merged {
     /// The tied tensors, if they change. Only their values show whether they can stay tied.
     pub tie: Option<Tie>,
     /// The position of the adapter that changes the number of tokens, and how the config says so.
-    pub resizing: Option<(usize, Vec<Setting>)>,
+    pub resizing: Option<(usize, Vec<ConfigEdit>)>,
 }
 
 impl<'b> Merge<'b> {
@@ -256,7 +256,7 @@ impl<'b> Merge<'b> {
         Ok(Merged { changes: self.changes, must_agree: self.must_agree, tie, resizing })
     }
 
-    fn resizing(&self) -> Result<Option<(usize, Vec<Setting>)>> {
+    fn resizing(&self) -> Result<Option<(usize, Vec<ConfigEdit>)>> {
         let Some(embedding) = self.vocabulary.embedding else { return Ok(None) };
         let size = self.shape_of(embedding)[0];
         let stored = self

@@ -14,4 +14,4 @@ pub use adapter::Adapter;
 pub use change::{Change, Origin, Step, Term};
 pub use merge::{Merge, Merged};
 pub use names::{CONFIG_NAME, Shapes, WEIGHTS_NAMES};
-pub use vocabulary::{Setting, Tie};
+pub use vocabulary::{ConfigEdit, Tie};

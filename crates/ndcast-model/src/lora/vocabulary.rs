@@ -19,7 +19,7 @@ const HEADS: &str = "lm_head lm_head.decoder cls.predictions.decoder proj_out em
 
 /// A value that a model's config must be given.
 #[derive(Debug)]
-pub struct Setting {
+pub struct ConfigEdit {
     /// The key of the object that holds it, unless that is the outermost.
     pub within: Option<&'static str>,
     /// Its own key.
@@ -36,7 +36,7 @@ pub struct Tie {
     /// The names of those that are tied to it.
     pub heads: Vec<String>,
     /// How the config unties them. There is no way, if that would untie other tensors too.
-    pub untying: Option<Vec<Setting>>,
+    pub untying: Option<Vec<ConfigEdit>>,
 }
 
 #[derive(Debug)]
@@ -101,18 +101,18 @@ impl<'b> Vocabulary<'b> {
         self.config["is_encoder_decoder"] == true
     }
 
-    pub(super) fn untying(&self) -> Option<Vec<Setting>> {
-        let setting = |within| Setting { within, key: TIE_KEY, value: false.into() };
+    pub(super) fn untying(&self) -> Option<Vec<ConfigEdit>> {
+        let setting = |within| ConfigEdit { within, key: TIE_KEY, value: false.into() };
         let inner = self.config[TEXT_KEY].is_object().then(|| setting(Some(TEXT_KEY)));
         let can_untie = self.architecture.ties_one_tensor() || self.is_tied_by_own_code();
         can_untie.then(|| [setting(None)].into_iter().chain(inner).collect())
     }
 
     /// The settings that say that there are now `size` tokens.
-    pub(super) fn resizing(&self, size: usize) -> Vec<Setting> {
+    pub(super) fn resizing(&self, size: usize) -> Vec<ConfigEdit> {
         let has_text = self.config[TEXT_KEY].is_object();
         let outer = (!has_text || self.config[SIZE_KEY].is_number()).then_some(None);
         let places = outer.into_iter().chain(has_text.then_some(Some(TEXT_KEY)));
-        places.map(|within| Setting { within, key: SIZE_KEY, value: size.into() }).collect()
+        places.map(|within| ConfigEdit { within, key: SIZE_KEY, value: size.into() }).collect()
     }
 }

@@ -15,10 +15,13 @@ mod tensors;
 mod unpacked;
 mod weight;
 
+#[doc(hidden)]
 pub use conventions::{SIDE_FILES, is_companion, parts_of};
+#[doc(hidden)]
 pub use decoding::{Codes, Decoded, Factor};
 pub use find::{Quantized, may_be_quantized};
 pub(crate) use patterns::Patterns;
+#[doc(hidden)]
 pub use settings::{COMFY_KEY, COMPRESSION_KEY, CONFIG_KEY, Documents, TORCHAO_KEY};
 pub use tensors::{Tensor, needs_values};
 pub use weight::QuantizedWeight;

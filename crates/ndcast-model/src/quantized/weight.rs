@@ -87,6 +87,7 @@ impl QuantizedWeight {
     }
 
     /// How to decode it, if it can be.
+    #[doc(hidden)]
     pub fn decoded(&self) -> Option<&Decoded> {
         Some(&self.values.as_ref().ok()?.decoded)
     }
@@ -112,21 +113,25 @@ impl QuantizedWeight {
     }
 
     /// The positions of those tensors in their checkpoint.
+    #[doc(hidden)]
     pub fn positions(&self) -> impl ExactSizeIterator<Item = usize> {
         self.members.iter().map(|&(position, _)| position)
     }
 
     /// The position of the codes.
+    #[doc(hidden)]
     pub fn codes_position(&self) -> usize {
         self.members[0].0
     }
 
     /// The positions of its module's other scalars, which keep their bits and stay once it is decoded.
+    #[doc(hidden)]
     pub fn extras(&self) -> &[usize] {
         &self.extras
     }
 
     /// The end of its module's name, if the config or the metadata describes it by that.
+    #[doc(hidden)]
     pub fn name_in_use(&self) -> Option<&str> {
         self.name_in_use.as_deref()
     }
@@ -137,16 +142,19 @@ impl QuantizedWeight {
     }
 
     /// Whether it is in GGUF's blocks.
+    #[doc(hidden)]
     pub fn is_in_blocks(&self) -> bool {
         self.convention == GGUF
     }
 
     /// Whether it only looks quantised, by the names beside it or by the config.
+    #[doc(hidden)]
     pub fn is_unknown(&self) -> bool {
         self.convention == UNKNOWN
     }
 
     /// Whether a loader would take the codes for the weight itself if they had another dtype.
+    #[doc(hidden)]
     pub fn has_plain_name(&self) -> bool {
         self.has_plain_name
     }

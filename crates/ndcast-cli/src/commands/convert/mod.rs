@@ -101,7 +101,7 @@ pub(crate) struct Args {
 
     /// Quantise the weights of linear layers, or those that --cast names; for GGUF, in a mix of llama.cpp's
     #[arg(long, value_name = "SCHEME", help_heading = "Scaled casts")]
-    #[arg(value_parser = Named::new(&Quantize::all(), Quantize::name))]
+    #[arg(value_parser = Named::new(Quantize::ALL, Quantize::name))]
     quantize: Option<Quantize>,
 
     /// An importance matrix from llama-imatrix, to guide --quantize
