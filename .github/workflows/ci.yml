@@ -12,6 +12,10 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
 
+# Each release of Rust brings new lints, so the version changes only by a commit.
+env:
+  RUST_VERSION: 1.95.0
+
 jobs:
   xtask:
     name: ${{ matrix.task }} (${{ matrix.os }})
@@ -25,7 +29,7 @@ jobs:
           - { os: macos-latest, task: ci }
           - { os: windows-latest, task: ci }
           - { os: ubuntu-latest, task: features }
-          - { os: ubuntu-latest, task: fuzz --seconds 120 }
+          - { os: ubuntu-latest, task: fuzz --check }
           - { os: ubuntu-latest, task: asan }
           - { os: ubuntu-latest, task: assertions }
           - { os: ubuntu-latest, task: min-versions }
@@ -47,11 +51,24 @@ jobs:
               sudo apt-get update
               sudo apt-get install --yes qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.11"
-      - run: rustup toolchain install stable --profile minimal --component clippy --component rustfmt --no-self-update
+      - name: Install Rust
+        shell: bash
+        run: |
+          rustup toolchain install "$RUST_VERSION" --profile minimal --component clippy,rustfmt --no-self-update
+          rustup default "$RUST_VERSION"
       - if: matrix.install
         run: ${{ matrix.install }}
       - run: cargo xtask ${{ matrix.task }}
+
+  newest-rust:
+    name: tests on the newest Rust
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      - run: rustup toolchain install stable --profile minimal --no-self-update
+      - run: cargo +stable test --workspace --all-features
