@@ -1,9 +1,9 @@
 //! The inputs that a target starts from.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::target::{Target, VALUE_PROFILE};
 use crate::shell;
@@ -11,19 +11,46 @@ use crate::shell;
 /// Has the target write its own seeds into its corpus, and gives that folder.
 pub(super) fn write_seeds(target: &Target) -> Result<String> {
     let corpus = target.create_folder("corpus")?;
+    write_seeds_to(target, corpus.as_ref())?;
+    Ok(corpus)
+}
+
+fn write_seeds_to(target: &Target, folder: &Path) -> Result<()> {
     let mut command = target.command(&[]);
     // A target writes them as it starts, so it need do no more than print its help.
-    command.env("NDCAST_FUZZ_SEEDS", &corpus).arg("-help=1");
+    command.env("NDCAST_FUZZ_SEEDS", folder).arg("-help=1");
     command.env("LLVM_PROFILE_FILE", target.program.with_extension("seeds.profraw"));
-    target.log("seeds").run(&mut command, &format!("write the seeds of {}", target.name))?;
-    Ok(corpus)
+    target.log("seeds").run(&mut command, &format!("write the seeds of {}", target.name))
+}
+
+/// Runs the target's seeds and regression inputs, and no others.
+pub(super) fn check(target: &Target) -> Result<()> {
+    let seeds = tempfile::tempdir()?;
+    write_seeds_to(target, seeds.path())?;
+    let count = fs::read_dir(seeds.path())?.count();
+    ensure!(count > 0, "{} has no seeds", target.name);
+
+    // Even from a fixed seed, mutations follow addresses and timing, so there are none. The seed
+    // fixes the order of the inputs, and the long timeout allows for a busy machine.
+    let artifacts = super::crashes::artifact_flag(target)?;
+    let mut command = target.command(&["-runs=0", "-seed=1", "-timeout=300", &artifacts]);
+    command.arg(seeds.path()).args(regressions(target));
+    let to = format!("pass the seeds and regression inputs of {}", target.name);
+    target.log("check").run(&mut command, &to)?;
+    let mended = target.files("regressions")?.len();
+    println!("{}: passed; seeds: {count}, regression inputs: {mended}", target.name);
+    Ok(())
+}
+
+/// The folder of the target's regression inputs, if it has any.
+fn regressions(target: &Target) -> Option<PathBuf> {
+    Some(target.folder("regressions").into()).filter(|folder| shell::root().join(folder).is_dir())
 }
 
 /// The folders to start from. The first is the corpus, the only one that libFuzzer writes to.
 pub(super) fn folders(target: &Target, seeds: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut folders = vec![write_seeds(target)?.into()];
-    let regressions = PathBuf::from(target.folder("regressions"));
-    folders.extend(Some(regressions).filter(|folder| shell::root().join(folder).is_dir()));
+    folders.extend(regressions(target));
     folders.extend_from_slice(seeds);
     Ok(folders)
 }

@@ -22,16 +22,18 @@ use crate::shell;
 pub(crate) struct Fuzz {
     /// The targets to run. Without any, all of them.
     targets: Vec<String>,
-    /// How long to fuzz in all, not counting the build. Each target gets at least a second.
+    /// How long to fuzz in all, not counting the build. Each target gets at least a second, and
+    /// always runs its whole corpus.
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
-    /// How many processes fuzz at once.
+    /// How many processes fuzz at once. Those on one target share its corpus.
     #[arg(long, short, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
-    /// Also start from the files in this folder and those below it. It is only read.
-    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["replay", "keep", "minimize"])]
+    /// Also start from the files in this folder and those below it. It is only read. Small files
+    /// fuzz faster.
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["replay", "check", "keep", "minimize"])]
     seeds: Vec<PathBuf>,
-    /// Build with `AddressSanitizer`.
+    /// Build with `AddressSanitizer`. A memory error, or one allocation of 512 MB, is then a crash.
     #[arg(long, conflicts_with = "coverage")]
     asan: bool,
     /// List the targets.
@@ -40,16 +42,25 @@ pub(crate) struct Fuzz {
     /// Run one target once on this input.
     #[arg(long, value_name = "FILE", group = "action")]
     replay: Option<PathBuf>,
+    /// Run each target's own seeds and regression inputs once, and search no further. The corpus
+    /// and the saved crashes are not read, so the result depends on the commit alone.
+    #[arg(long, group = "action")]
+    check: bool,
     /// Move the saved crashes that no longer fail to fuzz/regressions.
     #[arg(long, group = "action")]
     keep: bool,
     /// Remove the inputs that add nothing to the corpus.
     #[arg(long, group = "action")]
     minimize: bool,
-    /// Report the share of each source file's lines that the corpus reaches.
+    /// Report the share of each source file's lines that the corpus, the regression inputs and any
+    /// `--seeds` reach. It needs `rustup component add llvm-tools`, or `NDCAST_LLVM_TOOLS` set to a
+    /// folder with `llvm-cov` and `llvm-profdata` of the LLVM version that `rustc -vV` shows.
     #[arg(long, group = "action")]
     coverage: bool,
     /// Flags for libFuzzer, such as `-max_len=256`. They override this command's own.
+    ///
+    /// Only the second half of a target's time uses value profiles, which find magic numbers but
+    /// halve the runs a second. `-use_value_profile=1`, or `0`, decides for both halves.
     #[arg(last = true, value_name = "FLAG")]
     flags: Vec<String>,
 }
@@ -87,6 +98,8 @@ impl Fuzz {
         let targets = build(listed, instrumentation, &self.flags)?;
         if let Some(input) = self.replay {
             shell::run(targets[0].command(&[]).arg(path::absolute(input)?))
+        } else if self.check {
+            targets.iter().try_for_each(corpus::check)
         } else if self.keep {
             crashes::keep_mended(&targets)
         } else if self.minimize {
