@@ -38,22 +38,41 @@ enum Task {
     /// Check formatting, Clippy and rustdoc, and the Python with ruff and mypy.
     Lint,
     /// Write the table of what transformers and diffusers hold in f32 and tie, for each model type.
+    ///
+    /// The table is `crates/ndcast-model/src/architecture/loading.tsv`.
     ModelTypes,
     #[command(flatten)]
     Platform(platforms::Platform),
     /// Package every published crate, install the command with cargo and with pip, and use it.
+    ///
+    /// It checks that no dependency compiles C, and that each package has its README, both licences,
+    /// keywords and settings for docs.rs. Outside the checkout, it then installs the command from the
+    /// unpacked packages and from the last commit, and the Python package from its folder, a source
+    /// package and that commit. Each must convert a file to the right bits. Nothing is published.
+    ///
+    /// It needs git, tar and Python. The licences in each crate's folder are symbolic links, so run it
+    /// in a checkout that has them.
     Package,
     /// Build the last release's command, and record its files and its manual for the tests.
     RecordRelease,
     /// List what the public API has lost or changed since the last release.
+    ///
+    /// It exits with 1 if there is anything. It helps to write the changelog, and is no part of the
+    /// gate. It needs `cargo install --locked cargo-semver-checks`.
     Semver {
         /// Another git revision to compare with.
         #[arg(value_name = "REV")]
         revision: Option<String>,
     },
     /// Cast all 2^32 f32 values to each narrower dtype, and hold each to the reference.
+    ///
+    /// The kernels are given every value. Rounding is monotonic, so to finish in minutes the reference
+    /// is asked only for the two ends of a run of inputs, and the run is halved until they agree.
     Sweep,
     /// Build the Python package, and run its tests in a new environment outside the checkout.
+    ///
+    /// The wheel is unoptimised. The tests check its stubs and the examples of its page too. Those
+    /// that need torch are the conformance suite `python-torch`.
     Wheel,
 }
 

@@ -1,6 +1,6 @@
 //! `cargo xtask conformance`: ndcast against the real frameworks.
 //!
-//! A suite is a module here and a line in `SUITES`; its scripts and drivers are in
+//! A suite is a function here and a line in `SUITES`; its scripts and drivers are in
 //! `xtask/conformance/`.
 
 mod frameworks;
@@ -62,7 +62,7 @@ pub(crate) struct Conformance {
 impl Conformance {
     pub(crate) fn run(self) -> Result<()> {
         if self.list {
-            SUITES.iter().for_each(|(name, about, _)| println!("{name:<17} {about}"));
+            SUITES.iter().for_each(|(name, about, _)| println!("{name:<18} {about}"));
             return Ok(());
         }
         let (mut report, mut failures) = (String::new(), 0);
