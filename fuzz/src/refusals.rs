@@ -22,6 +22,11 @@ pub fn assert_refusal_is_justified(checkpoint: &Checkpoint<'_>, format: Format, 
         (ErrorKind::Incomplete, Some(entry)) => {
             entry.key().ends_with("weight") && entry.shape().extents() == [0]
         }
+        // Arrays that follow each other in such a file are all read, but only one is written.
+        (ErrorKind::TensorCount, None) => {
+            matches!(format, Format::Npy | Format::Nd4j | Format::Nd4jSerde)
+                && checkpoint.entries().len() != 1
+        }
         (ErrorKind::Ambiguous, None) => checkpoint.networks().len() > 1,
         (ErrorKind::Unsupported, Some(entry)) => cannot_hold(format, entry),
         (ErrorKind::Unsupported, None) => {
