@@ -18,8 +18,8 @@ const WIDTH: usize = 120;
 const LEGEND: &str = "\
 MAGNITUDES: under 2^-24, a bar for each factor of 16, then 2^16 and over.
 FITS: the narrowest dtype in which no value overflows or becomes zero; with =,
-the narrowest in which none changes. A model may still suffer in one that fits:
-one norm that fitted f4e2m1 raised a model's perplexity by a quarter.";
+the narrowest in which none changes. A dtype that fits may still round too
+coarsely for a model.";
 
 impl Answer for Listings<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
