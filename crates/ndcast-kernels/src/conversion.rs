@@ -229,12 +229,13 @@ impl<'a> Segment<'a> {
         losses + self.run_in_cache()
     }
 
-    /// Takes the first `count` elements of a long segment, and casts them. They are fewer than
-    /// [`LINE`], but that many are whole batches and so cost less, if they may be cast again.
+    /// Takes the `count` elements that come before a cache line in a long segment, and casts them.
     fn run_head(&mut self, count: usize) -> Losses {
         if !self.conversion.route.kernels().all(|kernel| kernel.code.may_overlap) {
             return self.take(count).run_in_cache();
         }
+        // Elements are whole bytes here, so `LINE` of them cover the head. They are whole batches too,
+        // which cost less than a partial one.
         let losses = Segment { dst: &mut *self.dst, ..*self }.take(LINE).run_in_cache();
         self.take(count);
         losses

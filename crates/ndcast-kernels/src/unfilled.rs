@@ -1,7 +1,8 @@
 //! Filling a `Vec` out of order from safe code, without zeroing it first.
 //!
-//! The memory is split into disjoint pieces, and a cast uses up the front of a piece, so no byte is
-//! written twice. Once the bytes written add up to the length, every one has been written.
+//! The memory is split into disjoint pieces. A cast uses up the front of a piece, and [`Columns`] uses
+//! one up from the left, so no byte is counted twice. Once the bytes counted add up to the length,
+//! every one has been written.
 
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -89,11 +90,11 @@ impl<'a> Unfilled<'a> {
         Ok(losses)
     }
 
-    /// Splits off a matrix, to be written a few columns at a time. Panics if the dtype has four bits
-    /// or is `bool`.
+    /// Splits off a matrix, to be written a few columns at a time. Panics if it has no rows, or the
+    /// dtype has four bits or is `bool`.
     #[must_use]
     pub fn take_columns(&mut self, rows: usize, cols: usize) -> Columns<'a> {
-        assert!(Columns::can_hold(self.dtype));
+        assert!(rows > 0 && Columns::can_hold(self.dtype));
         let count = rows.checked_mul(cols).expect("the elements lie in the target");
         Columns { matrix: self.take(count), rows, cols, done: 0 }
     }

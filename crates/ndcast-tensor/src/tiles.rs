@@ -5,8 +5,9 @@
 //! cache, and cast from there, so that both sides are read or written in runs. Matrices that are too
 //! large for the caches take those two steps in the other order.
 //!
-//! The target may be uninitialised, so it is only ever split into pieces that are filled from the
-//! front. A *band* is as many rows as a tile has, and each of its rows is one such piece.
+//! The target may be uninitialised, so it is only ever split into pieces that are filled in order. A
+//! *band* is as many rows as a tile has. Each of its rows is a piece that is filled from the front; in
+//! a large matrix, the whole band is one that is filled from the left.
 
 use std::iter;
 

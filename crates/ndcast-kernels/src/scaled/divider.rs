@@ -1,7 +1,8 @@
 //! Dividing values by their scales, so that each quotient rounds to the code of the exact one.
 //!
 //! A *tie* is a number halfway between two codes. Any result will do that is on the same side of
-//! every tie as the exact quotient, and is a tie only if that is.
+//! every tie as the exact quotient, and is a tie only if that is. With a global scale, the quotient
+//! that counts is the one that `f64` arithmetic gives.
 
 use ndcast_dtype::DType;
 
