@@ -137,7 +137,9 @@ impl Checkpoint<'_> {
                 name: entry.key(),
                 shape: entry.shape(),
                 dtype: entry.dtype().ok_or(entry.unconvertible().unwrap_or_default()),
-                blocks: entry.block_type(),
+                blocks: entry
+                    .block_type()
+                    .and_then(|it| Some((it, entry.stored().ok()?.byte_order))),
                 values: needs_values(entry.key(), entry.shape()).then(values),
             }
         });

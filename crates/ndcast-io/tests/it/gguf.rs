@@ -325,3 +325,27 @@ fn a_runtime_gets_the_vocabulary_and_the_blocks() {
         assert_eq!(checkpoint.entries()[0].block_type().unwrap().name(), "Q4_0");
     }
 }
+
+#[test]
+fn big_endian_blocks_are_listed_as_decodable_only_if_they_are() {
+    let file = |type_id: u32, block: &[u8]| {
+        let mut file = [&b"GGUF"[..], &3_u32.to_be_bytes()].concat();
+        // One tensor, no metadata, and a name of one byte.
+        file.extend([1_u64, 0, 1].map(u64::to_be_bytes).as_flattened());
+        file.extend([&b"w"[..], &1_u32.to_be_bytes(), &32_u64.to_be_bytes()].concat());
+        file.extend([&type_id.to_be_bytes()[..], &0_u64.to_be_bytes()].concat());
+        file.resize(file.len().next_multiple_of(32), 0);
+        [&file, block].concat()
+    };
+    let q8_0 = file(8, &[&[0x40, 0][..], &[3; 32]].concat());
+    let checkpoint = Checkpoint::from_bytes(&q8_0).unwrap();
+    assert_eq!(checkpoint.quantized_weights()[0].undecodable(), None);
+    assert_eq!(checkpoint.read_decoded::<f32>("w").unwrap(), [6.0; 32]);
+
+    let q4_1 = file(3, &[0; 20]);
+    let checkpoint = Checkpoint::from_bytes(&q4_1).unwrap();
+    let reason = "the GGUF type Q4_1 has no big-endian form";
+    assert_eq!(checkpoint.quantized_weights()[0].undecodable(), Some(reason));
+    let error = checkpoint.read_decoded::<f32>("w").unwrap_err();
+    assert!(error.to_string().contains(reason), "{error}");
+}

@@ -133,7 +133,7 @@ fn check_dtypes(found: &Found<'_>, formula: &Formula<usize>) -> Result<(), Fault
 /// The weight that the tensor at `position` is, if it is in GGUF's blocks.
 pub(super) fn in_blocks(tensors: &Tensors<'_>, position: usize) -> Option<QuantizedWeight> {
     let stored = &tensors.all[position];
-    let tensor_type = stored.blocks?;
+    let (tensor_type, byte_order) = stored.blocks?;
 
     // llama.cpp multiplies the layer's result by `.scale`. Other types of expert have a parameter of
     // that name, which is the model's own.
@@ -143,13 +143,14 @@ pub(super) fn in_blocks(tensors: &Tensors<'_>, position: usize) -> Option<Quanti
         |&at: &usize| tensor_type.name() == "NVFP4" || tensors.all[at].shape.element_count() == 1;
     let scale = beside("scale").filter(is_factor);
 
-    let values =
-        BlockDecoder::new(tensor_type, DType::F32).map_err(|error| error.to_string()).map(|_| {
-            let (codes, shape, factor) =
-                (Codes::Blocks(tensor_type), stored.shape.clone(), scale.map(Factor::Multipliers));
-            let decoded = Decoded { codes, shape: shape.clone(), factor, is_transposed: false };
-            Values { scheme: tensor_type.name().to_owned(), dtype: DType::F32, shape, decoded }
-        });
+    let decoder =
+        BlockDecoder::new(tensor_type, DType::F32).and_then(|it| it.byte_order(byte_order));
+    let values = decoder.map_err(|error| error.to_string()).map(|_| {
+        let (codes, shape, factor) =
+            (Codes::Blocks(tensor_type), stored.shape.clone(), scale.map(Factor::Multipliers));
+        let decoded = Decoded { codes, shape: shape.clone(), factor, is_transposed: false };
+        Values { scheme: tensor_type.name().to_owned(), dtype: DType::F32, shape, decoded }
+    });
     let mut weight = QuantizedWeight::new(stored.name, GGUF, values);
     let members = [position].into_iter().chain(scale).chain(scale.and(beside("input_scale")));
     members.for_each(|at| weight.add_member(at, &tensors.all[at]));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ndcast_dtype::DType;
+use ndcast_dtype::{ByteOrder, DType};
 use ndcast_quant::gguf::TensorType;
 use ndcast_shape::Shape;
 
@@ -25,8 +25,8 @@ pub struct Tensor<'t> {
     pub shape: &'t Shape,
     /// Its dtype, or why it is no plain array.
     pub dtype: Result<DType, &'t str>,
-    /// The type of its blocks, if it is in GGUF's.
-    pub blocks: Option<TensorType>,
+    /// The type of its blocks and their byte order, if it is in GGUF's.
+    pub blocks: Option<(TensorType, ByteOrder)>,
     /// Its elements or why they cannot be read, if recognition [needs them](needs_values).
     pub values: Option<Box<Result<Vec<i64>, String>>>,
 }
