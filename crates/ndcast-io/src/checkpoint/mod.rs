@@ -18,6 +18,7 @@ mod views;
 mod weights;
 
 pub(crate) use adapter::open_adapter;
+#[cfg(feature = "gguf")]
 pub(crate) use derived::derive;
 pub(crate) use folder::{list as list_folder, open as open_folder, open_in_folder};
 pub(crate) use handle::Handle;

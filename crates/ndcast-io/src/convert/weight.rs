@@ -39,6 +39,7 @@ pub(crate) enum Storage {
     /// Codes, scales and perhaps more, in a tensor each.
     Scaled(Box<Scaled>),
     /// GGUF's blocks, and what guides the search for them.
+    #[cfg_attr(not(feature = "gguf"), expect(dead_code))]
     Blocks(TensorType, Option<Box<Importance>>),
     /// The source's own blocks, whose bytes the values are.
     SameBlocks(TensorType),
