@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use ndcast_io::{Checkpoint, ConvertOptions, ErrorKind, Format};
 use ndcast_shape_info::Generation;
-use ndcast_tensor::Tensor;
+use ndcast_tensor::{Overflow, Tensor};
 
 use crate::matrix::Case;
 
@@ -28,7 +28,8 @@ impl Request {
 
     /// The file, and whether a warning speaks of ND4J; or nothing if the plan refuses.
     pub(crate) fn write(&self, tensor: &Tensor) -> Result<Option<(Vec<u8>, bool)>> {
-        let mut options = ConvertOptions::new();
+        // The samples have negative values, which `UINT8` clamps to zero.
+        let mut options = ConvertOptions::new().overflow(Overflow::Native);
         if self.names_generation {
             options = options.generation(self.case.generation);
         }
