@@ -20,10 +20,10 @@ const CHUNKS_PER_STRAND: usize = 129;
 /// The most bytes that a chunk has, in the source or the target.
 const MAX_CHUNK_LEN: usize = 1024;
 
-/// The way to run a segment, if it is large enough and this CPU has a better one than plain stores.
+/// The way to run a job with this many bytes of source and target, if it is large enough and this
+/// CPU has a better one than plain stores.
 #[inline]
-pub(crate) fn way_for(segment: &Segment<'_>) -> Option<Way> {
-    let len = segment.src.len() + segment.dst.len();
+pub(crate) fn way_for(len: usize) -> Option<Way> {
     if len < SMALLEST {
         return None;
     }
@@ -33,9 +33,7 @@ pub(crate) fn way_for(segment: &Segment<'_>) -> Option<Way> {
 /// Whether a job with this many bytes of source and target gains from non-temporal stores.
 #[cfg(feature = "alloc")]
 pub(crate) fn streams(len: usize) -> bool {
-    len >= SMALLEST
-        && Way::of_this_cpu()
-            .is_some_and(|way| way != Way::PrefetchStrands && len >= way.threshold())
+    way_for(len).is_some_and(|way| way != Way::PrefetchStrands)
 }
 
 /// Writes all of the output, but with `stops` it returns soon after an overflow.

@@ -206,7 +206,7 @@ impl<'a> Segment<'a> {
             return self.run_in_cache();
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if let Some(way) = crate::bulk::way_for(&self) {
+        if let Some(way) = crate::bulk::way_for(self.src.len() + self.dst.len()) {
             return crate::bulk::run(self, way, stops);
         }
         // An access that straddles two cache lines costs double, so align the wider side, which

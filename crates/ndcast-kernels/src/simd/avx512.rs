@@ -244,7 +244,6 @@ unsafe impl<const VBMI: bool, const BF16: bool> Simd for Avx512<VBMI, BF16> {
 
         fn mul<T>(self, a: __m512i, b: __m512i) -> __m512i {
             match T::DTYPE {
-                U16 => _mm512_mullo_epi16(a, b),
                 F32 => _mm512_castps_si512(ps!(_mm512_mul_ps, a, b)),
                 _ => _mm512_castpd_si512(pd!(_mm512_mul_pd, a, b)),
             }

@@ -232,7 +232,7 @@ pub(crate) unsafe trait Simd: Copy {
     fn sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// For `u8` and `u16`: the difference, or zero if that would be negative.
     fn saturating_sub<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
-    /// For floats, and for `u16`, which wraps.
+    /// For floats.
     fn mul<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;
     /// For floats.
     fn div<T: Lane>(self, a: Self::Register, b: Self::Register) -> Self::Register;

@@ -120,7 +120,6 @@ unsafe impl Simd for Portable {
     #[inline(always)]
     fn mul<T: Lane>(self, a: u8x16, b: u8x16) -> u8x16 {
         match T::DTYPE {
-            U16 => view!(u16x8, |a, b| a * b),
             F32 => view!(f32x4, |a, b| a * b),
             _ => view!(f64x2, |a, b| a * b),
         }
